@@ -12,7 +12,7 @@ import numpy as np
 
 import interleave
 from benchmarks.measure import SHARED_DATA
-from interleave.policies.dueling.catalogue import KERNELS
+from interleave.policies.dueling.kernels import KERNELS
 from interleave.simulation.matrix import matrix_source
 from interleave.simulation.matrix_file import read_matrix
 from interleave.simulation.results import Result

@@ -15,9 +15,9 @@ import numpy as np
 from benchmarks.made_up_traffic import Scenario, Sightings, Trial
 from benchmarks.measure import SHARED_DATA
 from interleave import simulate
+from interleave.evidence.health.tilts import find_tilts
+from interleave.evidence.weighing import compare_pairs
 from interleave.merging.methods import MULTILEAVE
-from interleave.statistics.evidence import compare_pairs
-from interleave.statistics.health.tilts import find_tilts
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, UNIT, Tallies
 

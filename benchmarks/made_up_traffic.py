@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from random import Random
 
-from interleave.experiment.events import Click, FollowUp, Rating, Reward, Search, Shown
-from interleave.experiment.ledger import Ledger, Thread
+from interleave.evidence.events import Click, FollowUp, Rating, Reward, Search, Shown
+from interleave.evidence.fold import Ledger, Thread
+from interleave.evidence.health.tilts import find_tilts
+from interleave.evidence.weighing import compare_pairs
 from interleave.merging.methods import DEFAULT_METHOD, METHODS, MULTILEAVE
 from interleave.policies.base import PolicySetup
 from interleave.policies.registry import make_policy
 from interleave.reporting.report import Report, build_report
-from interleave.statistics.evidence import compare_pairs
-from interleave.statistics.health.tilts import find_tilts
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import OPEN
 from interleave.statistics.tallies import COINS, SHOWN, Tallies

@@ -25,9 +25,9 @@ import numpy as np
 from benchmarks.measure import SHARED_DATA, Timing, cpu_seconds, print_timings
 from benchmarks.offline_logs import write_log
 from benchmarks.offline_yandex import Page, read_sample
-from interleave.offline.click_models import Pages, PositionBased
-from interleave.offline.replay import replay_traffic
-from interleave.offline.traffic import Traffic
+from interleave.offline.replay.replay import replay_traffic
+from interleave.offline.replay.traffic import Traffic
+from interleave.offline.screening.click_models import Pages, PositionBased
 from interleave.statistics.rules import Rules
 
 FORMS = {"Parquet": "log.parquet", "JSON Lines": "log.jsonl"}
@@ -101,7 +101,7 @@ def _replays() -> Iterator[Timing]:
             for n in (size, sample)
         )
         part()  # compiles
-        with patch("interleave.offline.replayer.compiled", lambda loop, *_: loop):
+        with patch("interleave.offline.replay.replayer.compiled", lambda loop, *_: loop):
             plain = cpu_seconds(part, 1) * size / sample
         yield Timing(
             *(f"replay {policy}", "library", f"{size:,} loaded searches", cpu_seconds(whole, 2)),

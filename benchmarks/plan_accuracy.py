@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.error_rates import print_table
 from benchmarks.made_up_traffic import Scenario, Trial
 from interleave import plan, simulate
-from interleave.statistics.evidence import weigh
+from interleave.evidence.weighing import weigh
 
 # Each with its number of runs, and the searches after which the forecast is read.
 RUNNING = {

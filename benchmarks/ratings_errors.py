@@ -16,11 +16,11 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from interleave import simulate
-from interleave.experiment.events import Rating, Search
-from interleave.experiment.scoring.ratings import SCORING
+from interleave.evidence.events import Rating, Search
+from interleave.evidence.ratings import SCORING
+from interleave.evidence.weighing import weigh
 from interleave.policies.base import PolicySetup
 from interleave.policies.registry import make_policy
-from interleave.statistics.evidence import weigh
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
 

@@ -13,12 +13,12 @@ from itertools import combinations
 from math import sqrt
 from typing import NamedTuple
 
-from interleave.experiment.events import Reward, Search
-from interleave.experiment.ledger import Ledger, Thread
+from interleave.evidence.events import Reward, Search
+from interleave.evidence.fold import Ledger, Thread
+from interleave.evidence.weighing import weigh
 from interleave.policies.base import PolicySetup
 from interleave.policies.registry import make_policy
 from interleave.statistics import sequential
-from interleave.statistics.evidence import weigh
 from interleave.statistics.rewards import FINE, PLAYER, mean_reward
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies

@@ -23,13 +23,13 @@ import urllib3
 
 from benchmarks.serving import load, served, write_config
 from interleave import competitive_pairs
-from interleave.experiment import batch
-from interleave.experiment.events import LOG_VERSION, Click, Search
-from interleave.experiment.journal import Journal
-from interleave.experiment.state import Assignment
+from interleave.evidence.events import LOG_VERSION, Click, Search
 from interleave.service.app import app_from_config
 from interleave.statistics.rules import Rules
+from interleave.stores import batch
+from interleave.stores.state import Assignment
 from interleave.stores.store import Store
+from interleave.stores.writer import Journal
 
 NAME = "home"
 RANKERS = ("bm25", "ltr")

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from interleave.engines.base import Request as Request
     from interleave.errors import InputError as InputError
     from interleave.errors import UnavailableError as UnavailableError
+    from interleave.evidence.planning import plan as plan
     from interleave.experiment.experiment import Experiment as Experiment
     from interleave.merging.balanced import balanced as balanced
     from interleave.merging.competitive_pairs import competitive_pairs as competitive_pairs
@@ -16,12 +17,11 @@ if TYPE_CHECKING:
     from interleave.merging.probabilistic import probabilistic as probabilistic
     from interleave.merging.team_draft import team_draft as team_draft
     from interleave.offline.analyze import analyze as analyze
-    from interleave.offline.compare import compare as compare
-    from interleave.offline.replay import replay as replay
+    from interleave.offline.replay.replay import replay as replay
+    from interleave.offline.screening.compare import compare as compare
     from interleave.policies.plain.bandit import Bandit as Bandit
     from interleave.reporting.report import Report as Report
     from interleave.simulation.simulate import simulate as simulate
-    from interleave.statistics.planning import plan as plan
     from interleave.statistics.winners import borda_scores as borda_scores
     from interleave.statistics.winners import condorcet_winner as condorcet_winner
     from interleave.statistics.winners import copeland_scores as copeland_scores
@@ -39,16 +39,16 @@ _HOMES = {
     "analyze": "offline.analyze",
     "balanced": "merging.balanced",
     "borda_scores": "statistics.winners",
-    "compare": "offline.compare",
+    "compare": "offline.screening.compare",
     "competitive_pairs": "merging.competitive_pairs",
     "condorcet_winner": "statistics.winners",
     "copeland_scores": "statistics.winners",
     "optimized": "merging.optimized",
     "ordinal_preference": "statistics.winners",
     "pairwise_preference": "merging.pairwise_preference",
-    "plan": "statistics.planning",
+    "plan": "evidence.planning",
     "probabilistic": "merging.probabilistic",
-    "replay": "offline.replay",
+    "replay": "offline.replay.replay",
     "simulate": "simulation.simulate",
     "team_draft": "merging.team_draft",
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 import urllib3
 
-from interleave.engines.catalogue import read_catalogue
+from interleave.engines.embedded.catalogue import read_catalogue
 from webdemo.catalogue import FILMS
 from webdemo.searchers import KINDS, Film, Searchers
 

@@ -36,7 +36,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Screen rankers on a plain click log, to learn which deserve a live test."""
-    from interleave.offline.compare import compare
+    from interleave.offline.screening.compare import compare
 
     screening = compare(**options.keywords(context))
     if csv:

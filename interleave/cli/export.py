@@ -8,8 +8,8 @@ from interleave.cli.output import JsonFlag
 def command(config: ConfigFile, name: ExperimentName, as_json: JsonFlag = False) -> None:
     """Write an experiment's event log to standard output, always as JSON Lines."""
     from interleave.errors import unknown
-    from interleave.experiment.books import log_lines
     from interleave.experiment.config import read_config
+    from interleave.stores.repository import log_lines
     from interleave.stores.store import Store
 
     read = read_config(config)

@@ -15,7 +15,7 @@ def command(
     """Remove a user's id and queries from every experiment in the store. Verdicts stay the same."""
     from interleave.errors import InputError
     from interleave.experiment.config import read_config
-    from interleave.experiment.upkeep import forget_everywhere
+    from interleave.stores.maintenance import forget_everywhere
     from interleave.stores.store import is_url
 
     store = read_config(config).store

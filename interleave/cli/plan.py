@@ -7,7 +7,7 @@ import typer
 
 from interleave.cli.output import JsonFlag, print_json
 from interleave.errors import InputError
-from interleave.statistics.planning import DECISIVE, Forecast, at_pace, plan
+from interleave.evidence.planning import DECISIVE, Forecast, at_pace, plan
 
 
 def _guess(text: str) -> object:

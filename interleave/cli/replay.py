@@ -46,7 +46,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Replay a policy on a log: its choices, and when it would have reached a verdict."""
-    from interleave.offline.replay import replay
+    from interleave.offline.replay.replay import replay
 
     parameters = {}
     for name, text in options.pairs_of("--parameter", parameter).items():

@@ -9,8 +9,7 @@ import msgspec
 
 from interleave.engines.base import Failure
 from interleave.engines.connection import ServerSettings, read_connection, read_url
-from interleave.engines.elastic_body import elastic_syntax
-from interleave.engines.lineup import Lineup, fingerprint, read_lineup
+from interleave.engines.elastic.body import elastic_syntax
 from interleave.engines.placeholders import (
     Fill,
     Values,
@@ -18,6 +17,7 @@ from interleave.engines.placeholders import (
     forbid_placeholders,
     placeholders_in,
 )
+from interleave.engines.ranker_specs import Lineup, fingerprint, read_lineup
 from interleave.engines.remote import Answer, Answers, Questions, RemoteRankers, Search
 from interleave.engines.web import WebClient, decode, form
 from interleave.errors import InputError

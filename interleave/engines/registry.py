@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from interleave.engines.base import Engine, Fetched, Rankers, Request
-from interleave.engines.lineup import read_lineup
+from interleave.engines.ranker_specs import read_lineup
 from interleave.errors import InputError, unknown
 from interleave.validation import convert
 
@@ -16,11 +16,11 @@ EXPERIMENT_KEYS = ("rankers", "filter", "aggs")
 # Each kind's module, which loads only when it is used: the clients are slow to import.
 # It has the structs `Settings` and `Spec` (of a ranker), and `connect` and `fingerprints`.
 KINDS = {
-    "elasticsearch": "elastic",
-    "opensearch": "elastic",
-    "solr": "solr",
+    "elasticsearch": "elastic.engine",
+    "opensearch": "elastic.engine",
+    "solr": "solr.engine",
     "http": "endpoint",
-    "embedded": "embedded",
+    "embedded": "embedded.engine",
 }
 
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Protocol
 from interleave.engines.base import Failure, Fetched, Request
 from interleave.engines.clauses import SortKey, read_sort
 from interleave.engines.connection import Connection
+from interleave.engines.deadline import Race, Track
 from interleave.engines.placeholders import Values, values_of
-from interleave.engines.race import Race, Track
 from interleave.errors import InputError
 
 _APART_SECONDS = 5.0

@@ -11,25 +11,25 @@ from msgspec import Struct, structs
 
 from interleave.engines.base import Fetched, Rankers, Request
 from interleave.errors import InputError, UnavailableError, unknown
-from interleave.experiment import books, upkeep
-from interleave.experiment.asks import MAX_BATCH, Ask, AskBody, Selection, ServedPage
-from interleave.experiment.batch import Look, Record
-from interleave.experiment.chooser import Chooser
-from interleave.experiment.events import Click, Feedback, FollowUp, Rating, Reward
-from interleave.experiment.journal import Journal
+from interleave.evidence.events import Click, Feedback, FollowUp, Rating, Reward
+from interleave.evidence.kind import counted_name
+from interleave.evidence.scoring import score_search
+from interleave.evidence.threads import search_of
+from interleave.experiment.assignment import Chooser
 from interleave.experiment.lists import FunctionRankers, Lists, RankerFunction
-from interleave.experiment.scoring.base import counted_name
-from interleave.experiment.scoring.search import score_search
-from interleave.experiment.serving import Server
+from interleave.experiment.pipeline import Server
+from interleave.experiment.requests import MAX_BATCH, Ask, AskBody, Selection, ServedPage
 from interleave.experiment.settings import Settings, Share, check_name
-from interleave.experiment.state import State
-from interleave.experiment.threads import search_of
 from interleave.experiment.ticket import Ticket
 from interleave.policies.registry import DEFAULT_POLICY
 from interleave.statistics.rules import Level
 from interleave.statistics.tallies import RATING, UNIT, Snapshot, Tallies
+from interleave.stores import maintenance, repository
+from interleave.stores.batch import Look, Record
 from interleave.stores.sqlite import MEMORY
+from interleave.stores.state import State
 from interleave.stores.store import Store
+from interleave.stores.writer import Journal
 from interleave.validation import convert
 
 if TYPE_CHECKING:
@@ -182,7 +182,7 @@ class Experiment:
     def explain(self, search: str) -> dict[str, Any]:
         """A logged search, its feedback, and each ranker's margin for the goal."""
         with self._store.reading() as transaction:
-            thread = books.threads_of(transaction, [search])[search]
+            thread = repository.threads_of(transaction, [search])[search]
         if (found := search_of(thread)) is None:
             raise InputError(f"no search with the id {search[:100]!r} was logged")
         follow_ups = [event for event in thread if isinstance(event, FollowUp)]
@@ -195,15 +195,15 @@ class Experiment:
 
     def export(self) -> Iterator[bytes]:
         """The log of every run, as JSON lines."""
-        return books.log_lines(self._store)
+        return repository.log_lines(self._store)
 
     def forget(self, user: object) -> int:
         """Removes a user's id and queries, and returns how many searches they had."""
-        return upkeep.forget(self._store, str(user))
+        return maintenance.forget(self._store, str(user))
 
     def rebuild(self) -> bool:
         """Recomputes the tallies from the log, and returns whether they were right before."""
-        return upkeep.rebuild(self._store)
+        return maintenance.rebuild(self._store)
 
     def state(self, patience: float = _PATIENCE) -> Status:
         return self._status(self._journal.submit(Look(), patience).state)

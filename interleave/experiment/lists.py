@@ -6,7 +6,7 @@ from typing import Any
 
 from interleave.engines.base import Fetched, Rankers, Request
 from interleave.errors import InputError, unknown
-from interleave.experiment.asks import Ask
+from interleave.experiment.requests import Ask
 from interleave.merging.competitive_pairs import HORIZON
 from interleave.merging.team_draft import team_draft
 

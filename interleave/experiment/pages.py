@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from msgspec import structs
 
 from interleave.errors import UnavailableError
-from interleave.experiment.asks import Ask, ServedPage
-from interleave.experiment.events import LOG_VERSION, LogEvent, NextPage, Search
+from interleave.evidence.events import LOG_VERSION, LogEvent, NextPage, Search
 from interleave.experiment.lists import Lists, top
 from interleave.experiment.paging import shown_so_far, slots_for
+from interleave.experiment.requests import Ask, ServedPage
 from interleave.experiment.settings import Settings
-from interleave.experiment.state import Assignment
 from interleave.merging.competitive_pairs import HORIZON
 from interleave.merging.methods import METHODS
 from interleave.merging.page import Page
+from interleave.stores.state import Assignment
 
 
 class PageMaker:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from interleave.experiment.events import LogEvent, NextPage, Search
+from interleave.evidence.events import LogEvent, NextPage, Search
 
 
 def shown_so_far(thread: Sequence[LogEvent]) -> dict[int, str]:

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from interleave.errors import InputError
-from interleave.experiment.state import Assignment
+from interleave.stores.state import Assignment
 
 
 class Ticket(Struct, array_like=True):

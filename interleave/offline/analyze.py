@@ -7,18 +7,18 @@ from typing import Any
 import msgspec
 
 from interleave.errors import InputError, unknown
+from interleave.evidence.health.checks import Check
 from interleave.offline.database import MEMORY_MB, open_database
-from interleave.offline.flat_log import FlatLog
-from interleave.offline.logs import Scope
-from interleave.offline.opening import open_tally
-from interleave.offline.skips import Skipped, Skips, describe
-from interleave.offline.sources import Logs, Reading, Source
-from interleave.offline.streamed import count_pages
-from interleave.offline.tally import BulkTally
-from interleave.offline.totals import Totals, read_totals, tally_totals
-from interleave.offline.votes import best_and_worst, count_votes
+from interleave.offline.readers.flat_log import FlatLog
+from interleave.offline.readers.logs import Scope
+from interleave.offline.readers.skips import Skipped, Skips, describe
+from interleave.offline.readers.sources import Logs, Reading, Source
+from interleave.offline.readers.totals import Totals, read_totals, tally_totals
+from interleave.offline.sql.opening import open_tally
+from interleave.offline.sql.streamed import count_pages
+from interleave.offline.sql.tally import BulkTally
+from interleave.offline.sql.votes import best_and_worst, count_votes
 from interleave.reporting.report import Report, build_report
-from interleave.statistics.health.checks import Check
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, QueryTally, Tallies
 from interleave.tables import column_key

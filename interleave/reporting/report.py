@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from interleave.reporting.sentences import Verdict, obstacle, word_verdict
-from interleave.statistics.evidence import (
+from interleave.evidence.health import Check, check_health
+from interleave.evidence.planning import Forecast, forecast
+from interleave.evidence.weighing import (
     Evidence,
     Standings,
     compare_pairs,
@@ -15,9 +16,8 @@ from interleave.statistics.evidence import (
     standings,
     weigh,
 )
-from interleave.statistics.health import Check, check_health
+from interleave.reporting.sentences import Verdict, obstacle, word_verdict
 from interleave.statistics.pair import Pair
-from interleave.statistics.planning import Forecast, forecast
 from interleave.statistics.ratings import count_ratings
 from interleave.statistics.rewards import mean_reward
 from interleave.statistics.rules import Level, Rules

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from interleave.statistics.evidence import Evidence, pairs_of
-from interleave.statistics.health import Check
-from interleave.statistics.health.case import A_FEW
+from interleave.evidence.health import Check
+from interleave.evidence.health.case import A_FEW
+from interleave.evidence.weighing import Evidence, pairs_of
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies

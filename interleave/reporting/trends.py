@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 
+from interleave.evidence.weighing import compare_pairs
 from interleave.reporting.charts import Line, line_chart
 from interleave.reporting.report import Report
 from interleave.reporting.view import arrange
-from interleave.statistics.evidence import compare_pairs
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Snapshot, Tallies
 

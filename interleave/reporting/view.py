@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from interleave.evidence.health import withholds_verdict
 from interleave.reporting.report import PairRow, Report, Slice
-from interleave.statistics.health import withholds_verdict
 
 Row = dict[str, Any]
 

@@ -20,7 +20,7 @@ from werkzeug.exceptions import (
 )
 
 from interleave.errors import InputError, UnavailableError, unknown
-from interleave.experiment.events import Reward
+from interleave.evidence.events import Reward
 from interleave.experiment.experiment import Experiment
 from interleave.service import metrics
 from interleave.service.access import Access

@@ -5,9 +5,9 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct
 
-from interleave.experiment.asks import MAX_BATCH, MAX_QUERY, AskBody, InterleaveBody, Selection
-from interleave.experiment.events import MAX_RESULTS, Feedback
+from interleave.evidence.events import MAX_RESULTS, Feedback
 from interleave.experiment.experiment import Experiment, Status
+from interleave.experiment.requests import MAX_BATCH, MAX_QUERY, AskBody, InterleaveBody, Selection
 from interleave.experiment.settings import Share
 from interleave.service import metrics
 

@@ -10,8 +10,8 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from interleave.errors import UnavailableError
-from interleave.experiment.asks import ServedPage
 from interleave.experiment.experiment import Experiment
+from interleave.experiment.requests import ServedPage
 
 FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 

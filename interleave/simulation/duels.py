@@ -1,6 +1,6 @@
 """The books of simulated duels. A note is (a, b, a's margin in points, 1 if clicked)."""
 
-from interleave.policies.dueling.catalogue import KERNELS, MULTILEAVE_KERNELS
+from interleave.policies.dueling.kernels import KERNELS, MULTILEAVE_KERNELS
 from interleave.policies.dueling.scoreboard import Scoreboard, new_scoreboard, retest, status_of
 from interleave.policies.dueling.votes import Votes, no_votes
 from interleave.policies.kernel import Row

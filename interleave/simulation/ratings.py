@@ -8,12 +8,12 @@ import numpy as np
 from msgspec import structs
 from numpy.random import Generator
 
-from interleave.policies.dueling.catalogue import KERNELS
+from interleave.policies.dueling.kernels import KERNELS
 from interleave.policies.dueling.scoreboard import Scoreboard, new_scoreboard
 from interleave.policies.dueling.votes import Votes, no_votes, set_sums
+from interleave.policies.exploration import EXPLORE, pick
 from interleave.policies.kernel import Kernel, Row, Table
 from interleave.policies.ordinal.planning import POLICY_KERNELS, planned
-from interleave.policies.steering import EXPLORE, pick
 from interleave.simulation.distributions import read_distributions
 from interleave.simulation.duels import BOOKS as DUEL_BOOKS
 from interleave.simulation.duels import judge as judge_duels

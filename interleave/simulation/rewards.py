@@ -11,11 +11,11 @@ from numpy.random import Generator
 from interleave.errors import InputError
 from interleave.policies.dueling.scoreboard import Scoreboard, new_scoreboard, retest, status_of
 from interleave.policies.dueling.votes import Votes, no_votes, set_sums
+from interleave.policies.exploration import EXPLORE, pick, steer
 from interleave.policies.kernel import Kernel, Parameter, Row, Table
 from interleave.policies.plain.method import EVERY_ARM
 from interleave.policies.plain.methods import METHODS
 from interleave.policies.plain.tuning import defaults_of, has_moved, read_parameters
-from interleave.policies.steering import EXPLORE, pick, steer
 from interleave.simulation.duels import judge as judge_duels
 from interleave.simulation.duels import ruling
 from interleave.simulation.source import MAX_RANKERS, Books, Floats, Game, Order, Source, Users

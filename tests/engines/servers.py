@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import urllib3
 
-from interleave.engines.catalogue import read_catalogue
+from interleave.engines.embedded.catalogue import read_catalogue
 from webdemo.catalogue import FILMS
 
 TEXT = ("title", "cast", "directors")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from interleave.engines.base import Request
 from interleave.engines.registry import KINDS, EngineConfig
 from interleave.errors import InputError
-from interleave.experiment.asks import MAX_QUERY
+from interleave.experiment.requests import MAX_QUERY
 from tests.engines import configs
 from tests.engines.servers import films
 

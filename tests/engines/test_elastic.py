@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 from interleave.engines.base import Request
-from interleave.engines.elastic_body import filtered
+from interleave.engines.elastic.body import filtered
 from interleave.errors import InputError
 from tests.engines.configs import SLOW_SCRIPT
 from tests.engines.servers import call, films, opensearch_index, serving, wait_until_idle

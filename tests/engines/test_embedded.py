@@ -4,7 +4,7 @@ import re
 import pytest
 
 from interleave.engines.base import Request
-from interleave.engines.catalogue import read_catalogue
+from interleave.engines.embedded.catalogue import read_catalogue
 from interleave.errors import InputError
 from tests.engines.servers import films
 

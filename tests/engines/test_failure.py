@@ -14,7 +14,7 @@ import pytest
 
 from interleave.engines import web
 from interleave.engines.base import Request
-from interleave.engines.race import MAX_OVERDUE
+from interleave.engines.deadline import MAX_OVERDUE
 from interleave.errors import InputError
 from tests.engines.servers import serving
 from tests.support import free_port, unavailable

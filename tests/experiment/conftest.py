@@ -3,7 +3,8 @@ from datetime import timedelta
 import pytest
 
 from interleave import Experiment
-from interleave.experiment import batch, serving
+from interleave.experiment import pipeline
+from interleave.stores import batch
 
 LISTS = {"a": [f"a{n}" for n in range(60)], "b": [f"b{n}" for n in range(60)]}
 
@@ -11,7 +12,7 @@ LISTS = {"a": [f"a{n}" for n in range(60)], "b": [f"b{n}" for n in range(60)]}
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
     """A slow test machine must not turn pages into unlogged ones."""
-    monkeypatch.setattr(serving, "PATIENCE", 30)
+    monkeypatch.setattr(pipeline, "PATIENCE", 30)
 
 
 @pytest.fixture

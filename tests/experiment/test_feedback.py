@@ -6,9 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from interleave import InputError
-from interleave.experiment import batch
-from interleave.experiment.books import read_event
-from interleave.experiment.ledger import Ledger, Thread, tally_log
+from interleave.evidence.fold import Ledger, Thread, tally_log
+from interleave.stores import batch
+from interleave.stores.repository import read_event
 
 
 def votes(experiment):

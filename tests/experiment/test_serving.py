@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from interleave import Experiment, InputError, UnavailableError
-from interleave.experiment.batch import ASSIGNMENT_PREFIX
-from interleave.experiment.books import starting_with
+from interleave.stores.batch import ASSIGNMENT_PREFIX
+from interleave.stores.repository import starting_with
 
 FOUR = {name: [f"{name}{n}" for n in range(60)] for name in "abcd"}
 

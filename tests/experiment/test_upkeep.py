@@ -2,7 +2,7 @@ import json
 import sqlite3
 from contextlib import closing
 
-from interleave.experiment import upkeep
+from interleave.stores import maintenance
 from tests.support import run_command
 
 
@@ -43,7 +43,7 @@ def test_the_forget_command_leaves_no_bytes_in_any_experiment(make, tmp_path):
 
 
 def test_a_rebuild_mends_damaged_tallies(make, tmp_path, monkeypatch):
-    monkeypatch.setattr(upkeep, "_CHUNK", 7)
+    monkeypatch.setattr(maintenance, "_CHUNK", 7)
     experiment = make(store=tmp_path / "s.db")
     pages = [experiment.search(f"q{n}", user=n % 2) for n in range(25)]
     for page in pages:

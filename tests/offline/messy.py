@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from interleave.experiment.events import Click, NextPage, Rating, Reward, Search, Shown
+from interleave.evidence.events import Click, NextPage, Rating, Reward, Search, Shown
 from interleave.offline.analyze import count_log
 from interleave.offline.database import open_database
-from interleave.offline.logs import Scope
-from interleave.offline.opening import open_tally
-from interleave.offline.skips import Skips
-from interleave.offline.sources import Reading, Source
+from interleave.offline.readers.logs import Scope
+from interleave.offline.readers.skips import Skips
+from interleave.offline.readers.sources import Reading, Source
+from interleave.offline.sql.opening import open_tally
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
 RANKERS = ["bm25", "l'tr", "é\\${x}", "Zed"]

@@ -8,14 +8,20 @@ import pytest
 
 from benchmarks.offline_yandex import read_sample, write_challenge_log
 from interleave import InputError, compare
-from interleave.offline.candidates import read_run
-from interleave.offline.click_log import load_pages, open_click_log
-from interleave.offline.click_models import DEPTH, Pages, PositionBased, SimplifiedDbn, held_out_fit
-from interleave.offline.compare import training_pages
 from interleave.offline.database import open_duckdb
-from interleave.offline.logs import ORPHAN, Scope
-from interleave.offline.skips import Skips
-from interleave.offline.sources import Reading, Source
+from interleave.offline.readers.logs import ORPHAN, Scope
+from interleave.offline.readers.skips import Skips
+from interleave.offline.readers.sources import Reading, Source
+from interleave.offline.screening.candidates import read_run
+from interleave.offline.screening.click_log import load_pages, open_click_log
+from interleave.offline.screening.click_models import (
+    DEPTH,
+    Pages,
+    PositionBased,
+    SimplifiedDbn,
+    held_out_fit,
+)
+from interleave.offline.screening.compare import training_pages
 from tests.support import ROOT, run_command, shared_data
 
 LOGS = ROOT / "data" / "logs"
@@ -126,7 +132,7 @@ def test_the_best_is_advised_and_an_unseen_ranker_is_not_judged():
 
 
 def test_a_large_log_is_sampled(monkeypatch):
-    monkeypatch.setattr("interleave.offline.click_log.MAX_PAGES", 600)
+    monkeypatch.setattr("interleave.offline.screening.click_log.MAX_PAGES", 600)
     screening = compare(LOGS / "plain.csv.gz", RUNS, topics=TOPICS)
     assert (screening.searches, screening.candidates[0].name) == (1200, "ltr")
     assert "sample of 600" in str(screening)

@@ -41,7 +41,7 @@ def test_the_default_policy_finds_the_best_ranker_on_part_of_the_log(feedback):
 @pytest.mark.parametrize("feedback", SAMPLES)
 def test_every_policy_replays(feedback, monkeypatch):
     # As plain Python: the simulator's tests compile every kernel.
-    monkeypatch.setattr("interleave.offline.replayer.compiled", lambda loop, *_: loop)
+    monkeypatch.setattr("interleave.offline.replay.replayer.compiled", lambda loop, *_: loop)
     for result in replay(LOGS / SAMPLES[feedback], list(policies_for(feedback))).results:
         assert result.steps > 300, result.policy
         assert result.verdict is None or result.verdict.winners == ["ltr"], result.policy

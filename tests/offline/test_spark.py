@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from interleave import analyze
-from interleave.experiment.ledger import tally_log
+from interleave.evidence.fold import tally_log
 from interleave.offline.database import open_database
 from interleave.statistics.rules import Rules
 from tests.offline.messy import count_in_bulk, messy_log, write_log

@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 import interleave
-from interleave.experiment.ledger import tally_log
+from interleave.evidence.fold import tally_log
 from interleave.statistics.rules import Rules
 from tests.offline.messy import count_in_bulk, messy_log, write_log
 
@@ -29,7 +29,7 @@ def test_bulk_counters_equal_the_running_tally(tmp_path, rules):
 
 
 def test_the_ledger_may_forget_voters_between_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr("interleave.offline.streamed._BATCH", 3)
+    monkeypatch.setattr("interleave.offline.sql.streamed._BATCH", 3)
     events = messy_log(2, Rules(feedback="reward"))
     assert count_in_bulk(write_log(tmp_path / "log.jsonl", events))[0] == tally_log(events)
 
@@ -37,7 +37,7 @@ def test_the_ledger_may_forget_voters_between_batches(tmp_path, monkeypatch):
 def test_a_large_log_is_counted_alike_in_separate_steps(tmp_path, monkeypatch):
     log = write_log(tmp_path / "log.jsonl", messy_log(1, Rules()))
     tallies, queries = count_in_bulk(log)
-    monkeypatch.setattr("interleave.offline.tally._SEARCHES_AT_ONCE", 100)
+    monkeypatch.setattr("interleave.offline.sql.tally._SEARCHES_AT_ONCE", 100)
     stepwise = count_in_bulk(log)
     assert (stepwise[0], sorted(stepwise[1])) == (tallies, sorted(queries))
 

@@ -5,11 +5,11 @@ import pytest
 
 from benchmarks.ratings_errors import Traffic, rates
 from interleave import Experiment, InputError, ordinal_preference
-from interleave.experiment.events import Rating, Search
-from interleave.experiment.ledger import tally_log
+from interleave.evidence.events import Rating, Search
+from interleave.evidence.fold import tally_log
 from interleave.policies.base import PolicySetup
+from interleave.policies.exploration import steer
 from interleave.policies.ordinal.live import POLICIES
-from interleave.policies.steering import steer
 from interleave.statistics.ratings import compare_pairs, count_ratings
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import LOST, OPEN, WON

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from interleave import InputError, simulate
-from interleave.experiment.events import Rating, Search
-from interleave.experiment.ledger import tally_log
+from interleave.evidence.events import Rating, Search
+from interleave.evidence.fold import tally_log
 from interleave.simulation.distributions import read_distributions
 from interleave.simulation.ratings import no_ratings, record
 from interleave.statistics.ratings import compare_pairs

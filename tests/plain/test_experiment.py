@@ -5,12 +5,12 @@ import pytest
 
 from benchmarks import reward_verdicts as bench
 from interleave import Experiment, InputError
-from interleave.experiment.events import Click, Reward, Search
-from interleave.experiment.ledger import tally_log
+from interleave.evidence.events import Click, Reward, Search
+from interleave.evidence.fold import tally_log
+from interleave.evidence.weighing import weigh
 from interleave.policies.base import PolicySetup
 from interleave.policies.plain.methods import METHODS
 from interleave.policies.registry import make_policy
-from interleave.statistics.evidence import weigh
 from interleave.statistics.rewards import FINE, PLAYER, compare_pairs, mean_reward
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import OPEN, WON

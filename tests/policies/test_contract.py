@@ -7,7 +7,7 @@ import pytest
 
 import interleave
 from interleave.errors import InputError
-from interleave.offline import replayer
+from interleave.offline.replay import replayer
 from interleave.policies.base import PolicySetup
 from interleave.policies.registry import DEFAULT_POLICY, make_policy, policies_for
 from interleave.service.app import create_app

@@ -10,7 +10,7 @@ from scipy.stats import beta
 
 from interleave.policies.base import PolicySetup
 from interleave.policies.dueling import rcs
-from interleave.policies.dueling.catalogue import KERNELS
+from interleave.policies.dueling.kernels import KERNELS
 from interleave.policies.dueling.posterior import mass_above_half
 from interleave.policies.registry import make_policy
 from interleave.statistics.rules import Rules

@@ -6,7 +6,7 @@ import pytest
 
 import interleave
 from interleave.policies.base import PolicySetup
-from interleave.policies.supervised import SupervisedPolicy
+from interleave.policies.fallback import SupervisedPolicy
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
 

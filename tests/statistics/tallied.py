@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from interleave.experiment.scoring.clicks import count_vote
+from interleave.evidence.clicks import count_vote
 from interleave.reporting.report import build_report
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, SHOWN, UNIT, Tallies

@@ -5,8 +5,8 @@ import pytest
 
 import interleave
 from benchmarks.made_up_traffic import Scenario, Trial
-from interleave.experiment.events import Click, Search
-from interleave.experiment.ledger import tally_log
+from interleave.evidence.events import Click, Search
+from interleave.evidence.fold import tally_log
 from interleave.reporting.report import build_report
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, SHOWN

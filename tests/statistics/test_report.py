@@ -7,8 +7,8 @@ from itertools import combinations
 import pytest
 
 from benchmarks.made_up_traffic import Scenario, Trial
+from interleave.evidence.weighing import compare_pairs
 from interleave.reporting.report import build_report
-from interleave.statistics.evidence import compare_pairs
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import QueryTally, Tallies
 from tests.statistics.tallied import duel, report_of, tallies_of

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 import urllib3
 
-from interleave.engines.catalogue import read_catalogue
+from interleave.engines.embedded.catalogue import read_catalogue
 from interleave.experiment.opening import open_experiments
 from interleave.service.app import create_app
 from tests.support import free_port, run_command, running

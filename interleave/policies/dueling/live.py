@@ -5,7 +5,7 @@ from itertools import combinations
 
 from interleave.policies.adapter import Dice, as_lists
 from interleave.policies.base import Choice, PolicyFactory, PolicySetup
-from interleave.policies.dueling.catalogue import KERNELS, MULTILEAVE_KERNELS
+from interleave.policies.dueling.kernels import KERNELS, MULTILEAVE_KERNELS
 from interleave.policies.dueling.votes import Votes, no_votes, set_sums
 from interleave.statistics.tallies import Sums, Tallies
 

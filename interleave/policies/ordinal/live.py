@@ -6,8 +6,8 @@ from itertools import combinations
 from interleave.policies.adapter import Dice, as_lists
 from interleave.policies.base import Choice, PolicyFactory, PolicySetup
 from interleave.policies.dueling.votes import no_votes, set_sums
+from interleave.policies.exploration import pick
 from interleave.policies.ordinal.planning import POLICY_KERNELS, is_stale, planned, planner
-from interleave.policies.steering import pick
 from interleave.statistics.ratings import compare_pairs, count_ratings
 from interleave.statistics.tallies import Tallies
 

@@ -14,10 +14,10 @@ from numpy.random import Generator
 
 from interleave.policies.dueling.scoreboard import Scoreboard, new_scoreboard, retest, status_of
 from interleave.policies.dueling.votes import Votes
+from interleave.policies.exploration import EXPLORE, pick, steer
 from interleave.policies.kernel import Kernel, Parameter, Row, Table, learn_nothing
 from interleave.policies.ordinal import borda_ucb, thompson
 from interleave.policies.ordinal.levels import lead
-from interleave.policies.steering import EXPLORE, pick, steer
 from interleave.statistics.rules import Rules
 from interleave.statistics.verdict import UNDECIDED
 

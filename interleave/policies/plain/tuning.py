@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from interleave.errors import unknown
+from interleave.policies.exploration import EXPLORE
 from interleave.policies.plain.method import Method, Setting
-from interleave.policies.steering import EXPLORE
 
 _GROWTH = 0.02
 # The share that the leader's open rivals are sure of. At 0 a policy runs as published.

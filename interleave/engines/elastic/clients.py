@@ -1,0 +1,103 @@
+"""The makers' own clients for Elasticsearch and OpenSearch, behind the two calls that we need."""
+
+from typing import Any
+
+import msgspec
+
+from interleave.engines.base import Failure
+from interleave.engines.connection import POOL_SIZE, Connection
+from interleave.engines.elastic.body import Body
+from interleave.errors import missing_extra
+
+# Servers 8 and 9 both speak version 8. Left alone, client 9 asks for its own, which 8 refuses.
+_MEDIA_TYPE = "application/vnd.elasticsearch+{}; compatible-with=8"
+
+
+class ElasticsearchClient:
+    def __init__(self, connection: Connection) -> None:
+        import elasticsearch
+
+        class Json(elasticsearch.JsonSerializer):
+            def json_loads(self, data: bytes) -> Any:
+                return msgspec.json.decode(data)
+
+        self._connection, self._library = connection, elasticsearch
+        trust: Body = {"ca_certs": connection.ca_file} if connection.ca_file else {}
+        self._client = elasticsearch.Elasticsearch(
+            connection.url,
+            headers=connection.headers,
+            request_timeout=connection.seconds,
+            max_retries=0,
+            connections_per_node=POOL_SIZE,
+            serializer=Json(),
+            **(trust if connection.url.startswith("https") else {}),
+        )
+
+    def msearch(self, lines: bytes) -> Any:
+        return self._post("/_msearch", "x-ndjson", lines)
+
+    def render(self, template: str, params: Body) -> Any:
+        return self._post("/_render/template", "json", {"id": template, "params": params})
+
+    def _post(self, path: str, form: str, body: Any) -> Any:
+        headers = {"accept": _MEDIA_TYPE.format("json"), "content-type": _MEDIA_TYPE.format(form)}
+        try:
+            return self._client.perform_request("POST", path, headers=headers, body=body).body
+        except self._library.UnsupportedProductError:
+            raise Failure('the server is not Elasticsearch; try kind = "opensearch"') from None
+        except self._library.ApiError as error:
+            status = error.meta.status
+            hint = 'for OpenSearch, set kind = "opensearch"' if status == 406 else ""
+            raise self._connection.refusal(status, hint or root_cause(error.body)) from None
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class OpenSearchClient:
+    def __init__(self, connection: Connection) -> None:
+        try:
+            import opensearchpy
+        except ImportError:
+            raise missing_extra('kind = "opensearch"', "opensearch") from None
+
+        class Json(opensearchpy.JSONSerializer):
+            def loads(self, s: str) -> Any:
+                return msgspec.json.decode(s)
+
+        self._connection, self._library = connection, opensearchpy
+        self._client = opensearchpy.OpenSearch(
+            connection.url,
+            headers=connection.headers,
+            timeout=connection.seconds,
+            max_retries=0,
+            pool_maxsize=POOL_SIZE,
+            serializer=Json(),
+            ca_certs=connection.ca_file,
+        )
+
+    def msearch(self, lines: bytes) -> Any:
+        return self._call(self._client.msearch, body=lines)
+
+    def render(self, template: str, params: Body) -> Any:
+        body = {"id": template, "params": params}
+        return self._call(self._client.render_search_template, body=body)
+
+    def _call(self, method: Any, **arguments: Any) -> Any:
+        try:
+            return method(**arguments)
+        except self._library.TransportError as error:
+            if not isinstance(error.status_code, int):  # there was no reply
+                raise
+            raise self._connection.refusal(error.status_code, root_cause(error.info)) from None
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def root_cause(reply: Any) -> str:
+    error = reply.get("error") if isinstance(reply, dict) else None
+    if not isinstance(error, dict):
+        return error if isinstance(error, str) else ""
+    cause = (error.get("root_cause") or [error])[0]
+    return f"{cause.get('type')}: {cause.get('reason')}"

@@ -1,0 +1,193 @@
+"""The embedded engine: a CSV or JSON Lines catalogue, searched in this process by tantivy."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+from tantivy import Occur, Query
+
+from interleave.engines.base import Fetched, Request
+from interleave.engines.clauses import SortKey, read_condition, read_sort
+from interleave.engines.embedded.catalogue import Document, read_catalogue
+from interleave.engines.embedded.columns import Column, Columns
+from interleave.engines.embedded.text_index import TextIndex
+from interleave.engines.placeholders import compile_template, forbid_placeholders, values_of
+from interleave.engines.ranker_specs import Lineup, fingerprint, read_lineup
+from interleave.errors import InputError
+
+_Weight = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+
+
+class Settings(msgspec.Struct, forbid_unknown_fields=True):
+    kind: str
+    path: str
+    id_field: str = "id"
+    fields: list[str] | None = None
+
+
+class Spec(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    fields: list[str] | dict[str, _Weight]
+    fuzziness: Literal[0, 1, 2] = 0
+    operator: Literal["or", "and"] = "or"
+    boost: str | None = None
+
+
+class _Ranker(NamedTuple):
+    weights: dict[Column, float]
+    fuzziness: int
+    occur: Occur
+    boost: Column | None
+
+
+def connect(settings: Settings, where: str, folder: Path) -> "EmbeddedEngine":
+    with _at(where):
+        catalogue = read_catalogue(folder / settings.path, settings.id_field)
+        return EmbeddedEngine(catalogue, settings, folder)
+
+
+def fingerprints(settings: Settings, lineup: Lineup[Spec], folder: Path) -> dict[str, str]:
+    return {name: fingerprint(spec, lineup.filter) for name, spec in lineup.rankers.items()}
+
+
+class EmbeddedEngine:
+    def __init__(self, catalogue: dict[str, Document], settings: Settings, folder: Path) -> None:
+        self.settings, self.folder, fields = settings, folder, settings.fields
+        self._catalogue = self.shown = catalogue
+        self.columns = Columns(catalogue)
+        self._index: TextIndex | None = None
+        if fields is not None or "id" in self.columns.by_name:
+            wanted = self.columns.by_name if fields is None else fields
+            names = {field: self.columns[field].name for field in wanted if field != "id"}
+            self.shown = {
+                key: {field: document[name] for field, name in names.items() if name in document}
+                for key, document in catalogue.items()
+            }
+
+    def rankers(
+        self, table: Mapping[str, Any], where: str, control: str | None
+    ) -> "EmbeddedRankers":
+        return EmbeddedRankers(self, read_lineup(table, where, control, Spec))
+
+    def index(self, searched: set[Column], valued: set[Column]) -> TextIndex:
+        """Only what is used gets indexed, and experiments share an index where they can."""
+        index = self._index
+        if not (index and searched <= index.searched and valued <= index.valued):
+            sortable = filter(_is_sortable, self.columns.by_name.values())
+            index = self._index = TextIndex(self.columns, searched, valued.union(sortable))
+        return index
+
+    def sample(self, count: int) -> list[Document]:
+        documents = list(self._catalogue.values())
+        return documents[:: max(1, len(documents) // count)][:count]
+
+    def close(self) -> None:
+        """The index is in memory, and goes with its last user."""
+
+
+class EmbeddedRankers:
+    def __init__(self, engine: EmbeddedEngine, lineup: Lineup[Spec]) -> None:
+        self._columns, self._shown, self._control = engine.columns, engine.shown, lineup.control
+        where, columns = lineup.where, engine.columns
+        self._rankers = {}
+        for name, spec in lineup.rankers.items():
+            with _at(f"{where}.rankers.{name}"):
+                self._rankers[name] = _ranker(spec, columns)
+        searched = {column for ranker in self._rankers.values() for column in ranker.weights}
+        valued = {ranker.boost for ranker in self._rankers.values() if ranker.boost}
+        with _at(f"{where}.filter"):
+            for clause in lineup.filter:
+                kind, field, _ = read_condition(clause, "each item")
+                column = columns[field]
+                valued.add(column.as_numbers() if kind == "range" else column.as_labels())
+        self._filter = compile_template(lineup.filter, f"{where}.filter", keys=("filter",))
+        forbid_placeholders(lineup.aggs, f"{where}.aggs")
+        with _at(f"{where}.aggs"):
+            self._aggs = _with_keys(lineup.aggs, columns, valued)
+        self._index = engine.index(searched, valued)
+        with _at(f"{where}.aggs"):
+            self._index.aggregate(Query.empty_query(), self._aggs)
+        self.fingerprints = fingerprints(engine.settings, lineup, engine.folder)
+
+    def fetch(self, request: Request, names: Sequence[str]) -> Fetched:
+        index, order = self._index, self._order(request.sort)
+        values = values_of(request)
+        words = index.words(values["query"]) if request.query.strip() else None
+        filters = [
+            (Occur.Must, index.filter_query(read_condition(clause)))
+            for clause in self._filter(values)
+        ]
+        queries = {
+            name: self._query(self._rankers[name], words, filters)
+            for name in {*names, *([self._control] if self._aggs else [])}
+        }
+        fetched = Fetched()
+        for name in names:
+            boost = self._rankers[name].boost
+            ids, total = index.search(queries[name], request.k, boost, order)
+            fetched.rankings[name] = ids
+            fetched.fields.update({key: self._shown[key] for key in ids})
+            fetched.total = max(fetched.total, total)
+        if self._aggs:
+            fetched.aggregations = index.aggregate(queries[self._control], self._aggs)
+        return fetched
+
+    def _order(self, sort: Any) -> SortKey | None:
+        keys = [key for key in read_sort(sort) if key.field != "_score"]
+        if not keys:
+            return None
+        with _at("sort"):
+            column = self._columns[keys[0].field]
+            if len(keys) > 1 or not _is_sortable(column):
+                raise InputError("the embedded engine sorts by one field of numbers or labels")
+            if column.looks_numeric:
+                column.as_numbers()
+        return keys[0]
+
+    def _query(
+        self, ranker: _Ranker, words: list[str] | None, filters: list[tuple[Occur, Query]]
+    ) -> Query:
+        if words is None:
+            query = Query.all_query()
+        else:
+            parts = [self._index.word_query(w, ranker.weights, ranker.fuzziness) for w in words]
+            query = Query.boolean_query([(ranker.occur, part) for part in parts])
+        return Query.boolean_query([(Occur.Must, query), *filters]) if filters else query
+
+
+def _is_sortable(column: Column) -> bool:
+    return not (column.has_lists or column.is_prose)
+
+
+def _ranker(spec: Spec, columns: Columns) -> _Ranker:
+    weights = spec.fields if isinstance(spec.fields, dict) else dict.fromkeys(spec.fields, 1.0)
+    if not weights:
+        raise InputError("`fields` must name at least one field to search")
+    return _Ranker(
+        {columns[field]: weight for field, weight in weights.items()},
+        spec.fuzziness,
+        Occur.Must if spec.operator == "and" else Occur.Should,
+        None if spec.boost is None else columns[spec.boost].as_numbers(),
+    )
+
+
+def _with_keys(aggs: dict[str, Any], columns: Columns, used: set[Column]) -> dict[str, Any]:
+    """Tantivy takes Elasticsearch's aggregations, but knows the fields by their keys."""
+    renamed = dict(aggs)
+    for key, item in aggs.items():
+        if isinstance(item, dict):
+            renamed[key] = _with_keys(item, columns, used)
+        elif key == "field" and isinstance(item, str):
+            used.add(columns[item].as_labels())
+            renamed[key] = columns[item].key
+    return renamed
+
+
+@contextmanager
+def _at(where: str) -> Iterator[None]:
+    """Names the config key in our own errors and in tantivy's."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from None

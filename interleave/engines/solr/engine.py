@@ -1,0 +1,253 @@
+"""Solr: each ranker is a set of request parameters."""
+
+import re
+import time
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from interleave.engines import lucene
+from interleave.engines.base import Failure
+from interleave.engines.clauses import as_list, read_condition
+from interleave.engines.connection import ServerSettings, read_connection
+from interleave.engines.placeholders import (
+    PLACEHOLDER,
+    Fill,
+    Keys,
+    Writer,
+    as_text,
+    compile_template,
+    forbid_placeholders,
+    present,
+)
+from interleave.engines.ranker_specs import Lineup, fingerprint, read_lineup
+from interleave.engines.remote import Answer, Answers, Questions, RemoteRankers, Search
+from interleave.engines.web import WebClient, decode, form
+from interleave.errors import InputError
+from interleave.validation import convert
+
+_Scalar = str | int | float | bool
+_FORM = "application/x-www-form-urlencoded; charset=UTF-8"
+_HARMLESS_LOCAL_PARAMS = re.compile(r"^\{!(\s*(tag|cache|cost)=[\w,]+)+\s*\}")
+_COORDINATES = re.compile(r"-?\d+(\.\d+)?(,-?\d+(\.\d+)?)*")
+_RANGES = {"gt": "{{{} TO *]", "gte": "[{} TO *]", "lt": "[* TO {}}}", "lte": "[* TO {}]"}
+_TELLTALE_FIELDS = ("score", "_version_", "_root_")
+_ALWAYS = {
+    "wt": "json",
+    "start": 0,
+    "echoParams": "none",
+    "omitHeader": False,  # the header says whether the results are partial
+    "shards.tolerant": False,
+    "expandMacros": False,  # Solr would replace ${name} in the searcher's text
+    "lowercaseOperators": False,
+    "facet": False,
+}
+_ALWAYS_ENCODED = form(_ALWAYS)
+
+
+class Settings(ServerSettings, kw_only=True):
+    index: str
+    id_field: str = "id"
+
+
+class Spec(msgspec.Struct, forbid_unknown_fields=True):
+    params: dict[str, Any] = {}
+    index: str | None = None
+    handler: str = "select"
+
+
+class _Results(msgspec.Struct, rename="camel"):
+    num_found: int
+    docs: list[dict[str, Any]]
+
+
+class _Reply(msgspec.Struct, rename="camel"):
+    response: _Results | None = None
+    response_header: dict[str, Any] = {}
+    facets: dict[str, Any] = {}
+    error: dict[str, Any] = {}
+
+
+def connect(settings: Settings, where: str, folder: Path) -> "SolrEngine":
+    return SolrEngine(settings, where, folder)
+
+
+def fingerprints(settings: Settings, lineup: Lineup[Spec], folder: Path) -> dict[str, str]:
+    found = {}
+    for name, spec in lineup.rankers.items():
+        params = _read_params(spec, f"{lineup.where}.rankers.{name}.params")
+        found[name] = fingerprint(params, spec.index or settings.index, spec.handler, lineup.filter)
+    return found
+
+
+class SolrEngine:
+    def __init__(self, settings: Settings, where: str, folder: Path) -> None:
+        self.settings, self.folder = settings, folder
+        self.connection = read_connection(settings, where, folder)
+        self._client = WebClient(self.connection)
+        root = self.connection.url.rstrip("/")
+        self._root = root if root.count("/") > 2 else f"{root}/solr"
+
+    def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> RemoteRankers:
+        asker = _Asker(self, read_lineup(table, where, control, Spec))
+        return RemoteRankers(asker, self.connection)
+
+    def sample(self, count: int) -> list[dict[str, Any]]:
+        params = {"q": "*:*", "defType": "lucene", "rows": count}
+        deadline = time.monotonic() + self.connection.seconds
+        with self.connection.outside_a_search():
+            return list(self.select(self.address(Spec()), params, deadline).hits.values())
+
+    def close(self) -> None:
+        self._client.close()
+
+    def address(self, spec: Spec) -> str:
+        index = quote(spec.index or self.settings.index, safe=",")
+        return f"{self._root}/{index}/{quote(spec.handler.strip('/'))}"
+
+    def select(self, address: str, params: dict[str, Any], deadline: float) -> Answer:
+        own = {name: value for name, value in params.items() if name not in _ALWAYS}
+        body = f"{form(own)}&{_ALWAYS_ENCODED}".encode()
+        status, content = self._client.call(address, body, _FORM, deadline)
+        if status != 200:
+            detail = "no such index or handler" if status in (404, 405) else ""
+            with suppress(Failure):
+                detail = str(decode(content, _Reply).error.get("msg", detail))
+            raise self.connection.refusal(status, detail)
+        reply = decode(content, _Reply)
+        if reply.response_header.get("partialResults"):
+            raise Failure("partial results: time ran out, or a shard did not answer")
+        if reply.response is None:
+            raise Failure("its reply has no list of documents; grouping needs group.main=true")
+        hits: dict[str, dict[str, Any]] = {}
+        for fields in reply.response.docs:
+            key = fields.pop(self.settings.id_field, None)
+            if not isinstance(key, str | int):
+                raise Failure(f"a document has no {self.settings.id_field!r}; set id_field")
+            for name in _TELLTALE_FIELDS:
+                fields.pop(name, None)
+            hits.setdefault(str(key), fields)
+        reply.facets.pop("count", None)
+        return Answer(hits, reply.response.num_found, _as_aggregations(reply.facets))
+
+
+class _Asker:
+    takes_batches = False
+
+    def __init__(self, engine: SolrEngine, lineup: Lineup[Spec]) -> None:
+        self._engine, where = engine, lineup.where
+        self.control = lineup.control
+        self.has_facets = bool(lineup.aggs)
+        forbid_placeholders(lineup.aggs, f"{where}.aggs")
+        self._facets = msgspec.json.encode(lineup.aggs).decode()
+        self._filter = [_compile_filter(clause, f"{where}.filter") for clause in lineup.filter]
+        self._addresses = {name: engine.address(spec) for name, spec in lineup.rankers.items()}
+        self.sources: Mapping[str, Hashable] = self._addresses
+        self.fingerprints = fingerprints(engine.settings, lineup, engine.folder)
+        self._params: dict[str, tuple[Fill, list[Fill]]] = {}
+        for name, spec in lineup.rankers.items():
+            place = f"{where}.rankers.{name}.params"
+            params = _read_params(spec, place)
+            own_filter = [_compile_filter(each, place) for each in as_list(params.pop("fq", []))]
+            params.pop("json.facet", None)
+            self._params[name] = compile_template(params, place, _syntax), own_filter
+        # One field list for all, without the pseudo-fields that differ by ranker.
+        asked = re.split(r"[,\s]+", as_text(lineup.rankers[self.control].params.get("fl", "*")))
+        fields = engine.settings.fields
+        fields = [f for f in asked if re.fullmatch(r"[\w*.-]+", f)] if fields is None else fields
+        self._field_list = ",".join([engine.settings.id_field, *fields])
+
+    def ask(self, questions: Questions, search: Search) -> Answers:
+        (question,) = questions
+        fill, own_filter = self._params[question.ranker]
+        filters = present([*own_filter, *self._filter], search.values)
+        params = {
+            "timeAllowed": round(self._engine.connection.seconds * 1000),
+            **fill(search.values),
+            "fq": [each for clauses in filters for each in as_list(clauses)],
+            "fl": self._field_list,
+            "rows": search.k if question.hits else 0,
+        }
+        if question.facets:
+            params["json.facet"] = self._facets
+        if search.sort:
+            params.pop("rq", None)
+            params["sort"] = ",".join(
+                f"{'score' if field == '_score' else field} {order}" for field, order in search.sort
+            )
+        return [self._engine.select(self._addresses[question.ranker], params, search.deadline)]
+
+
+def _read_params(spec: Spec, where: str) -> dict[str, Any]:
+    return {"q": "{{query}}", **_flattened(spec.params, where)}
+
+
+def _flattened(params: dict[str, Any], where: str, prefix: str = "") -> dict[str, Any]:
+    """TOML reads `q.op = "AND"` as a table; Solr wants the dotted name."""
+    flat: dict[str, Any] = {}
+    for name, value in params.items():
+        if isinstance(value, dict):
+            flat |= _flattened(value, where, f"{prefix}{name}.")
+            continue
+        items = convert(as_list(value), list[_Scalar], f"{where}.{prefix}{name}")
+        if any("${" in as_text(item) for item in items):
+            raise InputError(
+                f"{where}.{prefix}{name}: Solr's ${{macros}} are off, since they would expand in "
+                "a searcher's text too; refer to another parameter as $name"
+            )
+        flat[prefix + name] = value
+    return flat
+
+
+def _compile_filter(clause: Any, where: str) -> Fill:
+    if isinstance(clause, str):
+        return compile_template(clause, where, _syntax, ("fq",))
+    read_condition(clause, where)
+    fill = compile_template(clause, where)
+
+    def queries(values: Mapping[str, Any]) -> list[str]:
+        kind, field, value = read_condition(fill(values))
+        if kind != "range":
+            return [f"{field}:{lucene.phrase(value)}"]
+        return [
+            f"{field}:{_RANGES[side].format(lucene.phrase(as_text(bound)))}"
+            for side, bound in value.items()
+        ]
+
+    return queries
+
+
+def _syntax(keys: Keys, text: str) -> Writer:
+    """Any parameter may end up in a query parser, by a $reference, so all of them are escaped."""
+    rest = PLACEHOLDER.sub("", _HARMLESS_LOCAL_PARAMS.sub("", text))
+    if "{!" in rest or keys[0].partition(".")[0] == "json":
+        raise InputError(
+            f"{keys[0]}: a placeholder cannot stand beside {{!local params}} or inside JSON; give "
+            'it a parameter of its own, as in text = "{{query}}", and refer to that as $text'
+        )
+    return _write
+
+
+def _write(name: str, value: Any, before: str, after: str) -> str:
+    if name != "query" and not before and not after:  # a boost, a point or a vector
+        if isinstance(value, list | tuple) and not any(isinstance(each, str) for each in value):
+            return msgspec.json.encode(value).decode()
+        if isinstance(value, int | float) or _COORDINATES.fullmatch(as_text(value)):
+            return as_text(value)
+    if isinstance(value, int | float) and value >= 0:
+        return as_text(value)
+    return lucene.write_query_string(name, value, before, after)
+
+
+def _as_aggregations(facets: Any) -> Any:
+    """Buckets in the shape that the other engines give."""
+    if isinstance(facets, list):
+        return [_as_aggregations(item) for item in facets]
+    if not isinstance(facets, dict):
+        return facets
+    names = {"val": "key", "count": "doc_count"}
+    return {names.get(key, key): _as_aggregations(item) for key, item in facets.items()}

@@ -1,0 +1,1 @@
+"""From the events of a log to tallies, and from tallies to what they show."""

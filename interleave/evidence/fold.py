@@ -1,0 +1,162 @@
+"""Turns events into changes of the tallies, whatever their order.
+
+A search and its follow-ups make a thread. When a thread grows it is scored as it was and as it
+is, and the difference is posted: so late, repeated and orphaned feedback need no special cases.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from interleave.evidence.events import (
+    FollowUp,
+    LogEvent,
+    Opinion,
+    Search,
+)
+from interleave.evidence.kind import PageScore, Subject
+from interleave.evidence.scoring import score_search, scoring
+from interleave.evidence.threads import identity, search_id, search_of
+from interleave.statistics.tallies import QUERY_LENGTH, Counts, Tallies
+
+VOTE_PREFIX = "vote/"
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_NOTHING = PageScore({}, {}, {})
+
+Vote = list[Any]  # [ballots cast, the orders of the earliest ones, those ballots]
+
+
+class Thread(NamedTuple):
+    """The events of one search id, in time order, without and with the newest ones."""
+
+    before: Sequence[LogEvent]
+    after: Sequence[LogEvent]
+    order: int | None = None  # among searches; by default the time, which a store keeps unique
+
+
+class Ledger:
+    """Collects what some threads change: tallies per run, votes, and tallies by query."""
+
+    def __init__(self) -> None:
+        self.counts: dict[int, Counts] = defaultdict(dict)
+        self.votes: dict[str, Vote] = {}
+        # (run, ranker, goal, query) -> [searches, margin]
+        self.queries: dict[tuple[int, str, str, str], list[int]] = defaultdict(lambda: [0, 0])
+
+    def post(
+        self,
+        threads: Iterable[Thread],
+        stored_votes: Callable[[set[str]], Mapping[str, Vote]] = lambda _: {},
+    ) -> None:
+        casts = [cast for thread in threads for cast in self._post_page(thread)]
+        self.votes.update(stored_votes({cast[0] for cast in casts} - self.votes.keys()))
+        for cast in casts:
+            self._post_ballot(*cast)
+
+    def post_queries(self, search: Search, margins: Mapping[str, int], sign: int) -> None:
+        for ranker, margin in margins.items():
+            if margin and search.query:
+                key = search.run, ranker, search.rules.goal, search.query[:QUERY_LENGTH]
+                self.queries[key][0] += sign
+                self.queries[key][1] += sign * margin
+
+    def _post_page(self, thread: Thread) -> list[tuple[str, Search, Subject, int, Any, bool]]:
+        """Posts all that does not depend on the voter, and returns the ballots that do."""
+        old = self._post_score(thread.before, -1) if thread.before else _NOTHING
+        new = self._post_score(thread.after, 1)
+        search = search_of(thread.after)
+        if search is None:
+            return []
+        vote, counts = scoring(search.rules.feedback).vote, self.counts[search.run]
+        casts = []
+        for subject, ballot in new.ballots.items():
+            is_new = subject not in old.ballots
+            if not is_new and old.ballots[subject] == ballot:
+                continue
+            if search.user is not None:
+                order = _microseconds(search.time) if thread.order is None else thread.order
+                casts.append((_vote_key(search, subject), search, subject, order, ballot, is_new))
+                continue
+            if not is_new:
+                _add(counts, vote(subject, [old.ballots[subject]], 1), -1)
+            _add(counts, vote(subject, [ballot], 1), 1)
+        return casts
+
+    def _post_score(self, events: Sequence[LogEvent], sign: int) -> PageScore:
+        search = search_of(events)
+        follow_ups = [event for event in events if isinstance(event, FollowUp)]
+        if search is None:
+            runs = {
+                identity(event): event.run for event in follow_ups if isinstance(event, Opinion)
+            }
+            for run in runs.values():
+                _add(self.counts[run], {("orphans", "", "", "", ""): 1}, sign)
+            return _NOTHING
+        score = score_search(search, follow_ups)
+        _add(self.counts[search.run], score.counts, sign)
+        self.post_queries(search, score.margins, sign)
+        return score
+
+    def _post_ballot(
+        self, key: str, search: Search, subject: Subject, order: int, ballot: Any, is_new: bool
+    ) -> None:
+        rule, counts = scoring(search.rules.feedback), self.counts[search.run]
+        cast, orders, ballots = self.votes.get(key) or [0, [], []]
+        if cast:
+            _add(counts, rule.vote(subject, ballots, cast), -1)
+        place = bisect_left(orders, order)
+        if is_new:
+            cast += 1
+            orders.insert(place, order)
+            ballots.insert(place, ballot)
+            del orders[rule.ballots_per_vote :], ballots[rule.ballots_per_vote :]
+        elif order in orders:
+            ballots[place] = ballot
+        _add(counts, rule.vote(subject, ballots, cast), 1)
+        self.votes[key] = [cast, orders, ballots]
+
+
+def tally_log(events: Iterable[LogEvent]) -> Tallies:
+    """The tallies of one experiment's log: its latest run, and each ranker as last defined."""
+    threads: dict[str, list[LogEvent]] = defaultdict(list)
+    searches = []
+    for event in sorted(events, key=lambda event: _microseconds(event.time)):
+        threads[search_id(event)].append(event)
+        if isinstance(event, Search):
+            searches.append(event)
+    orders = {search.id: order for order, search in reversed(list(enumerate(searches)))}
+    ledger = Ledger()
+    ledger.post(Thread((), thread, orders.get(name)) for name, thread in threads.items())
+    run = max((search.run for search in searches), default=1)
+    searches = [search for search in searches if search.run == run]
+    fingerprints = {
+        name: search.fingerprints.get(name, "") for search in searches for name in search.rankers
+    }
+    span = [search.time for search in searches[:1] + searches[-1:]]
+    return Tallies.current(ledger.counts[run], fingerprints, *span)
+
+
+def user_digest(user: str) -> str:
+    """Starts the key of every record about a user, so that forgetting finds them all."""
+    return blake2b(user.encode(), digest_size=10).hexdigest()
+
+
+def _vote_key(search: Search, subject: Subject) -> str:
+    daily = search.rules.voter == "user-day"
+    day = _microseconds(search.time) // 86_400_000_000 if daily else ""
+    about = f"{search.run}\n{day}\n{subject[0]}\n{subject[1]}\n{search.rules.feedback}"
+    digest = blake2b(about.encode(), digest_size=6).hexdigest()
+    return VOTE_PREFIX + user_digest(search.user or "") + digest
+
+
+def _microseconds(time: datetime | None) -> int:
+    return (time - _EPOCH) // _MICROSECOND if time else 0
+
+
+def _add(counts: Counts, change: Counts, sign: int) -> None:
+    for key, amount in change.items():
+        counts[key] = counts.get(key, 0) + sign * amount

@@ -1,0 +1,106 @@
+"""Whether the rankers answer, fill the page, differ and stay the same."""
+
+from interleave.evidence.health.case import A_FEW, ENOUGH, Case, Finding, is_noticeable
+from interleave.statistics.tallies import COINS
+
+
+def check_failures(case: Case) -> Finding:
+    tallies, _, evidence = case
+    failed = {name: tallies.count("failed", name) for name in tallies.rankers}
+    if not any(failed.values()):
+        return "ok", "No ranker has failed."
+    asked = {name: failed[name] + tallies.count("searches", name) for name in failed}
+    share = {name: failed[name] / max(asked[name], 1) for name in failed}
+
+    def facts(name: str) -> str:
+        return (
+            f"{name} failed on {failed[name]:,} of its {asked[name]:,} searches "
+            f"({share[name]:.1%}), and those count for nothing."
+        )
+
+    # An outage that hits all alike favours nobody.
+    for name in evidence.winners:
+        if failed[name] >= A_FEW and share[name] - min(share.values()) >= 0.2:
+            return "invalid", (
+                f"{facts(name)} It looks good only on the searches that it answered. Mend its "
+                "errors or timeouts, then restart the experiment."
+            )
+    worst = max(share, key=lambda name: (failed[name] >= A_FEW, share[name]))
+    if failed[worst] >= A_FEW and share[worst] >= 0.01:
+        return "warning", f"{facts(worst)} Look at its errors and timeouts before you ship it."
+    return "ok", facts(worst)
+
+
+def check_shortfalls(case: Case) -> Finding | None:
+    tallies, rules, evidence = case
+    if rules.feedback != "clicks":
+        return None
+    short = {name: tallies.count("short", name) for name in tallies.rankers}
+    if not any(short.values()):
+        return "ok", "No ranker ran out of results before its rival."
+    met = {name: _pages_with_a_rival(name, case) for name in short}
+
+    def facts(name: str) -> str:
+        return (
+            f"{name} ran out of results before its rival on {short[name]:,} of {met[name]:,} "
+            f"pages. The rival's extra results got {tallies.count('surplus_clicks', name):,} "
+            "clicks, which count for nobody."
+        )
+
+    for name in evidence.winners:
+        if _surplus_outweighs_lead(name, met[name], case):
+            return "invalid", (
+                f"{facts(name)} That is more than {name} leads by, so it looks good only where "
+                "it has results. Let it fall back on a broader query, then restart the experiment."
+            )
+    worst = max(short, key=lambda name: (short[name] >= A_FEW, short[name] / max(met[name], 1)))
+    if is_noticeable(short[worst], met[worst]):
+        return "warning", f"{facts(worst)} Check whether it should find more before you ship it."
+    return "ok", facts(worst)
+
+
+def _pages_with_a_rival(name: str, case: Case) -> int:
+    pairings = sum(pair.searches for pair in case.evidence.pairs if name in (pair.a, pair.b))
+    return min(pairings, case.tallies.count("searches", name))  # a multileaved page has several
+
+
+def _surplus_outweighs_lead(name: str, pages: int, case: Case) -> bool:
+    tallies = case.tallies
+    surplus = tallies.count("surplus_clicks", name)
+    clicks = pages * tallies.count("feedback") / tallies.count("searches")
+    if surplus < max(A_FEW, 0.1 * clicks):
+        return False
+    own = [pair for pair in case.evidence.pairs if name in (pair.a, pair.b)]
+    lead = sum((pair.wins - pair.losses) * (1 if pair.a == name else -1) for pair in own)
+    return surplus / pages > lead / sum(pair.voters for pair in own)
+
+
+def check_similarity(case: Case) -> Finding | None:
+    if case.rules.feedback != "clicks":
+        return None
+    differing = [
+        (case.tallies.count("clicked", pair.a, pair.b, COINS) / pair.voters, pair.a, pair.b)
+        for pair in case.evidence.pairs
+        if pair.voters >= ENOUGH
+    ]
+    if not differing or min(differing)[0] >= 0.1:
+        return "ok", "No two rankers are known to be nearly the same."
+    share, a, b = min(differing)
+    return "warning", (
+        f"{a} and {b} gave different results to only {share:.1%} of their voters, and only those "
+        "can tell them apart. If you expected more, check that the change is really switched on."
+    )
+
+
+def check_changes(case: Case) -> Finding | None:
+    tallies = case.tallies
+    if not tallies.retired:
+        return None
+    changes = [
+        f"{name} was {'redefined' if name in tallies.rankers else 'removed'}"
+        for name in sorted(set(tallies.retired))
+    ]
+    return "note", (
+        f"{'; '.join(changes)}. The old votes are set aside, and as every ranker tried is one "
+        "more chance of a fluke, a verdict needs a little more evidence. A restart clears this."
+    )

@@ -1,0 +1,72 @@
+"""Whether the searches come from enough different users."""
+
+from math import sqrt
+from typing import NamedTuple
+
+from interleave.evidence.health.case import ENOUGH, Case, Finding
+
+
+class _Crowd(NamedTuple):
+    """Who searched on one pair or, where a page comes from one ranker, on that ranker."""
+
+    searches: int
+    voters: int
+    spent: int  # searches that came after their voter's last counted one
+    crowding: int  # the sum over voters of their searches squared
+
+
+def check_heavy_user(case: Case) -> Finding | None:
+    crowd = _largest_crowd(case)
+    if crowd.searches >= ENOUGH and crowd.voters > 1:
+        # What an even spread does not explain; close to the busiest user's share if it stands out.
+        share = sqrt(max(crowd.crowding / crowd.searches**2 - 1 / crowd.voters, 0.0))
+        if share >= 0.2:
+            return "warning", (
+                f"One user, or very few, made about {share:.0%} of the searches. Each still has "
+                "one vote, so the verdict is safe. If it is a bot or a shared id, keep it out."
+            )
+    return "ok", "No single user makes much of the traffic."
+
+
+def check_few_users(case: Case) -> Finding:
+    if not _is_out_of_voters(case):
+        return "ok", "The experiment is not short of voters."
+    crowd = _largest_crowd(case)
+    daily = case.rules.voter == "user-day"
+    remedy = "Enrol more users" if daily else 'Set `voter = "user-day"` for a new vote each day'
+    return "warning", (
+        f"{crowd.searches:,} searches came from only {crowd.voters:,} "
+        f"{'voter' if crowd.voters == 1 else 'voters'}, and {crowd.spent / crowd.searches:.0%} "
+        f"of them added nothing, as their user had already voted. {remedy}, and check that "
+        "each person has their own `user` id."
+    )
+
+
+def _is_out_of_voters(case: Case) -> bool:
+    """Whether a verdict is wanting while most searches come from users who have had their say."""
+    crowd = _largest_crowd(case)
+    if case.evidence.status != "undecided" or crowd.searches < ENOUGH:
+        return False
+    # One bot among many users spends many searches too, but then the spread is far from even.
+    is_even = crowd.crowding * crowd.voters <= 10 * crowd.searches**2
+    return crowd.spent >= crowd.searches / 2 and is_even
+
+
+def _largest_crowd(case: Case) -> _Crowd:
+    tallies, rules, evidence = case
+
+    def crowd(*subject: str) -> _Crowd:
+        return _Crowd(*(tallies.count(statistic, *subject) for statistic in _Crowd._fields))
+
+    nobody = _Crowd(0, 0, 0, 0)
+    if rules.feedback == "clicks":
+        busiest = max(evidence.pairs, key=lambda pair: pair.searches, default=None)
+        return crowd(busiest.a, busiest.b) if busiest else nobody
+    crowds = [crowd(name) for name in tallies.rankers]
+    if rules.feedback == "ratings":  # only rated pages use up a vote
+        return max(
+            (one._replace(searches=one.voters + one.spent) for one in crowds), default=nobody
+        )
+    # One vote covers all rankers, and its counters are spread over them.
+    searches, voters, spent, crowding = zip(nobody, *crowds, strict=True)
+    return _Crowd(sum(searches), max(voters), sum(spent), sum(crowding))

@@ -1,0 +1,96 @@
+"""Draws what is left to chance: search ids, enrolment, rankers and coins."""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Collection
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import count
+
+from interleave.experiment.settings import Settings
+from interleave.merging.methods import MULTILEAVE
+from interleave.policies.base import PolicySetup
+from interleave.policies.fallback import SupervisedPolicy
+from interleave.statistics.tallies import Tallies
+from interleave.stores.state import Assignment
+
+_UNLOGGED = re.compile(r"u(\d{1,3})-[0-9a-f]{24}")
+
+
+class _Stream:
+    """Random bytes from a keyed hash: os.urandom would hand the GIL away on every request."""
+
+    def __init__(self, seed: str | None) -> None:
+        self._seed = seed
+        self._maker = os.getpid()
+        self._start()
+
+    def _start(self) -> None:
+        self._process = os.getpid()
+        # Forked workers must not all toss the same coins.
+        seeded = self._seed is not None and self._process == self._maker
+        self._key = blake2b(str(self._seed).encode()).digest() if seeded else os.urandom(32)
+        self._counter = count()
+
+    def take(self, size: int) -> bytes:
+        if self._process != os.getpid():
+            self._start()
+        return blake2b(b"%d" % next(self._counter), key=self._key, digest_size=size).digest()
+
+
+class Chooser:
+    def __init__(self, name: str, rankers: tuple[str, ...], settings: Settings) -> None:
+        self._name = name
+        self._rankers = rankers
+        self._settings = settings
+        self._ids = _Stream(None)
+        self._draws = _Stream(None)
+        self._turn = threading.Lock()
+        self._policy_among = lru_cache(maxsize=256)(self._new_policy)
+        self._policy_among(rankers)  # a bad policy or parameter is refused at once
+
+    def reseed(self, seed: int, events: int) -> None:
+        """A process that reopens a store with the same seed must not repeat its coins."""
+        self._draws = _Stream(f"{seed}/{events}")
+
+    def search_id(self) -> str:
+        """The time keeps new ids together in the store's index; 96 random bits defy guessing."""
+        return f"{time.time_ns() // 1_000_000:011x}{self._ids.take(12).hex()}"
+
+    def unlogged_id(self, ranker: str) -> str:
+        """The id of a page outside the experiment. It names the ranker, for the next page."""
+        return f"u{self._rankers.index(ranker)}-{self._ids.take(12).hex()}"
+
+    def unlogged_ranker(self, search: str) -> str | None:
+        match = _UNLOGGED.fullmatch(search)
+        return self._rankers[int(match[1]) % len(self._rankers)] if match else None
+
+    def enrols(self, user: object, share: float) -> bool:
+        """A user who is in stays in when the share grows."""
+        if share >= 1:
+            return True
+        if user is None:
+            draw = self._draws.take(8)
+        else:
+            draw = blake2b(f"{self._name}\n{user}".encode(), digest_size=8).digest()
+        return int.from_bytes(draw) < share * 2**64
+
+    def coins(self) -> int:
+        return int.from_bytes(self._draws.take(6))  # small enough for any JSON reader
+
+    def assign(self, among: Collection[str], segment: str, tallies: Tallies) -> Assignment:
+        if len(among) == 1:
+            return Assignment(tuple(among), self.coins())
+        seed = int.from_bytes(self._draws.take(8))
+        with self._turn:
+            choice = self._policy_among(tuple(sorted(among))).choose(tallies, seed, segment)
+        chances = dict(choice.chances)
+        return Assignment(choice.rankers, self.coins(), choice.chance, chances, choice.baseline)
+
+    def _new_policy(self, among: tuple[str, ...]) -> SupervisedPolicy:
+        settings = self._settings
+        multileave = settings.method == MULTILEAVE
+        setup = PolicySetup(among, settings.rules, multileave, settings.policy_parameters)
+        return SupervisedPolicy(settings.policy, setup)

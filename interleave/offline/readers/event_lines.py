@@ -1,0 +1,166 @@
+"""Loads our own JSON Lines log into one narrow table.
+
+What few lines differ in is joined into one text, the line's `kind`, and read once in Python.
+Lists stay JSON text until a click needs them. Both make the table several times cheaper.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from interleave.errors import InputError
+from interleave.evidence.events import LOG_VERSION, MAX_RESULTS, Search
+from interleave.offline.readers.files import count_broken_lines
+from interleave.offline.readers.logs import MAX_SETUPS, RATED, REWARDED
+from interleave.offline.readers.sources import Source
+from interleave.offline.readers.times import instant
+from interleave.validation import convert
+
+MARK = "\x1f"
+CHANCE = "nullif(split_part(detail, chr(31), 1), '')"  # SQL for that of a search
+_KIND = (
+    *("type", "run", "version", "rankers", "rules", "fingerprints", "degraded", "short"),
+    *("action", "score", "experiment"),
+)
+_FIELDS = (
+    *_KIND,
+    *("chance", "chances", "baseline", "rankings", "seed"),
+    *("id", "search", "time", "user", "query", "segment", "docs", "teams", "weights"),
+    *("doc", "value"),
+)
+_GOALS = {"rating": RATED, "reward": REWARDED, "search": "", "page": "", "shown": ""}
+_FAULTS = {
+    "id": "the line lacks its search's id",
+    "time": "the time cannot be read",
+    "doc": "the click names no doc",
+    "value": "the reward's value is no number",
+    "docs": "the line has no list of docs",
+    "weights": "the weights are not one number for each doc",
+    "long": f"the page has over {MAX_RESULTS:,} docs",
+}
+
+
+class _UnusableError(Exception):
+    """Why the lines of one kind are skipped."""
+
+
+class Kind(NamedTuple):
+    text: str
+    type: str
+    experiment: str
+    run: int
+    goal: str  # "" unless the line is feedback
+    score: str | None
+    setup: Search | None
+
+
+def load_lines(source: Source, interleaved: bool = True) -> list[Kind]:
+    """Opens the relation `lines`, and gives the kinds of the lines that can be used.
+
+    A line's `docs` is its list, or its one doc. `detail` is a reward's value, or a search's
+    chance, chances, baseline, rankings and seed.
+    """
+    db, user = source.db, source.db.quoted("user")
+    details = ["chance", "chances", "baseline", "if(short IS NULL, NULL, rankings)", "seed"]
+    source.load_records(
+        "lines",
+        _FIELDS,
+        f"""SELECT CASE WHEN type IS NULL THEN 'broken'
+            WHEN key IS NULL THEN 'id'
+            WHEN micros IS NULL AND time > '' THEN 'time'
+            WHEN type = 'click' AND doc IS NULL THEN 'doc'
+            WHEN type = 'reward' AND try_cast(value AS DOUBLE) IS NULL THEN 'value'
+            WHEN type IN ('search', 'page', 'shown') AND length IS NULL THEN 'docs'
+            WHEN length > {MAX_RESULTS} THEN 'long'
+            WHEN weights <> '[]' AND NOT (regexp_like(weights, '^.[-+0-9.eE, ]*.$')
+                AND coalesce(json_array_length(weights) = length, false)) THEN 'weights'
+        END AS fault,
+        {_joined(_KIND)} AS kind, key AS id, micros, nullif({user}, '') AS who,
+        query, segment, coalesce(docs, doc) AS docs, length, teams, weights,
+        CASE WHEN micros IS NULL AND time > '' THEN time WHEN type <> 'search' THEN value
+            WHEN coalesce(chance, chances, short, seed) IS NOT NULL
+            THEN {_joined(details)} END AS detail
+        FROM (SELECT *, nullif(if(type = 'search', id, search), '') AS key,
+            {instant("time")} AS micros, CAST(json_array_length(docs) AS INT) AS length
+            FROM records) AS record""",
+    )
+    survey = db.rows(
+        f"SELECT kind, fault, count(*), min(seq) FROM lines GROUP BY ALL LIMIT {MAX_SETUPS + 1}"
+    )
+    if len(survey) > MAX_SETUPS:
+        raise InputError(f"the log has over {MAX_SETUPS:,} sets of rankers, actions and scores")
+    kinds, broken = [], 0
+    refused: dict[str, tuple[int, int]] = {}
+    for text, fault, count, first in sorted(survey, key=lambda row: row[3]):
+        if fault == "broken":
+            broken += count
+            continue
+        try:
+            kind = _read_kind(text, interleaved)
+            if fault:
+                raise _UnusableError(_FAULTS[fault])
+            kinds.append(kind)
+        except _UnusableError as error:
+            known, example = refused.get(str(error), (0, first))
+            refused[str(error)] = known + count, example
+    count_broken_lines(source.files, broken, source.skips)
+    for reason, (count, first) in refused.items():
+        [(text, *parts)] = db.rows(f"SELECT kind, id, detail, docs FROM lines WHERE seq = {first}")
+        words = [text.partition(MARK)[0], *parts]
+        source.skips.add(reason, count, " ".join(filter(None, words)).replace(MARK, " "))
+    return kinds
+
+
+def _joined(columns: Sequence[str]) -> str:
+    return "concat_ws(chr(31), " + ", ".join(f"coalesce({name}, '')" for name in columns) + ")"
+
+
+def _read_kind(text: str, interleaved: bool) -> Kind:
+    given = dict(zip(_KIND, text.split(MARK, len(_KIND) - 1), strict=True))
+    if (version := _whole(given, "version", 0)) > LOG_VERSION:
+        raise InputError(
+            f"the log has format version {version}, and this program reads up to {LOG_VERSION}; "
+            "upgrade interleave"
+        )
+    action = given["action"] or "click"
+    goal = action if given["type"] == "click" else _GOALS.get(given["type"])
+    if goal is None:
+        raise _UnusableError("the type is not search, page, click, rating, reward or shown")
+    if action.startswith(":"):
+        raise _UnusableError("the action starts with a colon")
+    run = _whole(given, "run", 1)
+    setup = _read_setup(given, run, version) if interleaved and given["type"] == "search" else None
+    return Kind(text, given["type"], given["experiment"], run, goal, given["score"] or None, setup)
+
+
+def _whole(given: dict[str, str], key: str, default: int) -> int:
+    text = given[key].removesuffix(".0") or str(default)
+    if not (text.isdecimal() and len(text) < 10):
+        raise _UnusableError(f"the {key} is no whole number")
+    return int(text)
+
+
+def _read_setup(given: dict[str, str], run: int, version: int) -> Search:
+    fields: dict[str, Any] = {"id": "", "docs": [], "teams": [], "run": run, "version": version}
+    for key in ("rankers", "rules", "fingerprints", "degraded", "short"):
+        if given[key]:
+            try:
+                fields[key] = _plain(json.loads(given[key]))
+            except (ValueError, RecursionError):
+                fields[key] = given[key]
+    try:
+        setup = convert(fields, Search)
+    except InputError as error:
+        raise _UnusableError(f"the search is malformed ({error})") from None
+    if not setup.degraded and not 0 < len(set(setup.rankers) - {""}) == len(setup.rankers):
+        raise _UnusableError("the search's rankers are missing or repeated")
+    return setup
+
+
+def _plain(value: object) -> object:
+    """Rankers may be numbered, and a data frame fills the keys that a row lacks with nulls."""
+    if isinstance(value, dict):
+        return {key: part for key, part in value.items() if part is not None}
+    if isinstance(value, list):
+        return [str(part) if isinstance(part, int) else part for part in value]
+    return value

@@ -1,0 +1,214 @@
+"""Our own log, or another system's in the same form, as an interleaved log."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from interleave.errors import InputError, unknown
+from interleave.offline.database import Database
+from interleave.offline.readers.event_lines import Kind, load_lines
+from interleave.offline.readers.logs import REWARDED, SIDE, STRANGER, Scope, balance
+from interleave.offline.readers.skips import Skips
+from interleave.offline.readers.sources import Source
+from interleave.statistics.tallies import UNIT
+
+_DOCS = "from_json(docs, 'array<string>')"
+_TEAMS = "from_json(teams, 'array<string>')"
+_WEIGHTS = "from_json(weights, 'array<double>')"
+_LAYOUT = "code, length, teams"
+_POINTS = f"""CAST(bround(least(greatest(
+    coalesce(try_element_at({_WEIGHTS}, place), 1), -1e9), 1e9) * {UNIT}) AS BIGINT)"""
+
+
+class EventLog:
+    def __init__(self, source: Source, scope: Scope, no_team: str | None) -> None:
+        self.db, self.skips = source.db, source.skips
+        every = load_lines(source)
+        experiment = _choose_experiment(every, scope.experiment)
+        self.name = experiment or source.title
+        own = [k for k in every if k.experiment in ((experiment,) if k.setup else (experiment, ""))]
+        runs = sorted({kind.run for kind in own if kind.setup}) or [1]
+        self.run = runs[-1] if scope.run is None else scope.run
+        if self.run not in runs:
+            raise unknown("run", self.run, map(str, runs))
+        self.setups = {
+            code: kind.setup for code, kind in enumerate(own) if kind.setup and kind.run == self.run
+        }
+        self._types = {kind.type for kind in own}
+        self.goals = {kind.goal for kind in own}
+        self._guess_feedback()
+        open_kinds(source, own)
+        self._open_searches()
+        if any(kind.setup and kind.experiment != experiment for kind in every):
+            self._drop_rivals_feedback([kind.text for kind in every if kind.setup])
+        self._note_strangers(no_team)
+
+    def duels(self) -> str:
+        self.db.table(
+            "openings",
+            f"""SELECT layout, pair, {balance("place")}
+            FROM layout_results JOIN matches USING (code) GROUP BY ALL""",
+        )
+        shown, displayed = "shown", ""
+        if "shown" in self._types:
+            shown = "coalesce(displayed, shown) AS shown"
+            displayed = f"LEFT JOIN ({_displayed_balance()}) AS showing USING (seq, pair)"
+        return f"""SELECT seq, micros, who, segment, code, pair, coin, {shown}
+            FROM searches JOIN matches USING (code) JOIN layouts USING ({_LAYOUT})
+            LEFT JOIN openings USING (layout, pair) {displayed} WHERE sound"""
+
+    def landings(self) -> str:
+        first = _placed(
+            """(SELECT event.*, seq, code, micros, sound, docs, teams, weights
+            FROM feedback AS event LEFT JOIN searches USING (id))"""
+        )
+        event = "id, goal, doc, score, run, moment, turn, seq, code, micros, sound"
+        if "page" not in self._types:
+            return f"SELECT {event}, place IS NOT NULL AS held, team, points FROM {first}"
+        later = _placed(
+            """(SELECT turn, doc, seq, micros, docs, teams, weights
+            FROM feedback JOIN next_pages USING (id))"""
+        )
+        return f"""SELECT {event}, coalesce(place, nth) IS NOT NULL AS held,
+            if(place IS NULL, later_team, team) AS team,
+            if(place IS NULL, later_points, points) AS points
+            FROM {first} LEFT JOIN (SELECT * FROM (
+                SELECT turn, team AS later_team, points AS later_points,
+                row_number() OVER (PARTITION BY turn ORDER BY coalesce(micros, 0), seq) AS nth
+                FROM {later} WHERE place IS NOT NULL) AS ranked WHERE nth = 1) AS later
+            USING (turn)"""
+
+    def _guess_feedback(self) -> None:
+        """Another system's log of one-ranker pages need not say that they are rated or rewarded."""
+        setups = self.setups.values()
+        if all(
+            len(s.rankers) == 1 and not s.version and s.rules.feedback == "clicks" for s in setups
+        ):
+            feedback = "ratings" if "rating" in self._types else "reward"
+            for setup in setups:
+                setup.rules = structs.replace(setup.rules, feedback=feedback)
+
+    def _open_searches(self) -> None:
+        db = self.db
+        page = """id, seq, micros, who, query, coalesce(segment, '') AS segment, detail, docs,
+            code, length, coalesce(teams, '') AS teams, weights, type"""
+        db.view(
+            "pages", f"SELECT {page} FROM lines JOIN page_kinds USING (kind) WHERE fault IS NULL"
+        )
+        # Pages repeat a few arrangements of teams, and each is worked out once.
+        db.numbered("arrangements", f"SELECT DISTINCT {_LAYOUT} FROM pages")
+        alone = db.among("code", (code for code, s in self.setups.items() if len(s.rankers) == 1))
+        db.table(
+            "layouts",
+            f"""SELECT seq AS layout, {_LAYOUT},
+                coalesce(size({_TEAMS}) = length, teams = '' AND {alone}) AS fits
+            FROM arrangements""",
+        )
+        db.view(
+            "layout_results",
+            f"""SELECT layout, code, place, try_element_at(teams, place) AS team FROM (
+                SELECT layout, code, {_TEAMS} AS teams, explode(sequence(1, length)) AS place
+                FROM layouts WHERE fits AND length > 0) AS exploded""",
+        )
+        pages = "pages"
+        if db.has_rows("layouts WHERE NOT fits"):
+            db.view("checked", f"SELECT * FROM pages JOIN layouts USING ({_LAYOUT})")
+            [(count, example)] = db.rows("SELECT count(*), min(id) FROM checked WHERE NOT fits")
+            self.skips.add("the teams do not match the docs", count, f"search {example}")
+            db.view("fitting", f"SELECT {page} FROM checked WHERE fits")
+            pages = "fitting"
+        db.view("next_pages", f"SELECT * FROM {pages} WHERE type = 'page'")
+        db.view("sent", f"SELECT * FROM {pages} WHERE type = 'search'")
+        open_logged(self.db, self.skips)
+
+    def _drop_rivals_feedback(self, search_kinds: Sequence[str]) -> None:
+        """Feedback need not name its experiment; that of the others is no orphan."""
+        self.db.view(
+            "feedback",
+            f"""SELECT * FROM all_feedback ANTI JOIN (
+                SELECT id FROM lines WHERE {self.db.among("kind", search_kinds)}
+                EXCEPT SELECT id FROM logged) AS others USING (id)""",
+        )
+
+    def _note_strangers(self, no_team: str | None) -> None:
+        """A team that is not among the search's rankers earns nothing, and may be a misspelling."""
+        known = [(code, name) for code, s in self.setups.items() for name in (*s.rankers, no_team)]
+        self.db.constants("known_teams", "code INT, team STRING", known)
+        self.db.table(
+            "strangers",
+            f"""SELECT layout, team FROM layout_results ANTI JOIN known_teams USING (code, team)
+            WHERE team > '' AND {self.db.among("code", self.setups)}""",
+        )
+        if self.db.has_rows("strangers"):
+            [(count, example)] = self.db.rows(
+                f"""SELECT count(*), min('team ' || team || ' in search ' || id)
+                FROM logged JOIN layouts USING ({_LAYOUT}) JOIN strangers USING (layout)"""
+            )
+            self.skips.add(STRANGER, count, example)
+
+
+def open_kinds(source: Source, kinds: Sequence[Kind]) -> None:
+    """Opens `page_kinds`, `feedback` and `showings`. A kind's code is its place in `kinds`."""
+    db = source.db
+    pages = [(k.text, code, k.type) for code, k in enumerate(kinds) if k.type in ("search", "page")]
+    db.constants("page_kinds", "kind STRING, code INT, type STRING", pages)
+    db.constants(
+        "feedback_kinds",
+        "kind STRING, goal STRING, score STRING, run INT",
+        [(kind.text, kind.goal, kind.score, kind.run) for kind in kinds if kind.goal],
+    )
+    db.view(
+        "all_feedback",
+        f"""SELECT id, goal, if(goal = '{REWARDED}', NULL, docs) AS doc, run, micros AS moment,
+            if(goal = '{REWARDED}', detail, score) AS score, seq AS turn
+        FROM lines JOIN feedback_kinds USING (kind) WHERE fault IS NULL""",
+    )
+    db.view("feedback", "SELECT * FROM all_feedback")
+    shown = db.among("kind", [kind.text for kind in kinds if kind.type == "shown"])
+    db.view("showings", f"SELECT id, docs FROM lines WHERE fault IS NULL AND {shown}")
+
+
+def open_logged(db: Database, skips: Skips) -> None:
+    """Opens `logged`: the earliest of the searches in `sent` with each id."""
+    db.table("repeated", "SELECT id FROM sent GROUP BY id HAVING count(*) > 1")
+    if not db.has_rows("repeated"):
+        db.view("logged", "SELECT * FROM sent")
+        return
+    db.table(
+        "repeats",
+        """SELECT id, seq FROM (
+            SELECT id, seq,
+                row_number() OVER (PARTITION BY id ORDER BY coalesce(micros, 0), seq) AS nth
+            FROM sent SEMI JOIN repeated USING (id)) AS ranked WHERE nth > 1""",
+    )
+    [(count, example)] = db.rows("SELECT count(*), min(id) FROM repeats")
+    skips.add("an earlier search has the same id", count, f"search {example}")
+    db.view("logged", "SELECT * FROM sent ANTI JOIN repeats USING (seq)")
+
+
+def _displayed_balance() -> str:
+    """SQL for the balance of the results that `shown` events name, per search and pair."""
+    displayed = _placed(
+        f"""(SELECT seq, code, doc, docs, teams, weights FROM searches JOIN (
+            SELECT DISTINCT id, doc FROM (SELECT id, explode({_DOCS}) AS doc FROM showings) AS every
+        ) AS displayed USING (id) WHERE sound)"""
+    )
+    return f"""SELECT seq, pair, sum({SIDE}) AS displayed
+        FROM {displayed} JOIN matches USING (code) WHERE place IS NOT NULL GROUP BY ALL"""
+
+
+def _placed(source: str) -> str:
+    """Adds the place, team and points of each row's `doc` among its `docs`."""
+    return f"""(SELECT *, nullif(try_element_at({_TEAMS}, place), '') AS team,
+        {_POINTS} AS points
+        FROM (SELECT *, CAST(nullif(array_position({_DOCS}, doc), 0) AS INT) AS place
+        FROM {source} AS given) AS found) AS placed"""
+
+
+def _choose_experiment(kinds: Sequence[Kind], asked: str | None) -> str:
+    names = sorted({kind.experiment for kind in kinds if kind.setup})
+    if asked is not None and asked not in names:
+        raise unknown("experiment", asked, names)
+    if asked is None and len(names) > 1:
+        raise InputError(f"the log holds the experiments {names}; choose one with --experiment")
+    return asked if asked is not None else next(iter(names), "")

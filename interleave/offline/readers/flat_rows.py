@@ -1,0 +1,139 @@
+"""Reads the flat form: a row for each result that was shown."""
+
+from collections.abc import Collection
+
+from interleave.errors import InputError, unknown
+from interleave.offline.database import Database
+from interleave.offline.readers.sources import Names, Reading, Source
+from interleave.offline.readers.times import timed_table
+from interleave.tables import column_key, parse_number
+
+NAMES: Names = {
+    "search": ("search_id",),
+    "doc": ("doc_id",),
+    "ranker": ("team", "[interleaving]"),
+    "clicked": ("click",),
+    "user": ("user_id",),
+    "position": ("rank",),
+    "query": (),
+    "time": ("timestamp",),
+    "segment": (),
+    "rankers": (),
+}
+_WORDS = dict.fromkeys(("true", "yes", "t", "y"), True) | dict.fromkeys(
+    ("false", "no", "f", "n"), False
+)
+_CLICK_NAMES: Names = {key: NAMES[key] for key in ("search", "doc", "time", "clicked")} | {
+    "action": ()
+}
+
+
+def load_flat(source: Source, reading: Reading, needed: tuple[str, ...]) -> set[str]:
+    """Opens `results` and perhaps `clicks`, and gives the names of the columns that are there.
+
+    `results`: search, doc, ranker, clicked, position, who, query, time, segment, rankers, seq,
+    and `listed`, which is false where only a click tells of the result.
+    `clicks`: id, goal, doc, moment, turn.
+    """
+    db = source.db
+    for name in reading.columns:
+        if name not in {**NAMES, **_CLICK_NAMES}:
+            raise unknown("column", name, {**NAMES, **_CLICK_NAMES})
+    needed += ("clicked",) if reading.clicks is None else ()
+    present = source.load_columns(NAMES, needed, _only(reading, NAMES))
+    rows = with_ids(source)
+    typed = "int" in db.columns(source.name)["position"]
+    position = "position" if typed else "try_cast(replace(position, ',', '.') AS DOUBLE)"
+    if "position" in present and not typed:
+        refuse(
+            db, rows, "position", f"NOT coalesce({position} BETWEEN 0 AND 1e9, false)", "a number"
+        )
+    clicked = flag(db, rows, "clicked")
+    listed = db.has_rows(f"{rows} WHERE NOT {clicked}")  # some logs keep only what was clicked
+    db.view(
+        "results",
+        f"""SELECT search, doc, ranker, {clicked} AS clicked, who, query, time,
+            CAST({position} AS INT) AS position, segment, rankers, seq, {listed} AS listed
+        FROM {rows}""",
+    )
+    if reading.clicks is not None:
+        _load_clicks(Source(db, reading.clicks, source.skips, "given_clicks"), reading)
+        present.add("clicks")
+    return present
+
+
+def heads(present: Collection[str]) -> str:
+    """Aggregates over one search's rows: its id, seq, who, query, segment and time."""
+    who, query, segment, time = (
+        first(column) if name in present else "CAST(NULL AS STRING)"
+        for name, column in (("user", "who"), *((n, n) for n in ("query", "segment", "time")))
+    )
+    return f"""search AS id, min(seq) AS seq, nullif({who}, '') AS who, {query} AS query,
+        coalesce({segment}, '') AS segment, {time} AS time"""
+
+
+def first(column: str) -> str:
+    """SQL for the value in the first row that has one."""
+    return f"min_by({column}, if({column} IS NULL, NULL, seq))"
+
+
+def with_ids(source: Source, ids: tuple[str, ...] = ("search", "doc")) -> str:
+    """The name of a relation without the rows that lack an id, such as a line of totals."""
+    tests = [f"{name} {test}" for name in ids for test in ("IS NULL", "= ''")]
+    # One at a time, Parquet's statistics answer them without a scan.
+    if not any(source.db.has_rows(f"{source.name} WHERE {test}") for test in tests):
+        return source.name
+    lacking = " OR ".join(tests)
+    cells = ", ".join(
+        f"CAST({name} AS STRING)" for name in source.db.columns(source.name) if name != "seq"
+    )
+    [(count, example)] = source.db.rows(
+        f"SELECT count(*), min(concat_ws(',', {cells})) FROM {source.name} WHERE {lacking}"
+    )
+    source.skips.add(f"the row has no {' or no '.join(ids)}", count, example)
+    source.db.view(f"{source.name}_whole", f"SELECT * FROM {source.name} WHERE NOT ({lacking})")
+    return f"{source.name}_whole"
+
+
+def flag(db: Database, rows: str, column: str) -> str:
+    """SQL for a column of yes and no, or of counts, as a boolean. Blank means no."""
+    if db.columns(rows)[column] == "boolean":
+        return f"coalesce({column}, false)"
+    meanings = {}
+    for (text,) in db.rows(f"SELECT DISTINCT {column} FROM {rows} WHERE {column} > '' LIMIT 1001"):
+        number = parse_number(text)
+        word = text.strip().lower()
+        meanings[text] = _WORDS.get(word) if number is None or number < 0 else number > 0
+        if meanings[text] is None or len(meanings) > 1000:
+            raise InputError(f"the column {column} holds {text[:60]!r}; write 1 or 0")
+    return f"coalesce({db.among(column, [text for text, yes in meanings.items() if yes])}, false)"
+
+
+def refuse(db: Database, rows: str, column: str, is_bad: str, expected: str) -> None:
+    for (cell,) in db.rows(f"SELECT {column} FROM {rows} WHERE {column} > '' AND {is_bad} LIMIT 1"):
+        raise InputError(f"the column {column} holds {cell[:60]!r}; write {expected}")
+
+
+def _load_clicks(source: Source, reading: Reading) -> None:
+    db = source.db
+    # --column renames for both files, but the clicks may keep the plain names.
+    keys = set(map(column_key, source.header([*_CLICK_NAMES, *reading.columns.values()])))
+    mapped = {
+        k: name for k, name in _only(reading, _CLICK_NAMES).items() if column_key(name) in keys
+    }
+    present = source.load_columns(_CLICK_NAMES, ("search", "doc"), mapped)
+    rows = with_ids(source)
+    clicked = flag(db, rows, "clicked") if "clicked" in present else "true"
+    refuse(db, rows, "action", "action LIKE ':%'", "a name that does not start with a colon")
+    timed_table(
+        db, "timed_clicks", "search, doc, action, seq", f"{rows} WHERE {clicked}", reading.dates
+    )
+    db.view(
+        "clicks",
+        """SELECT search AS id, coalesce(nullif(lower(action), ''), 'click') AS goal, doc,
+        micros AS moment, seq AS turn FROM timed_clicks""",
+    )
+
+
+def _only(reading: Reading, names: Names) -> dict[str, str]:
+    return {name: given for name, given in reading.columns.items() if name in names}

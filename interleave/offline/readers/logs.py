@@ -1,0 +1,81 @@
+"""What every format of log provides, and which part of a log to look at."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Protocol
+from unicodedata import normalize
+
+from interleave.errors import InputError
+from interleave.evidence.events import Search
+from interleave.offline.database import Database
+from interleave.offline.readers.times import to_micros
+
+MAX_SETUPS = 100_000
+ORPHAN = "no search has this event's id"
+STRANGER = "a result's team is not among its search's rankers"
+
+# Feedback that is no click goes by these goals. No action may start with a colon.
+RATED, REWARDED = ":rating", ":reward"
+
+SIDE = "CASE team WHEN a THEN 1 WHEN b THEN -1 ELSE 0 END"
+
+
+@dataclass(frozen=True)
+class Scope:
+    experiment: str | None = None
+    run: int | None = None
+    since: str | date | None = None
+    until: str | date | None = None
+    segment: str | None = None
+    rules: Mapping[str, object] = field(default_factory=dict)  # these replace the logged ones
+
+    def conditions(self, db: Database) -> list[str]:
+        """What a search must satisfy, as SQL."""
+        found = []
+        if self.since is not None:
+            found.append(f"micros >= {to_micros(self.since, '--since')}")
+        if self.until is not None:
+            found.append(f"micros < {to_micros(self.until, '--until')}")
+        if self.segment is not None:
+            found.append(f"segment = {db.text(self.segment)}")
+        return found
+
+
+class InterleavedLog(Protocol):
+    """Opens the relation `logged`: id, seq, micros, who, query, segment and code of each search.
+
+    Searches with one code share a setup: their rankers, rules and all else but the page itself.
+    The methods give SQL, which may use the relations that `tally` opens: `searches` (`logged`
+    with `chosen` and `sound`) and `matches` (each code's pairs).
+    """
+
+    name: str
+    run: int
+    setups: dict[int, Search]  # of this run, by code
+    goals: set[str]  # at least RATED and REWARDED, if the log has such feedback
+
+    def duels(self) -> str:
+        """Each sound search, once per pair: its columns, `pair`, `coin` and `shown`."""
+
+    def landings(self) -> str:
+        """Each feedback event beside its search, whose columns are null for an orphan.
+
+        Of the event: id, goal, doc, score, run, moment, turn. Of the search: seq, code, micros,
+        sound. Of the result: held, team, points.
+        """
+
+
+def refuse_lookalikes(rankers: Iterable[str]) -> None:
+    """A slip in a typed name would pass for one more ranker."""
+    spellings: dict[str, str] = {}
+    for name in sorted(rankers):
+        other = spellings.setdefault(normalize("NFKC", name).casefold().strip(" ."), name)
+        if other != name:
+            raise InputError(f"the rankers {other!r} and {name!r} look like one; spell it one way")
+
+
+def balance(order: str, side: str = SIDE) -> str:
+    """Aggregates over a page's results: who has the first credited one, and how many more."""
+    return f"""CAST(min(if({side} = 0, NULL, ({order}) * 2 + if({side} > 0, 1, 0))) % 2 * 2 - 1
+        AS INT) AS coin, CAST(sum({side}) AS INT) AS shown"""

@@ -1,0 +1,253 @@
+"""Tells a log's format and opens its columns as text, from files or a data frame."""
+
+from codecs import BOM_UTF8
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from interleave.errors import InputError, unknown
+from interleave.offline.database import Database, UnreadableError
+from interleave.offline.readers.files import (
+    container,
+    ends_short,
+    expand,
+    first_records,
+    is_gzip,
+    plain_copy,
+    starts,
+    tidy_copy,
+)
+from interleave.offline.readers.skips import Skips
+from interleave.tables import Layout, column_key, find_layout
+
+Logs = Any  # a path, a glob, a folder, a list of those, or a data frame
+Names = Mapping[str, Sequence[str]]  # each column that a reader knows, and its other names
+Places = dict[str, int]  # where each known column stands in a header
+
+FORMATS = ("events", "flat", "ubi", "yandex")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a log that another system wrote."""
+
+    format: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    clicks: Logs = None
+    no_team: str | None = None
+    team_field: str | None = None
+    dates: str | None = None
+
+    @classmethod
+    def apart_from(cls, options: Mapping[str, Any]) -> tuple["Reading", dict[str, Any]]:
+        """The options that are about reading, and the others."""
+        given = {name: value for name, value in options.items() if value is not None}
+        own = {each.name: given.pop(each.name) for each in fields(cls) if each.name in given}
+        return cls(**own), given
+
+
+class Source:
+    """The files, or the data frame, of one log."""
+
+    def __init__(self, db: Database, logs: Logs, skips: Skips, name: str = "given") -> None:
+        self.db, self.skips, self.name = db, skips, name
+        given = [logs] if isinstance(logs, str | PathLike) else logs
+        self.files = expand(given) if isinstance(given, list | tuple) else []
+        kinds = {container(file): file for file in self.files}
+        if len(kinds) > 1:
+            raise InputError(f"{' and '.join(kinds.values())} differ in format; give one kind")
+        self.container = next(iter(kinds), "frame")
+        if self.container == "frame":
+            db.read_frame(f"{name}_typed", logs)
+        elif self.container == "parquet":
+            db.read_parquet(f"{name}_typed", self.files)
+
+    @property
+    def title(self) -> str:
+        return Path(self.files[0]).name.partition(".")[0] if self.files else "log"
+
+    def header(self, hints: Sequence[str] = ()) -> list[str]:
+        """The names of the columns or fields, as far as the top of the files shows them."""
+        if self.container == "csv":
+            return find_layout(self.files[0], hints).first.cells
+        if self.container == "json":
+            records = (record for file in self.files[:20] for record in first_records(file))
+            return list({key: None for record in records for key in record})
+        return list(self.db.columns(f"{self.name}_typed"))
+
+    def format(self, reading: Reading) -> str:
+        form = reading.format or self._likely_format()
+        if form not in FORMATS:
+            raise unknown("format", form, FORMATS)
+        for flag, given, meant_for in (
+            ("--column", reading.columns, "flat"),
+            ("--clicks", reading.clicks is not None, "flat"),
+            ("--team-field", reading.team_field, "ubi"),
+        ):
+            if given and form != meant_for:
+                raise InputError(
+                    f"{flag} is for the format {meant_for!r}, and this log looks like {form!r}; "
+                    "if it is not, give --format"
+                )
+        return form
+
+    def _likely_format(self) -> str:
+        header = self.header()
+        if self.container == "csv":
+            return "yandex" if header[2:3] in (["Q"], ["C"]) else "flat"
+        if {"action_name", "user_query"} & set(header) and not {"type", "doc"} & set(header):
+            return "ubi"
+        typed = "type" in header and {"ranker", "clicked"}.isdisjoint(header)
+        return "events" if typed or not header else "flat"
+
+    def load_records(self, name: str, keys: Sequence[str], select: str) -> None:
+        """Runs `select` on the relation `records`, which has `keys` as text, nested ones JSON."""
+        if self.container == "csv":
+            raise InputError(f"{self.files[0]} must be JSON Lines or Parquet in this format")
+        if self.container != "json":
+            types = self.db.columns(f"{self.name}_typed")
+            cells = ", ".join(
+                f"{self._as_text(key, types.get(key))} AS {self.db.quoted(key)}" for key in keys
+            )
+            self.db.view("records", f"SELECT {cells} FROM {self.name}_typed")
+            self.db.numbered(name, select)
+            return
+        files = [
+            plain_copy(file, self.db.scratch, self.skips) if starts(file, BOM_UTF8) else file
+            for file in self.files
+        ]
+        try:
+            self.db.read_json("records", files, keys)
+            self.db.numbered(name, select)
+        except UnreadableError:
+            files = [
+                plain_copy(file, self.db.scratch, self.skips) if is_gzip(file) else file
+                for file in files
+            ]
+            self.db.read_json("records", files, keys)
+            self.db.numbered(name, select)
+
+    def load_columns(
+        self, names: Names, needed: Sequence[str], mapped: Mapping[str, str]
+    ) -> set[str]:
+        """Opens the relation `self.name` with the columns in `names`, and `seq`.
+
+        They are text, unless a time, position or flag has a type; null if absent.
+        Gives those present.
+        """
+        hints = [
+            *names,
+            *(other for others in names.values() for other in others),
+            *mapped.values(),
+        ]
+        if self.container == "csv":
+            return self._load_csv(names, needed, mapped, hints)
+        header = self.header()
+        found = _match(header, names, needed, mapped, self.files[0] if self.files else "the frame")
+        if self.container == "json":
+            cells = {key: _tidy(self.db.quoted(header[place])) for key, place in found.items()}
+            self.load_records(self.name, header, f"SELECT {_named(names, cells)} FROM records")
+            return set(found)
+        types = self.db.columns(f"{self.name}_typed")
+        cells = {}
+        for key, place in found.items():
+            column, kind = header[place], types[header[place]]
+            typed = (key, kind) == ("clicked", "boolean") or (key == "position" and "int" in kind)
+            typed |= key == "time" and kind.startswith(("timestamp", "date"))
+            typed |= kind in ("varchar", "string")  # as it is, Parquet's statistics still apply
+            cells[key] = self.db.quoted(column) if typed else self._as_text(column, kind)
+        select = f"SELECT {_named(names, cells)}"
+        if self.container == "parquet":
+            self.db.view(self.name, f"{select}, _seq AS seq FROM {self.name}_typed")
+        else:
+            self.db.numbered(self.name, f"{select} FROM {self.name}_typed")
+        return set(found)
+
+    def _load_csv(
+        self, names: Names, needed: Sequence[str], mapped: Mapping[str, str], hints: Sequence[str]
+    ) -> set[str]:
+        layouts = [find_layout(file, hints) for file in self.files]
+        found = [
+            _match(layout.first.cells, names, needed, mapped, file)
+            for file, layout in zip(self.files, layouts, strict=True)
+        ]
+
+        def load(mend: bool) -> None:
+            parts = enumerate(zip(self.files, layouts, found, strict=True))
+            selects = [self._select_csv(names, number, *part, mend) for number, part in parts]
+            self.db.numbered(self.name, " UNION ALL ".join(selects))
+
+        try:
+            load(mend=False)
+        except UnreadableError:
+            load(mend=True)
+        return set().union(*found)
+
+    def _select_csv(
+        self, names: Names, number: int, file: str, layout: Layout, places: Places, mend: bool
+    ) -> str:
+        """SQL for one file's rows, but for empty ones and repeats of the header."""
+        db, part = self.db, f"{self.name}_{number}"
+        if mend or layout.first.line > 1 or ends_short(file, layout):
+            db.read_csv(
+                part, tidy_copy(file, layout, db.scratch, self.skips), ",", layout.width, False
+            )
+        else:
+            db.read_csv(part, file, layout.separator, layout.width, True)
+        cells = {name: _tidy(f"c{place}") for name, place in places.items()}
+        heading = " AND ".join(
+            f"coalesce(c{place}, '') = {db.text(layout.first.cells[place])}"
+            for place in places.values()
+        )
+        return f"""SELECT {_named(names, cells)} FROM {part}
+            WHERE coalesce({", ".join(cells.values())}) IS NOT NULL AND NOT ({heading})"""
+
+    def _as_text(self, column: str, kind: str | None) -> str:
+        if kind is None:
+            return "CAST(NULL AS STRING)"
+        value = self.db.quoted(column)
+        if kind.endswith("]") or kind.startswith(("array", "map", "struct")):
+            return f"CAST(to_json({value}) AS STRING)"
+        text = f"CAST({value} AS STRING)"
+        if kind in ("double", "float"):
+            # A data frame turns whole-number ids into floats as soon as one is missing.
+            whole = f"try_cast({value} AS BIGINT)"
+            text = f"if({whole} = {value}, CAST({whole} AS STRING), nullif({text}, 'NaN'))"
+        return f"nullif({text}, '')"
+
+
+def _match(
+    header: Sequence[str], names: Names, needed: Sequence[str], mapped: Mapping[str, str], file: str
+) -> Places:
+    keys = [column_key(name) for name in header]
+    taken = set(map(column_key, mapped.values()))
+    found = {}
+    for name, others in names.items():
+        options = [mapped[name]] if name in mapped else [name, *others]
+        for key in map(column_key, options):
+            if keys.count(key) > 1:
+                raise InputError(f"{file} has two columns called {key!r}")
+            if key in keys and (name in mapped or key not in taken):
+                found[name] = keys.index(key)
+                break
+        else:
+            if name in needed or name in mapped:
+                raise InputError(
+                    f"{file} has no column {options[0]!r}, only {list(header)[:30]}; "
+                    f"name it with --column {name}=NAME"
+                )
+    return found
+
+
+def _named(names: Names, cells: Mapping[str, str]) -> str:
+    # `user` is a function in SQL, so the column goes by `who`.
+    return ", ".join(
+        f"{cells.get(name, 'CAST(NULL AS STRING)')} AS {'who' if name == 'user' else name}"
+        for name in names
+    )
+
+
+def _tidy(cell: str) -> str:
+    return f"nullif(trim({cell}), '')"

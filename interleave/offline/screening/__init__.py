@@ -1,0 +1,1 @@
+"""Advice on candidate rankers, from a plain click log."""

@@ -1,0 +1,1 @@
+"""The fold in bulk, as SQL."""

@@ -1,0 +1,186 @@
+"""The running tally in bulk: SQL that gives the ledger's counters for a whole log.
+
+A test holds the two equal. What depends only on a search's setup is left to the ledger's own
+code, once per setup, and parts that a log has no rows for are left out.
+"""
+
+from collections import Counter
+from itertools import combinations
+
+import msgspec
+
+from interleave.errors import InputError
+from interleave.evidence.events import Search
+from interleave.evidence.kind import counted_name
+from interleave.evidence.scoring import score_search
+from interleave.offline.database import Database
+from interleave.offline.readers.logs import (
+    MAX_SETUPS,
+    ORPHAN,
+    RATED,
+    REWARDED,
+    InterleavedLog,
+    Scope,
+)
+from interleave.offline.readers.skips import Skips, describe
+from interleave.offline.readers.times import DAY, to_time
+from interleave.statistics.rules import Rules
+from interleave.statistics.tallies import (
+    Key,
+    Tallies,
+)
+from interleave.validation import convert
+
+PLACED, LATE, STRAY = 1, 2, 4  # what became of an event; its repeats may fare differently
+_SEARCHES_AT_ONCE = 8_000_000
+
+
+class BulkTally:
+    """Counts the searches and places their feedback; `votes` does the rest."""
+
+    def __init__(self, db: Database, log: InterleavedLog, scope: Scope, skips: Skips) -> None:
+        self.db, self.log, self.skips = db, log, skips
+        self.counts: Counter[Key] = Counter()
+        self.setups = {code: _with_rules(setup, scope) for code, setup in log.setups.items()}
+        conditions = scope.conditions(db)
+        chosen = " AND ".join([db.among("code", self.setups), *conditions])
+        healthy = db.among("code", (code for code, s in self.setups.items() if not s.degraded))
+        db.view(
+            "searches",
+            f"""SELECT *, coalesce({chosen}, false) AS chosen,
+            coalesce({" AND ".join([healthy, *conditions])}, false) AS sound FROM logged""",
+        )
+        self._count_searches(filtered=bool(conditions))
+        self._open_setups()
+        self._place_feedback(filtered=bool(conditions))
+
+    def tallies(self) -> Tallies:
+        return Tallies.current(self.counts, self.fingerprints, *self._span)
+
+    def joined(self, name: str, sql: str) -> None:
+        """Opens a join that will be grouped. On a large log, both at once would exhaust memory."""
+        large = self.counts[_overall("searches")] > _SEARCHES_AT_ONCE
+        (self.db.table if large else self.db.view)(name, sql)
+
+    def _count_searches(self, filtered: bool) -> None:
+        groups = self.db.rows(
+            f"""SELECT code, segment, count(*), count(who), min(micros), max(micros), max(seq)
+            FROM searches WHERE chosen GROUP BY ALL LIMIT {MAX_SETUPS + 1}"""
+        )
+        if len(groups) > MAX_SETUPS:
+            raise InputError(f"the log has over {MAX_SETUPS:,} pairs of segment and rankers")
+        if not groups:
+            cause = "passes --since, --until and --segment" if filtered else "can be used"
+            raise InputError(
+                "\n".join([f"no search in the log {cause}", *describe(self.skips.listed())])
+            )
+        self.fingerprints: dict[str, str] = {}
+        for code, segment, count, *_ in sorted(groups, key=lambda row: (row[5] or 0, row[6])):
+            search = msgspec.structs.replace(self.setups[code], segment=segment)
+            self.rules: Rules = search.rules
+            self.fingerprints |= {
+                name: search.fingerprints.get(name, "") for name in search.rankers
+            }
+            for key, amount in score_search(search, []).counts.items():
+                self.counts[key] += amount * count
+        self.has_users = any(row[3] for row in groups)
+        self.has_segments = any(row[1] for row in groups)
+        times = [time for row in groups for time in row[4:6] if time is not None]
+        self._span = to_time(min(times, default=None)), to_time(max(times, default=None))
+
+    def _open_setups(self) -> None:
+        pairs: dict[tuple[str, str], int] = {}
+        matches, rules, levels = [], [], []
+        for code, setup in self.setups.items():
+            for a, b in combinations(sorted(setup.rankers), 2):
+                names = counted_name(setup, a), counted_name(setup, b)
+                matches.append((code, pairs.setdefault(names, len(pairs)), a, b))
+            hours, scale = setup.rules.attribution_hours, setup.rules.scale
+            rules.append((code, round(hours * DAY / 24), *setup.rules.reward_range))
+            levels += [
+                (code, level, text) for level, each in enumerate(scale) for text in spellings(each)
+            ]
+        self.pairs = list(pairs)
+        self.db.constants("matches", "code INT, pair INT, a STRING, b STRING", matches)
+        self.db.constants("setups", "code INT, patience BIGINT, low DOUBLE, high DOUBLE", rules)
+        self.db.constants(
+            "levels", "code INT, level INT, score STRING", levels * (RATED in self.log.goals)
+        )
+
+    def _place_feedback(self, filtered: bool) -> None:
+        """Opens `acts`: each distinct feedback event of a sound search, and each orphan."""
+        db = self.db
+        level, levels, misfit = "CAST(NULL AS INT)", "", ""
+        if RATED in self.log.goals:
+            # The latest rating that came in time stands.
+            order = "CAST(coalesce(moment, 0) AS DECIMAL(20)) * 1000000000000000 + turn"
+            level = f"max_by(level, if(fate = {PLACED}, {order}, NULL))"
+            levels, misfit = (
+                "LEFT JOIN levels USING (code, score)",
+                f"OR goal = '{RATED}' AND level IS NULL",
+            )
+        if REWARDED in self.log.goals:
+            misfit += (
+                f" OR goal = '{REWARDED}' AND NOT try_cast(score AS DOUBLE) BETWEEN low AND high"
+            )
+        self.joined(
+            "fated",
+            f"""SELECT seq, code, if(seq IS NULL, id, NULL) AS lost, goal, doc, team, points, score,
+                moment, turn{", level" * bool(levels)}, CASE WHEN seq IS NULL THEN 0
+                WHEN doc IS NOT NULL AND NOT held {misfit} THEN {STRAY}
+                WHEN moment - micros > patience THEN {LATE} ELSE {PLACED} END AS fate
+            FROM ({self.log.landings()}) AS landing LEFT JOIN setups USING (code) {levels}
+            WHERE sound OR seq IS NULL AND run = {self.log.run}""",
+        )
+        db.table(
+            "acts",
+            f"""SELECT seq, code, lost, goal, doc, team, points,
+                bit_or(fate) AS fate, {level} AS level, CAST(count(*) AS INT) AS repeats
+            FROM fated GROUP BY ALL""",
+        )
+        # Counting distinct values spills badly, so a large log is counted in slices.
+        slices = 1 + self.counts[_overall("searches")] // _SEARCHES_AT_ONCE
+        for part in range(slices):
+            placed = f"acts WHERE fate & {PLACED} > 0 AND seq % {slices} = {part}"
+            self.counts[_overall("answered")] += db.rows(
+                f"SELECT count(DISTINCT seq) FROM {placed}"
+            )[0][0]
+        for fate, count, repeats in db.rows(
+            "SELECT fate, count(*), sum(repeats) FROM acts GROUP BY fate ORDER BY fate"
+        ):
+            if fate & PLACED:
+                self.counts[_overall("feedback")] += count
+            elif fate & LATE:
+                self._set_aside("late", fate, count, repeats, "the feedback came too late to count")
+            if fate & STRAY:
+                reason = "the feedback's doc was not on the page, or its score is out of range"
+                self._set_aside("strays", fate, count, repeats if fate == STRAY else count, reason)
+            if not fate:
+                # An orphan has no segment or search time, so it cannot be put in a filtered part.
+                self._set_aside("orphans", fate, 0 if filtered else count, repeats, ORPHAN)
+
+    def _set_aside(self, statistic: str, fate: int, count: int, rows: int, reason: str) -> None:
+        self.counts[_overall(statistic)] += count
+        [(seq, search, goal, doc)] = self.db.rows(
+            f"SELECT seq, lost, goal, doc FROM acts WHERE fate = {fate} ORDER BY ALL LIMIT 1"
+        )
+        if seq is not None:
+            [(search,)] = self.db.rows(f"SELECT id FROM logged WHERE seq = {seq}")
+        target = f"{doc} in " if doc else ""
+        self.skips.add(reason, rows, f"{goal.lstrip(':')} on {target}search {search}")
+
+
+def _with_rules(setup: Search, scope: Scope) -> Search:
+    rules = convert(msgspec.structs.asdict(setup.rules) | dict(scope.rules), Rules)
+    return msgspec.structs.replace(setup, rules=rules)
+
+
+def spellings(level: object) -> set[str]:
+    """How a level of the scale may stand in a log: 4 also as 4.0."""
+    if isinstance(level, int | float) and level == int(level):
+        return {str(int(level)), str(float(level))}
+    return {str(level)}
+
+
+def _overall(statistic: str) -> Key:
+    return statistic, "", "", "", ""

@@ -1,0 +1,71 @@
+"""A live policy, kept up to date, and overruled where it would starve the experiment."""
+
+from functools import cached_property
+
+from interleave.evidence.weighing import weigh
+from interleave.policies.base import Choice, Policy, PolicySetup
+from interleave.policies.registry import make_policy
+from interleave.policies.stalls import StallWatch
+from interleave.statistics.health import check_health, withholds_verdict
+from interleave.statistics.tallies import Tallies
+
+_DETOUR = 9  # pages
+
+
+class SupervisedPolicy:
+    """Picks evenly in the policy's place, in two cases.
+
+    A dueling policy serves its winner alone, and so starves the checks that could unseat it. While
+    a check voids or holds back the verdict, every page is picked evenly.
+
+    Any policy may keep asking for a pick that teaches it nothing. Such a pick is served, which
+    shows when it has recovered, and a detour of even pages follows. So who picks a page is settled
+    before its draw, and the logged chances stay exact.
+    """
+
+    def __init__(self, name: str | None, setup: PolicySetup) -> None:
+        self._setup = setup
+        self._duels = setup.rules.feedback == "clicks"
+        self._policy = make_policy(name, setup)
+        self._tallies: Tallies | None = None
+        self._has_favourite = False  # the checks cost time, and matter only from then on
+        self._doubted = False
+        self._stalls = StallWatch()
+        self._detour = 0
+        self._baseline = 0.0
+
+    def choose(self, tallies: Tallies, seed: int, segment: str) -> Choice:
+        if tallies is not self._tallies:
+            self._tallies = tallies
+            self._doubted = self._has_favourite and self._is_doubted(tallies)
+            self._policy.update(tallies)
+        if self._doubted and self._setup.multileave:
+            return Choice(self._setup.rankers, 1.0)
+        if self._doubted or self._detour:
+            self._detour = max(self._detour - 1, 0)
+            return self._choose_evenly(seed, segment)
+        choice = self._policy.choose(seed, segment)
+        if self._stalls.is_stalled(tallies, choice.rankers):
+            self._detour, self._baseline = _DETOUR, choice.baseline
+        if self._duels and len(choice.rankers) == 1 and not self._has_favourite:
+            self._has_favourite, self._tallies = True, None
+        return choice
+
+    def _choose_evenly(self, seed: int, segment: str) -> Choice:
+        if self._duels:
+            return self._even_pairs.choose(seed, segment)
+        names = self._setup.rankers
+        chances = dict.fromkeys(names, 1 / len(names))
+        name = names[seed % len(names)]
+        return Choice((name,), chances[name], chances, self._baseline)
+
+    @cached_property
+    def _even_pairs(self) -> Policy:
+        """Pairs even where a page may merge more, as one failing ranker spoils the whole page."""
+        policy = make_policy("uniform", PolicySetup(self._setup.rankers, self._setup.rules))
+        policy.update(Tallies(self._setup.rankers))
+        return policy
+
+    def _is_doubted(self, tallies: Tallies) -> bool:
+        rules = self._setup.rules
+        return withholds_verdict(check_health(tallies, rules, weigh(tallies, rules)))

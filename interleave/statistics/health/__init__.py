@@ -1,5 +1,0 @@
-"""The health checks, one module per subject."""
-
-from interleave.statistics.health.checks import Check as Check
-from interleave.statistics.health.checks import check_health as check_health
-from interleave.statistics.health.checks import withholds_verdict as withholds_verdict
