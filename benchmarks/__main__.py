@@ -10,6 +10,8 @@ from pathlib import Path
 from benchmarks.measure import print_timings
 
 if __name__ == "__main__":
-    files = sorted(Path(__file__).parent.glob("[a-z]*.py"))
+    files = sorted(Path(__file__).parent.glob("speed/[a-z]*.py"))
     names = sys.argv[1:] or [file.stem for file in files if "\ndef timings(" in file.read_text()]
-    print_timings(row for name in names for row in import_module(f"benchmarks.{name}").timings())
+    print_timings(
+        row for name in names for row in import_module(f"benchmarks.speed.{name}").timings()
+    )

@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
+from interleave.evidence.health import check_health, withholds_verdict
 from interleave.evidence.weighing import weigh
 from interleave.policies.base import Choice, Policy, PolicySetup
 from interleave.policies.registry import make_policy
 from interleave.policies.stalls import StallWatch
-from interleave.statistics.health import check_health, withholds_verdict
 from interleave.statistics.tallies import Tallies
 
 _DETOUR = 9  # pages

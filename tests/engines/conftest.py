@@ -9,7 +9,8 @@ import pytest
 from interleave.engines.base import Request
 from interleave.engines.registry import open_engine
 from interleave.errors import InputError
-from tests.engines import configs, servers
+from testbed import engine_servers
+from tests.engines import configs
 from tests.support import unavailable
 from webdemo.catalogue import FILMS
 
@@ -25,13 +26,13 @@ def _server(name):
 def opensearch():
     """Like each fixture named for a kind: the config table of an engine that holds the films."""
     url = _server("OPENSEARCH")
-    with servers.opensearch_films(url) as index:
+    with engine_servers.opensearch_films(url) as index:
         yield {"kind": "opensearch", "url": url, "index": index, **PATIENT}
 
 
 @pytest.fixture(scope="session")
 def proxy(opensearch):
-    with servers.as_elasticsearch(opensearch["url"]) as server:
+    with engine_servers.as_elasticsearch(opensearch["url"]) as server:
         yield server
 
 
@@ -43,7 +44,7 @@ def elasticsearch(opensearch, proxy):
 @pytest.fixture(scope="session")
 def solr():
     url = _server("SOLR")
-    with servers.solr_films(url) as index:
+    with engine_servers.solr_films(url) as index:
         yield {"kind": "solr", "url": url, "index": index, **PATIENT}
 
 
@@ -74,8 +75,8 @@ def http(embedded_engine):
         reply = {"results": results, "total": fetched.total, "facets": fetched.aggregations}
         return request.reply(reply)
 
-    with servers.serving(respond) as server:
-        fields = [*servers.TEXT, *servers.LABELS, *servers.NUMBERS]
+    with engine_servers.serving(respond) as server:
+        fields = [*engine_servers.TEXT, *engine_servers.LABELS, *engine_servers.NUMBERS]
         yield {
             "kind": "http",
             "url": server.url,

@@ -14,8 +14,8 @@ from interleave.engines.base import Request
 from interleave.engines.registry import KINDS, EngineConfig
 from interleave.errors import InputError
 from interleave.experiment.requests import MAX_QUERY
+from testbed.engine_servers import films
 from tests.engines import configs
-from tests.engines.servers import films
 
 BOTH = ["title", "people"]
 ODD_TEXT = [

@@ -10,8 +10,8 @@ import pytest
 from interleave.engines.base import Request
 from interleave.engines.elastic.body import filtered
 from interleave.errors import InputError
+from testbed.engine_servers import call, films, opensearch_index, serving, wait_until_idle
 from tests.engines.configs import SLOW_SCRIPT
-from tests.engines.servers import call, films, opensearch_index, serving, wait_until_idle
 
 GOOD = 'rankers.good.query.match.title = "{{query}}"\n'
 GENRE = 'filter = [{ term.genres = "{{params.genre}}" }]\naggs.genres.terms.field = "genres"\n'

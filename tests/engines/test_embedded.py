@@ -6,7 +6,7 @@ import pytest
 from interleave.engines.base import Request
 from interleave.engines.embedded.catalogue import read_catalogue
 from interleave.errors import InputError
-from tests.engines.servers import films
+from testbed.engine_servers import films
 
 SHOP = """id,name,about,price,zip
 007,Red shoes,"For running, on roads",59.5,01234

@@ -7,8 +7,8 @@ from collections import Counter
 
 import pytest
 
+from testbed.engine_servers import call, films, wait_until_idle
 from tests.engines import configs
-from tests.engines.servers import call, films, wait_until_idle
 from tests.support import running
 
 DEADLINE_MS = 1500

@@ -5,7 +5,7 @@ import pytest
 
 from interleave.engines.base import Request
 from interleave.errors import InputError
-from tests.engines.servers import serving
+from testbed.engine_servers import serving
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from interleave.engines import web
 from interleave.engines.base import Request
 from interleave.engines.deadline import MAX_OVERDUE
 from interleave.errors import InputError
-from tests.engines.servers import serving
+from testbed.engine_servers import serving
 from tests.support import free_port, unavailable
 
 BOTH = ["good", "other"]

@@ -5,7 +5,7 @@ import pytest
 
 from interleave.engines.base import Request
 from interleave.errors import InputError
-from tests.engines.servers import films, serving
+from testbed.engine_servers import films, serving
 
 GOOD = 'rankers.good.params = { defType = "edismax", qf = "title" }\n'
 OFFLINE = {"kind": "solr", "url": "http://127.0.0.1:1", "index": "never-asked"}

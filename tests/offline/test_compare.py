@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.offline_yandex import read_sample, write_challenge_log
 from interleave import InputError, compare
 from interleave.offline.database import open_duckdb
 from interleave.offline.readers.logs import ORPHAN, Scope
@@ -22,6 +21,7 @@ from interleave.offline.screening.click_models import (
     held_out_fit,
 )
 from interleave.offline.screening.compare import training_pages
+from testbed.yandex import read_sample, write_challenge_log
 from tests.support import ROOT, run_command, shared_data
 
 LOGS = ROOT / "data" / "logs"

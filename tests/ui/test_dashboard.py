@@ -9,7 +9,7 @@ import pytest
 from interleave import Experiment
 from interleave.service.app import create_app
 from interleave.service.dashboard import chart_cache
-from tests.ui.traffic import ODD, browse, shop
+from testbed.shop import ODD, browse, shop
 
 PAGE = "/dashboard/experiments/shop"
 

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from interleave.reporting.html import render_fragment, render_page
 from interleave.service.app import create_app
-from tests.ui.traffic import ODD, browse, shop
+from testbed.shop import ODD, browse, shop
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from interleave.reporting.trends import preference_line, traffic_lines
 from interleave.reporting.view import MATRIX_SIZE, arrange
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
-from tests.ui.traffic import browse, shop
+from testbed.shop import browse, shop
 
 
 def test_labels_stay_text_in_a_chart():

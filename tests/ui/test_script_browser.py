@@ -6,7 +6,7 @@ import pytest
 from werkzeug import Response
 
 from interleave.service.app import create_app
-from tests.ui.traffic import shop
+from testbed.shop import shop
 
 
 class Site:

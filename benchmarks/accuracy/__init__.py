@@ -1,0 +1,1 @@
+"""Error rates, regret, and searches to a verdict."""

@@ -1,0 +1,1 @@
+"""Timings, each beside a peer or a stated baseline."""

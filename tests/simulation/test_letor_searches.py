@@ -1,0 +1,140 @@
+"""Simulated searches on judged queries."""
+
+import json
+
+import numpy as np
+import pytest
+
+import interleave
+from benchmarks.accuracy import headline
+from interleave import InputError
+from interleave.simulation import runner
+from interleave.simulation.judged import rank_queries, scaled
+from interleave.simulation.letor_file import Query, read_queries
+from interleave.simulation.pages import MERGES, new_world, plays
+from interleave.simulation.searchers import browse, make_searcher
+from tests.support import ROOT, run_command, shared_data
+
+SAMPLE, LINEAR = ROOT / "data" / "judged.txt", ROOT / "data" / "linear.csv"
+
+
+@pytest.fixture
+def uncompiled(monkeypatch):
+    monkeypatch.setattr(runner, "compiled", lambda function, *example: function)
+
+
+def simulate(letor=SAMPLE, **options):
+    return interleave.simulate(letor=letor, **{"runs": 1, "seed": 0, "workers": 1} | options)
+
+
+def test_ndcg_of_a_worked_example():
+    query = Query(np.array([0, 2, 1]), np.array([[3.0, 0], [2, 2], [1, 1]]))
+    barren = Query(np.array([0]), np.zeros((1, 1)))
+    judged = rank_queries([query, barren], np.arange(2), np.eye(2))
+    third = 1 / np.log2(3)
+    assert judged.ndcg == pytest.approx([(3 * third + 0.5) / (3 + third) / 2, 0.5])
+    assert judged.lists[0, :, :3].tolist() == [[0, 1, 2], [1, 2, 0]]
+    assert judged.sizes.tolist() == [3, 1]
+
+
+def test_scaling_and_the_order_of_a_file():
+    rng = np.random.default_rng(0)
+    query = scaled(Query(np.arange(3), np.array([[-5, 7, np.nan], [0, 7, 1], [15, 7, 3]])), rng)
+    assert query.features[query.grades.argsort()].tolist() == [[0, 0, 0], [0.25, 0, 0], [1, 0, 1]]
+    best_first = Query(np.array([1] + [0] * 49), np.zeros((50, 1)))
+    queries = [scaled(best_first, rng) for _ in range(100)]
+    assert rank_queries(queries, np.arange(1), np.eye(1)).ndcg[0] < 0.2
+
+
+@pytest.mark.parametrize(
+    ("user", "top_grade", "rates"),
+    [
+        ("navigational", 2, [0.5, 0.75 * 0.95, 0.75 * 0.145 * 0.05]),
+        ("informational", 4, [0.6, 0.88 * 0.7, 0.88 * 0.79 * 0.4]),
+        ("perfect", 2, [0.5, 1, 0]),
+        ("position-based", 4, [0.68 * 0.16, 0.61 * 0.28, 0.48 * 0.1]),
+        ("random", 2, [0.5, 0.5, 0.5]),
+    ],
+)
+def test_click_rates(user, top_grade, rates):
+    searcher, rng = make_searcher(user, top_grade), np.random.default_rng(0)
+    clicks = np.zeros((6000, 3), bool)
+    for row in clicks:
+        assert browse(searcher, [1, 2, 0], range(3), 3, rng, row) == row.any()
+    assert clicks.mean(axis=0) == pytest.approx(rates, abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["competitive-pairs", "team-draft", "optimized", "balanced"])
+def test_a_simulated_page_is_the_page_of_the_public_function(name, monkeypatch):
+    rng = np.random.default_rng(0)
+    judged = rank_queries([next(read_queries(SAMPLE))], np.arange(3), np.eye(3))
+    world = new_world(judged, make_searcher("informational", 2), 1.0, np.array([2, 0, 1]))
+    method = getattr(interleave, name.replace("-", "_"))
+    monkeypatch.setattr(f"{method.__module__}.toss_coins", lambda *_: world.coins.tolist())
+    notes = np.zeros((1, 4))
+    for _ in range(50):
+        plays(MERGES[name])[0](world, (0, 1), rng, notes, np.zeros(3))
+        page = method({"a": judged.lists[0, 2], "b": judged.lists[0, 0]})
+        credit = page.outcome(world.docs[world.clicks]).credit
+        margin = credit["b"] - credit["a"]
+        assert page.docs == world.docs.tolist()
+        expected = np.sign(margin) if name == "balanced" else np.clip(margin, -2, 2)
+        assert notes[0, :3] == pytest.approx([1, 0, expected])
+
+
+@pytest.mark.parametrize("method", MERGES)
+def test_every_method_finds_the_better_ranker(method, request):
+    if method != "probabilistic":  # its masses need the compiler's 64-bit arithmetic
+        request.getfixturevalue("uncompiled")
+    options = {"features": [5, 1, 4], "click_model": "Perfect", "until_verdict": True}
+    (run,) = simulate(method=method, steps=6000, **options).results[0].runs
+    assert (run.status, run.winners) == ("winner", (1,))
+
+
+def test_random_users_name_no_winner_and_a_winner_takes_the_traffic():
+    result = simulate(weights=LINEAR, click_model="random", steps=20_000, runs=100).results[0]
+    assert result.verdicts.wrong <= 0.05
+    result = simulate(weights=LINEAR, steps=1_000_000).results[0]
+    assert result.shares["tuned"] > 0.98
+
+
+def test_the_command():
+    done = run_command("simulate", "--letor", SAMPLE, "--features", "4,1", "--seed", 1, "--json")
+    answer = json.loads(done.stdout)
+    assert answer["best"] == ["1"]
+    assert answer["results"][0]["verdicts"]["statuses"] == {"winner": 20}
+
+
+def test_weights_in_any_form_and_at_any_scale(uncompiled):
+    by_feature = simulate(features=[1, 3], steps=200).results[0].regret.mean
+    by_weights = simulate(weights=[[1e-300, 0, 0], [0, 0, 1e300]], steps=200).results[0]
+    assert by_weights.regret.mean == by_feature > 0
+    assert simulate(features=[2, 2], steps=5).rankers == ("2", "2 (2)")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "features or weights"),
+        ({"features": [1, 2], "weights": LINEAR}, "features or weights"),
+        ({"features": [1]}, "2 to 1,000 rankers"),
+        ({"features": [0, 1]}, "from 1"),
+        ({"features": "1,2"}, "list of whole numbers"),
+        ({"features": [1, 6]}, "feature 6, but the last in the files is 5"),
+        ({"weights": [[1, 2], [3]]}, "one length"),
+        ({"features": [1, 2], "method": "teamdraft"}, "did you mean 'team-draft'"),
+        ({"features": [1, 2], "click_model": "navigation"}, "did you mean 'navigational'"),
+        ({"features": [1, 2], "letor": "absent.txt"}, "cannot read"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(InputError, match=message):
+        simulate(**options)
+
+
+def test_the_headline_benchmark_runs(capsys):
+    options = "--tuning --sets 1 --runs 1 --sizes 2 --families mid --rivals robin"
+    headline.main(["--data", str(shared_data("letor")), *options.split()])
+    rows = capsys.readouterr().out.splitlines()
+    assert rows[2].startswith("| default |")
+    assert "| 0 of 6 | 0 |" in rows[2]
