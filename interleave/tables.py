@@ -2,11 +2,12 @@
 
 import csv
 import gzip
+import io
 import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from os import PathLike, fspath
@@ -86,6 +87,15 @@ def parse_number(cell: str) -> float | None:
         return None
     value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     return value if math.isfinite(value) else None
+
+
+def to_csv(rows: Sequence[Mapping[str, object]], header: Iterable[str] = ()) -> bytes:
+    """A table that a spreadsheet can open safely. Without rows, `header` names its columns."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(rows[0] if rows else header)
+    writer.writerows(map(spreadsheet_safe, row.values()) for row in rows)
+    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
 
 
 def spreadsheet_safe(cell: object) -> object:

@@ -1,15 +1,12 @@
 """Starts the demo: the ordinary service, with the film search as its front page."""
 
-import atexit
-from contextlib import ExitStack
 from functools import partial
 
 from flask import Flask
 
 from interleave import Experiment
 from interleave.cli.output import say
-from interleave.experiment.opening import open_experiments
-from interleave.service.app import create_app
+from interleave.service.app import create_app, open_until_exit
 from interleave.service.server import check_address, serve
 from webdemo import site
 from webdemo.catalogue import FILMS
@@ -27,9 +24,7 @@ def launch(port: int, store: str) -> None:
 
 
 def make_app(address: str, store: str) -> Flask:
-    stack = ExitStack()
-    experiments = stack.enter_context(open_experiments(CONFIG, store))
-    atexit.register(stack.close)
+    experiments = open_until_exit(CONFIG, store)
     app = create_app(experiments)
     app.register_blueprint(site.blueprint(experiments, address))
     app.view_functions["home"] = app.view_functions["demo.films"]

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from rich.console import Console
-from rich.table import Table
 from typer import Option
 
 from interleave.cli.arguments import ConfigFile
@@ -18,6 +16,7 @@ from interleave.engines.trial import Trial, try_rankers
 from interleave.errors import InputError, UnavailableError
 from interleave.experiment.config import read_config
 from interleave.experiment.opening import open_experiments
+from interleave.reporting.terminal import text_table
 from interleave.stores.sqlite import MEMORY
 from interleave.tables import open_text
 
@@ -115,11 +114,5 @@ def _show(name: str, trial: Trial, queries: int, *, own_queries: bool) -> None:
 
 
 def _print_table(header: list[str], rows: list[list[Any]]) -> None:
-    if not rows:
-        return
-    table = Table(box=None, padding=(0, 2))
-    for place, title in enumerate(header):
-        table.add_column(title, justify="right" if place else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(str, row))
-    Console(markup=False, emoji=False, highlight=False).print(table, "")
+    if rows:
+        print(*text_table(header, rows), "", sep="\n")

@@ -1,6 +1,5 @@
 """What the commands that read logs share."""
 
-import csv
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +8,7 @@ import typer
 
 from interleave.cli.output import say
 from interleave.errors import InputError
-from interleave.tables import parse_number, spreadsheet_safe
+from interleave.tables import parse_number, to_csv
 
 
 def _reading(text: str, *flags: str) -> Any:
@@ -77,8 +76,5 @@ def keywords(context: typer.Context, *own: str) -> dict[str, Any]:
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerows(rows[:1])  # its keys
-        writer.writerows(map(spreadsheet_safe, row.values()) for row in rows)
+    path.write_bytes(to_csv(rows))
     say(f"Saved {path}")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from interleave.errors import InputError
+from interleave.reporting.terminal import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -123,5 +124,5 @@ def _plot(axes: "Axes", lines: Sequence[Line]) -> list[Any]:
 
 
 def _shorten(label: str) -> str:
-    label = "".join(letter if letter.isprintable() else " " for letter in label)
+    label = printable(label)
     return label if len(label) <= LABEL_LIMIT else label[: LABEL_LIMIT - 1] + "…"

@@ -1,11 +1,11 @@
 """The report as plain text."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
-
-from rich.cells import cell_len
+from collections.abc import Sequence
+from functools import partial
 
 from interleave.reporting.report import PairRow, RankerRow, Report, Slice
+from interleave.reporting.terminal import Cell, printable, text_table
 from interleave.reporting.view import for_display
 
 _WIDTH = 100
@@ -13,7 +13,7 @@ _MOST_PAIRS = 15  # beyond six rankers, only the leader's pairs are printed
 _MOST_ROWS = 10  # of goals, segments and queries
 _LONGEST_CELL = 48
 
-Cell = str | int
+_table = partial(text_table, longest=_LONGEST_CELL)
 
 
 def render_text(report: Report) -> str:
@@ -36,7 +36,7 @@ def _summary(report: Report) -> list[str]:
     verdict = report.verdict
     decided_by = f"goal {report.goal}" if report.feedback == "clicks" else report.feedback
     lines = [
-        _printable(f"{report.name}: {report.searches:,} {noun}, {decided_by}"),
+        printable(f"{report.name}: {report.searches:,} {noun}, {decided_by}"),
         "",
         *_paragraph(f"{verdict.status.upper()}: {verdict.text}"),
         *_paragraph(f"Next: {verdict.next}"),
@@ -124,7 +124,7 @@ def _queries(report: Report) -> list[str]:
         rows: list[list[Cell]] = [
             [row.query, row.searches, f"{row.margin:+.1f}"] for row in own.best + own.worst[::-1]
         ]
-        title = _printable(f"Best and worst queries of {own.ranker} (exploratory)")
+        title = printable(f"Best and worst queries of {own.ranker} (exploratory)")
         return [title, *_table(["query", "decisive searches", "margin"], rows, left=1)]
     return []
 
@@ -138,34 +138,5 @@ def _health(report: Report) -> list[str]:
     return lines
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[Cell]], left: int) -> list[str]:
-    """The first `left` columns hold names; the rest align to the right."""
-    cells = [[_cell(value) for value in row] for row in rows]
-    if not cells:
-        return []
-    titles = [_cell(title) for title in header]
-    widths = [max(map(cell_len, column)) for column in zip(titles, *cells, strict=True)]
-
-    def line(row: Sequence[str]) -> str:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        return "  ".join(
-            cell + gap if place < left else gap + cell
-            for place, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-        )
-
-    return [line(titles), line(["-" * width for width in widths]), *map(line, cells)]
-
-
-def _cell(value: Cell) -> str:
-    if isinstance(value, int):
-        return f"{value:,}"
-    return _printable(value if len(value) <= _LONGEST_CELL else f"{value[: _LONGEST_CELL - 3]}...")
-
-
 def _paragraph(text: str) -> list[str]:
-    return textwrap.wrap(_printable(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
-
-
-def _printable(text: str) -> str:
-    """Searchers' text must not reach a terminal as escape codes."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return textwrap.wrap(printable(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)

@@ -49,10 +49,15 @@ def create_app(
 
 def app_from_config(path: Location, store: Location | None = None) -> Flask:
     """The service of a config file, open until the process ends."""
+    experiments = open_until_exit(path, store)
+    return create_app(experiments, os.getenv(TOKEN_VARIABLE), read_config(path).allowed_origins)
+
+
+def open_until_exit(path: Location, store: Location | None = None) -> Mapping[str, Experiment]:
     stack = ExitStack()
     experiments = stack.enter_context(open_experiments(path, store))
     atexit.register(stack.close)
-    return create_app(experiments, os.getenv(TOKEN_VARIABLE), read_config(path).allowed_origins)
+    return experiments
 
 
 def _add_pages(app: Flask, experiments: Mapping[str, Experiment]) -> None:

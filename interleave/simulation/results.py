@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from interleave.reporting.charts import Line, chart_format, line_chart
+from interleave.reporting.terminal import text_table
 from interleave.simulation.runner import Run
 from interleave.simulation.source import Floats, Order, Source
 
@@ -79,12 +80,7 @@ class Simulation:
     def __str__(self) -> str:
         kind = self.results[0].regret.kind
         header = ["policy", "regret", "±", "worst", "verdicts", "wrong", "median steps", "steps/s"]
-        rows = [header, *map(_cells, self.results)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-            for row in rows
-        ]
+        table = text_table(header, map(_cells, self.results))
         best = ", ".join(map(repr, self.best[:5])) + (" and others" if self.best[5:] else "")
         runs = "1 run" if self.runs == 1 else f"{self.runs:,} runs"
         title = f"{len(self.rankers)} rankers, {runs} of {self.steps:,} steps, seed {self.seed}."

@@ -28,6 +28,7 @@ from interleave.offline.screening.click_models import (
     SimplifiedDbn,
     held_out_fit,
 )
+from interleave.reporting.terminal import text_table
 from interleave.tables import FilePath
 
 LOGGED = "(as logged)"
@@ -75,24 +76,20 @@ class Screening(Struct, frozen=True):
         return dict(msgspec.to_builtins(self))
 
     def __str__(self) -> str:
-        rows = [*self.candidates, self.logged]
-        width = max(len(row.name) for row in rows)
+        fits = [[f.model, f"{f.log_likelihood:.4f}", f"{f.perplexity:.4f}"] for f in self.fits]
+        rankers = [
+            [r.name, f"{r.seen:.0%}", f"{r.pbm:.3f}", f"{r.sdbn:.3f}", _ADVICE.get(r.advice, "")]
+            for r in (*self.candidates, self.logged)
+        ]
+        header = ["ranker", f"top {DEPTH} seen", "clicks (PBM)", "satisfaction (SDBN)", "advice"]
         return "\n".join(
             [
                 f"{self.searches:,} searches; the candidates answer {self.queries:,} queries, "
                 f"which make {self.coverage:.0%} of them",
-                "\nheld-out fit     log-likelihood  perplexity",
-                *(
-                    f"{f.model:<15}  {f.log_likelihood:14.4f}  {f.perplexity:10.4f}"
-                    for f in self.fits
-                ),
-                f"\n{'ranker':<{width}}  top {DEPTH} seen  clicks (PBM)  satisfaction (SDBN)  "
-                "advice",
-                *(
-                    f"{row.name:<{width}}  {row.seen:11.0%}  {row.pbm:12.3f}  {row.sdbn:19.3f}  "
-                    f"{_ADVICE.get(row.advice, '')}".rstrip()
-                    for row in rows
-                ),
+                "",
+                *text_table(["held-out fit", "log-likelihood", "perplexity"], fits),
+                "",
+                *text_table(header, rankers),
                 "",
                 *self.remarks,
                 *describe(self.skipped),

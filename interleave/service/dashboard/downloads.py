@@ -1,7 +1,5 @@
 """What the Export menu offers."""
 
-import csv
-import io
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -10,7 +8,7 @@ import msgspec
 from interleave.experiment.experiment import Experiment
 from interleave.reporting.html import render_page
 from interleave.reporting.report import PairRow
-from interleave.tables import spreadsheet_safe
+from interleave.tables import to_csv
 
 
 class Download(NamedTuple):
@@ -20,12 +18,7 @@ class Download(NamedTuple):
 
 
 def _pairs_csv(experiment: Experiment) -> bytes:
-    text = io.StringIO()
-    rows = csv.writer(text)
-    rows.writerow(PairRow.__struct_fields__)
-    for pair in experiment.report().pairs:
-        rows.writerow(map(spreadsheet_safe, msgspec.structs.astuple(pair)))
-    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
+    return to_csv(experiment.report().to_dict()["pairs"], PairRow.__struct_fields__)
 
 
 DOWNLOADS = {
