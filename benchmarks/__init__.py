@@ -1,1 +1,1 @@
-"""Timings and error rates. Run one with python -m benchmarks.NAME."""
+"""Timings and error rates. README.md lists them."""

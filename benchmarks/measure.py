@@ -1,7 +1,7 @@
-"""What the timing benchmarks share."""
+"""What the benchmarks share."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +39,14 @@ def print_timings(timings: Iterable[Timing]) -> None:
             f"| {row.baseline_seconds / row.seconds:,.2f} |",
             flush=True,
         )
+
+
+def print_table(rows: Iterator[list[object]]) -> None:
+    header = next(rows)
+    for row in ([header, ["---"] * len(header)], rows):
+        for cells in row:
+            print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    print()
 
 
 def _duration(seconds: float) -> str:

@@ -9,7 +9,8 @@ import tomllib
 
 import pytest
 
-from tests.support import ROOT, run_command
+from testbed.commands import run_command
+from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SELF_CONTAINED = re.compile(r"interleave (analyze|replay|compare|plan|simulate)\b")

@@ -7,7 +7,8 @@ from importlib.util import find_spec
 import urllib3
 
 import interleave
-from tests.support import ROOT, running, unavailable
+from testbed.commands import running
+from tests.support import ROOT, unavailable
 
 
 def test_every_public_name_loads():

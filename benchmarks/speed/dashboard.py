@@ -14,8 +14,8 @@ import urllib3
 
 from benchmarks.measure import Timing, cpu_seconds, print_timings
 from interleave.service.app import create_app
+from testbed.commands import running
 from testbed.shop import shop
-from tests.support import running
 
 PAGE = "/dashboard/experiments/shop"
 START_LIMIT = 5.0

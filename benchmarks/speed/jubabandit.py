@@ -18,7 +18,7 @@ import msgpack
 
 from benchmarks.measure import Timing, print_timings
 from benchmarks.speed.bandits import config
-from tests.support import free_port
+from testbed.commands import free_port
 
 ARMS = [f"arm{i}" for i in range(10)]
 CALLS = 6000

@@ -23,7 +23,7 @@ from flask import Flask, request
 from benchmarks.measure import Timing
 from interleave.service.app import app_from_config
 from interleave.service.server import serve
-from tests.support import free_port
+from testbed.commands import free_port
 
 WORKERS = 2
 

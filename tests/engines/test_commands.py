@@ -7,7 +7,8 @@ import pytest
 
 from interleave.cli.main import main
 from interleave.experiment.opening import open_experiments
-from tests.support import ROOT, free_port
+from testbed.commands import free_port
+from tests.support import ROOT
 
 SHOP = "id,url,name,about\n" + "".join(
     f"{colour}-{thing},https://shop.example/{colour}/{thing},{colour} {thing},Goes with {other}\n"

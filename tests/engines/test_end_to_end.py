@@ -7,9 +7,9 @@ from collections import Counter
 
 import pytest
 
+from testbed.commands import running
 from testbed.engine_servers import call, films, wait_until_idle
 from tests.engines import configs
-from tests.support import running
 
 DEADLINE_MS = 1500
 TITLE = {

@@ -16,8 +16,9 @@ from interleave.engines import web
 from interleave.engines.base import Request
 from interleave.engines.deadline import MAX_OVERDUE
 from interleave.errors import InputError
+from testbed.commands import free_port
 from testbed.engine_servers import serving
-from tests.support import free_port, unavailable
+from tests.support import unavailable
 
 BOTH = ["good", "other"]
 SECRET = "s3cr3t-Zx81"

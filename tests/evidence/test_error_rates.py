@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 from scipy.stats import binom
 
-from benchmarks.accuracy.error_rates import (
+from interleave.statistics import pair
+from testbed.error_scenarios import (
     DROPPED,
     EQUAL,
     UNEQUAL,
@@ -15,7 +16,6 @@ from benchmarks.accuracy.error_rates import (
     false_winners,
     watch,
 )
-from interleave.statistics import pair
 from testbed.made_up_traffic import Scenario
 
 

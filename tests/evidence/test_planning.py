@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import interleave
-from benchmarks.accuracy.plan_accuracy import RUNNING, forecast_and_truth, simulated_median
 from interleave.cli.main import main
 from interleave.experiment.opening import open_experiment
+from testbed.forecasts import RUNNING, forecast_and_truth, simulated_median
 from tests.evidence.tallied import duel, report_of
 
 

@@ -3,7 +3,6 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.accuracy.ratings_errors import Traffic, rates
 from interleave import Experiment, InputError, ordinal_preference
 from interleave.evidence.events import Rating, Search
 from interleave.evidence.fold import tally_log
@@ -14,6 +13,7 @@ from interleave.statistics.ratings import compare_pairs, count_ratings
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import LOST, OPEN, WON
 from interleave.statistics.tallies import Tallies
+from testbed.ratings_traffic import Traffic, rates
 
 RULES = Rules(feedback="ratings")
 CLEAR = {"poor": [3, 3, 2, 1, 1], "fair": [1, 2, 4, 2, 1], "good": [1, 2, 4, 6, 7]}

@@ -3,7 +3,6 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.accuracy import reward_verdicts as bench
 from interleave import Experiment, InputError
 from interleave.evidence.events import Click, Reward, Search
 from interleave.evidence.fold import tally_log
@@ -15,6 +14,7 @@ from interleave.statistics.rewards import FINE, PLAYER, compare_pairs, mean_rewa
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import OPEN, WON
 from interleave.statistics.tallies import Tallies
+from testbed.reward_traffic import TRAFFIC, false_winners
 
 RULES = Rules(feedback="reward")
 
@@ -184,6 +184,6 @@ def test_a_user_who_reloads_500_times_has_one_vote():
 
 @pytest.mark.parametrize("traffic", ["one user makes 40%", "rate drifts from 0.1 to 0.7"])
 def test_traffic_that_fools_plain_means_seldom_makes_a_false_winner(traffic):
-    ours, plain = bench.false_winners(bench.TRAFFIC[traffic], "uneven", runs=20)
+    ours, plain = false_winners(TRAFFIC[traffic], "uneven", runs=20)
     assert ours <= 0.1
     assert plain > ours

@@ -6,7 +6,7 @@ import pytest
 from interleave import InputError
 from interleave.experiment.config import read_config
 from interleave.experiment.opening import open_experiments
-from tests.support import run_command
+from testbed.commands import run_command
 
 GOOD = '[experiments.home]\nrankers = ["a", "b"]\n'
 

@@ -3,7 +3,7 @@ import sqlite3
 from contextlib import closing
 
 from interleave.stores import maintenance
-from tests.support import run_command
+from testbed.commands import run_command
 
 
 def test_forgetting_removes_the_user_and_their_queries_but_no_vote(make, shared_store):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import msgpack
 
-from tests.support import free_port
+from testbed.commands import free_port
 
 COMMAND = [sys.executable, "-m", "interleave.jubatus"]
 

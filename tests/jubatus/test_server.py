@@ -10,8 +10,9 @@ import pytest
 
 from interleave.jubatus.command import main
 from interleave.jubatus.rpc import MAX_MESSAGE
+from testbed.commands import free_port
 from tests.jubatus.servers import COMMAND, jubabandit, write_config
-from tests.support import free_port, unavailable
+from tests.support import unavailable
 
 
 @pytest.fixture(scope="module")

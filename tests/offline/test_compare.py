@@ -21,8 +21,9 @@ from interleave.offline.screening.click_models import (
     held_out_fit,
 )
 from interleave.offline.screening.compare import training_pages
+from testbed.commands import run_command
 from testbed.yandex import read_sample, write_challenge_log
-from tests.support import ROOT, run_command, shared_data
+from tests.support import ROOT, shared_data
 
 LOGS = ROOT / "data" / "logs"
 RUNS = [LOGS / f"{name}.run" for name in ("bm25", "hybrid", "ltr")]

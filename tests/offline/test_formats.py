@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 from interleave import InputError, analyze
-from tests.support import ROOT, run_command, shared_data
+from testbed.commands import run_command
+from tests.support import ROOT, shared_data
 
 LOGS = ROOT / "data" / "logs"
 FLAT = (LOGS / "flat.csv").read_text()

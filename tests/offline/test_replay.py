@@ -6,7 +6,8 @@ import pytest
 
 from interleave import InputError, replay
 from interleave.policies.registry import policies_for
-from tests.support import ROOT, run_command, shared_data
+from testbed.commands import run_command
+from tests.support import ROOT, shared_data
 
 LOGS = ROOT / "data" / "logs"
 SAMPLES = {"clicks": "events.jsonl.gz", "ratings": "ratings.jsonl.gz", "reward": "rewards.csv.gz"}

@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 import urllib3
 
+from testbed.commands import free_port, running
 from tests.service.traffic import Traffic, eventually
-from tests.support import free_port, running, unavailable
+from tests.support import unavailable
 
 KILLS = int(os.environ.get("INTERLEAVE_TEST_KILLS", 3))
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
+from testbed.commands import run_command, running
 from tests.service.traffic import Traffic, eventually
-from tests.support import run_command, running, unavailable
+from tests.support import unavailable
 
 
 def test_a_search_on_one_server_and_its_click_on_another_count_once(config_for, postgres_url):

@@ -1,19 +1,21 @@
 """Simulated searches on judged queries."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import interleave
-from benchmarks.accuracy import headline
 from interleave import InputError
 from interleave.simulation import runner
 from interleave.simulation.judged import rank_queries, scaled
 from interleave.simulation.letor_file import Query, read_queries
 from interleave.simulation.pages import MERGES, new_world, plays
 from interleave.simulation.searchers import browse, make_searcher
-from tests.support import ROOT, run_command, shared_data
+from testbed.commands import run_command
+from tests.support import ROOT, shared_data
 
 SAMPLE, LINEAR = ROOT / "data" / "judged.txt", ROOT / "data" / "linear.csv"
 
@@ -132,9 +134,9 @@ def test_bad_options_are_named(options, message):
         simulate(**options)
 
 
-def test_the_headline_benchmark_runs(capsys):
+def test_the_headline_benchmark_runs():
     options = "--tuning --sets 1 --runs 1 --sizes 2 --families mid --rivals robin"
-    headline.main(["--data", str(shared_data("letor")), *options.split()])
-    rows = capsys.readouterr().out.splitlines()
+    command = [sys.executable, "-m", "benchmarks.accuracy.headline", "--data", shared_data("letor")]
+    rows = subprocess.check_output([*command, *options.split()], cwd=ROOT, text=True).splitlines()
     assert rows[2].startswith("| default |")
     assert "| 0 of 6 | 0 |" in rows[2]

@@ -8,7 +8,7 @@ import urllib3
 from interleave.engines.embedded.catalogue import read_catalogue
 from interleave.experiment.opening import open_experiments
 from interleave.service.app import create_app
-from tests.support import free_port, run_command, running
+from testbed.commands import free_port, run_command, running
 from webdemo import site
 from webdemo.catalogue import FILMS
 from webdemo.launch import CONFIG

@@ -4,8 +4,8 @@ import pytest
 import urllib3
 from playwright.sync_api import expect
 
+from testbed.commands import running
 from testbed.shop import ODD
-from tests.support import running
 from webdemo.site import MODES, RANKERS
 
 

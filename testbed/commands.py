@@ -1,0 +1,50 @@
+"""Runs the product's commands, as a user would."""
+
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import urllib3
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def command_line(*arguments):
+    return [sys.executable, "-m", "interleave", *map(str, arguments)]
+
+
+def run_command(*arguments, **options):
+    return subprocess.run(command_line(*arguments), capture_output=True, text=True, **options)
+
+
+@contextmanager
+def running(*arguments, port=None, **options):
+    """Runs `interleave serve` or `interleave demo` on loopback; yields its URL and process."""
+    port = port or free_port()
+    url = f"http://127.0.0.1:{port}"
+    process = subprocess.Popen(
+        command_line(*arguments, "--port", port), start_new_session=True, **options
+    )
+    try:
+        _wait_until_up(url, process)
+        yield url, process
+    finally:
+        process.terminate()
+        process.wait(30)
+
+
+def _wait_until_up(url, process):
+    deadline = time.monotonic() + 90
+    while process.poll() is None and time.monotonic() < deadline:
+        try:
+            urllib3.request("GET", f"{url}/healthz", retries=False, timeout=30)
+            return
+        except urllib3.exceptions.HTTPError:
+            time.sleep(0.05)
+    raise RuntimeError(f"the server did not start (exit status {process.poll()})")
