@@ -17,6 +17,10 @@ NEGLIGIBLE = 0.0005  # points per clicked vote: lets rankers that hardly differ 
 # their first searches, which gives chance more tries, so only this share of alpha is spent.
 ALPHA_SPENT = 2 / 3
 
+# The test is given squares + REVISION_COST * revised, where `revised` adds up each vote's square
+# times the number of its searches with feedback after the first.
+REVISION_COST = 0.02
+
 
 def threshold(events: int, alpha: float) -> float:
     """The evidence at which a walk crosses a given side with a chance of `alpha / events`."""
