@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from interleave import simulate
-from interleave.evidence.health.tilts import find_tilts
+from interleave.evidence.health.imbalance import find_imbalances
 from interleave.evidence.weighing import compare_pairs
 from interleave.merging.methods import MULTILEAVE
 from interleave.statistics.rules import Rules
@@ -78,7 +78,7 @@ def ever(sightings: list[Sightings], status: str) -> int:
     return sum(status in seen.first_seen for seen in sightings)
 
 
-def false_tilts(runs: int, pages: int) -> int:
+def false_imbalances(runs: int, pages: int) -> int:
     """In how many long runs of fair coins the test of the pages ever fails."""
     rng, steps, alarms = np.random.default_rng(0), np.arange(1, pages + 1), 0
     (pair,) = compare_pairs(Tallies(("a", "b")), Rules(), [("a", "b")])
@@ -90,7 +90,9 @@ def false_tilts(runs: int, pages: int) -> int:
             wins, losses = int(heads[look]), int(steps[look] - heads[look])
             sums = {"wins": wins, "losses": losses, "total": (wins - losses) * UNIT}
             counts = {(name, "a", "b", COINS, ""): value for name, value in sums.items()}
-            if any(tilt.proven for tilt in find_tilts(Tallies(("a", "b"), counts), [pair], COINS)):
+            if any(
+                tilt.proven for tilt in find_imbalances(Tallies(("a", "b"), counts), [pair], COINS)
+            ):
                 alarms += 1
                 break
     return alarms

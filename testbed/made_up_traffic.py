@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from random import Random
 
-from interleave.evidence.events import Click, FollowUp, Rating, Reward, Search, Shown
+from interleave.evidence.clicks import Click
+from interleave.evidence.events import FollowUp, Search, Shown
 from interleave.evidence.fold import Ledger, Thread
-from interleave.evidence.health.tilts import find_tilts
+from interleave.evidence.health.imbalance import find_imbalances
+from interleave.evidence.ratings import Rating
+from interleave.evidence.rewards import Reward
 from interleave.evidence.weighing import compare_pairs
 from interleave.merging.methods import DEFAULT_METHOD, METHODS, MULTILEAVE
 from interleave.policies.base import PolicySetup
@@ -91,15 +94,15 @@ class Trial:
     def watch(self, until: str | None = None) -> Sightings:
         """Plays to the end, or to the status `until`.
 
-        The status depends on the pairs' states and tilts, so the whole report is built only when
-        one of them changes, or while a tilt lasts.
+        The status depends on the pairs' states and imbalances, so the whole report is built only
+        when one of them changes, or while an imbalance lasts.
         """
         seen, known, truth = Sightings(), {}, self.scenario.truth
         checks_pages = self.scenario.feedback == "clicks"
         for searches, touched in enumerate(self.play(), 1):
             pairs = compare_pairs(self.tallies, self.rules, touched)
             changed = checks_pages and any(
-                find_tilts(self.tallies, pairs, topic) for topic in (COINS, SHOWN)
+                find_imbalances(self.tallies, pairs, topic) for topic in (COINS, SHOWN)
             )
             for pair, names in zip(pairs, touched, strict=True):
                 if not pair.low <= (truth if pair.a == FIRST else 0.5) <= pair.high:

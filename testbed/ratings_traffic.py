@@ -7,8 +7,8 @@ from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple
 
-from interleave.evidence.events import Rating, Search
-from interleave.evidence.ratings import SCORING
+from interleave.evidence.events import Search
+from interleave.evidence.ratings import KIND, Rating
 from interleave.evidence.weighing import weigh
 from interleave.policies.base import PolicySetup
 from interleave.policies.registry import make_policy
@@ -81,12 +81,12 @@ def _count(counts, votes, page, user, choice, level):
         seed=page,
         rules=RULES,
     )
-    for subject, ballot in SCORING.page(search, [Rating(search="s", score=level)]).ballots.items():
+    for subject, ballot in KIND.score(search, [Rating(search="s", score=level)]).ballots.items():
         ballots = votes[user, subject]
         if ballots:
-            counts.subtract(SCORING.vote(subject, ballots, len(ballots)))
+            counts.subtract(KIND.count_vote(subject, ballots, len(ballots)))
         ballots.append(ballot)
-        counts.update(SCORING.vote(subject, ballots, len(ballots)))
+        counts.update(KIND.count_vote(subject, ballots, len(ballots)))
 
 
 def without_weights(tallies):

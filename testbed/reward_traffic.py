@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from itertools import combinations
 from typing import NamedTuple
 
-from interleave.evidence.events import Reward, Search
+from interleave.evidence.events import Search
 from interleave.evidence.fold import Ledger, Thread
+from interleave.evidence.rewards import FINE, PLAYER, Reward, mean_reward
 from interleave.evidence.weighing import weigh
 from interleave.policies.base import PolicySetup
 from interleave.policies.registry import make_policy
 from interleave.statistics import sequential
-from interleave.statistics.rewards import FINE, PLAYER, mean_reward
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
 

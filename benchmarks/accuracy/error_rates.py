@@ -18,7 +18,7 @@ from testbed.error_scenarios import (
     UNEQUAL,
     equal_at_the_top,
     ever,
-    false_tilts,
+    false_imbalances,
     false_winners,
     watch,
 )
@@ -30,7 +30,13 @@ def equal() -> Iterator[list[object]]:
         seen = watch(scenario, runs)
         counts = (_share(ever(seen, status), runs) for status in ("winner", "invalid"))
         yield [name, f"{runs:,}", f"{scenario.searches:,}", *counts]
-    yield ["fair coins alone", "4,000", "100,000", "", _share(false_tilts(4000, 100_000), 4000)]
+    yield [
+        "fair coins alone",
+        "4,000",
+        "100,000",
+        "",
+        _share(false_imbalances(4000, 100_000), 4000),
+    ]
 
 
 def long() -> Iterator[list[object]]:

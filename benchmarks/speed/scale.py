@@ -23,7 +23,8 @@ import urllib3
 
 from benchmarks.speed.serving import load, served, write_config
 from interleave import competitive_pairs
-from interleave.evidence.events import LOG_VERSION, Click, Search
+from interleave.evidence.clicks import Click
+from interleave.evidence.events import LOG_VERSION, Search
 from interleave.service.app import app_from_config
 from interleave.statistics.rules import Rules
 from interleave.stores import batch

@@ -1,11 +1,14 @@
-"""Scores interleaved pages: clicks and ratings of results become margins, and margins votes."""
+"""Evidence from interleaved pages: clicks and ratings of results become margins, then votes."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from interleave.evidence.events import Click, FollowUp, NextPage, Rating, Search, Shown
-from interleave.evidence.kind import Ballot, PageScore, Scoring, Subject, counted_name
+from interleave.evidence.events import Feedback, FollowUp, Id, NextPage, Search, Shown
+from interleave.evidence.kind import Ballot, Crowd, Kind, PageScore, Subject, counted_name
+from interleave.evidence.ratings import Rating
+from interleave.statistics.pair import Pair
+from interleave.statistics.rules import Action, Level, Rules
 from interleave.statistics.tallies import (
     COINS,
     MARGIN_LIMIT,
@@ -14,11 +17,70 @@ from interleave.statistics.tallies import (
     UNIT,
     VOTE_SEARCHES,
     Counts,
+    Tallies,
 )
 
 _LIMIT = round(MARGIN_LIMIT * UNIT)
 
 Credit = dict[str, tuple[str | None, float]]  # document -> its team and weight
+
+
+class Click(Feedback, tag="click", kw_only=True):
+    doc: Id | int
+    action: Action = "click"
+
+    def identity(self) -> tuple[object, ...]:
+        return Click, str(self.doc), self.action
+
+    def fault(self, rules: Rules) -> str | None:
+        return (
+            'action: send a rating as an event of type "rating"' if self.action == RATING else None
+        )
+
+
+class Clicks(Kind):
+    name = noun = "clicks"
+    event: type[Feedback] = Click
+    interleaves = True
+    policies = "dueling"
+    default_policy = "auto"
+    ballots_per_vote = VOTE_SEARCHES
+
+    def score(self, search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
+        return score_page(search, follow_ups)
+
+    def count_vote(self, subject: Subject, ballots: Sequence[Ballot], cast: int) -> Counts:
+        return count_vote(subject, ballots, cast)
+
+    def compare(
+        self, tallies: Tallies, rules: Rules, pairs: Sequence[tuple[str, str]], segment: str = ""
+    ) -> list[Pair]:
+        return [
+            Pair.from_sums(
+                a,
+                b,
+                tallies.count("searches", a, b, "", segment),
+                tallies.count("voters", a, b, "", segment),
+                tallies.sums(a, b, rules.goal, segment),
+                tallies,
+                rules,
+            )
+            for a, b in pairs
+        ]
+
+    def largest_crowd(self, tallies: Tallies, pairs: Sequence[Pair]) -> Crowd:
+        busiest = max(pairs, key=lambda pair: pair.searches, default=None)
+        return Crowd.of(tallies, busiest.a, busiest.b) if busiest else Crowd()
+
+    def judged_by(self, goal: str) -> str:
+        return f"{'clicks' if goal == 'click' else f'“{goal}”'} on interleaved pages"
+
+    def word_win(self, winner: str, rivals: str, share: str, against: str) -> str:
+        return f"Users prefer {winner} to {rivals}: it earns {share} of the credit{against}"
+
+    def example(self, goal: str, scale: Sequence[Level]) -> dict[str, object]:
+        action = {} if goal == "click" else {"action": goal}
+        return {"type": "click", "search": "ID", "doc": "a", **action}
 
 
 def score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
@@ -119,4 +181,4 @@ def _clip(margin: int) -> int:
     return max(-_LIMIT, min(_LIMIT, margin))
 
 
-SCORING = Scoring(score_page, count_vote, VOTE_SEARCHES)
+KIND = Clicks()

@@ -1,11 +1,12 @@
-"""The lines of the event log."""
+"""The lines of the event log. Each kind of evidence adds its own feedback."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
-from interleave.statistics.rules import Action, Level, Rules
+from interleave.statistics.rules import Rules
 
 LOG_VERSION = 1
 MAX_RESULTS = 1000  # of a page, and the deepest position that paging reaches
@@ -48,32 +49,37 @@ class Search(Event, tag="search", kw_only=True):
 class FollowUp(Event, kw_only=True):
     """Something that happened to a search afterwards."""
 
+    content: ClassVar[str] = ""  # the field that a later event of the same identity replaces
+    needs_token: ClassVar[bool] = False  # whether only the team's own servers may send it
+
     search: SearchId
+
+    def identity(self) -> tuple[object, ...]:
+        """Events of one search with the same identity repeat or replace each other."""
+        return type(self), self.result()
+
+    def result(self) -> str | None:
+        """The id of the one result that it is about."""
+        doc = getattr(self, "doc", None)
+        return None if doc is None else str(doc)
+
+    def fault(self, rules: Rules) -> str | None:
+        """Why these rules do not allow it."""
+        return None
 
 
 class NextPage(FollowUp, tag="page", kw_only=True):
     """More results of a search. A document keeps the credit of its first appearance."""
+
+    content = "docs"
 
     offset: int
     docs: list[str]
     teams: list[str | None]
     weights: list[float]
 
-
-class Click(FollowUp, tag="click", kw_only=True):
-    doc: Id | int
-    action: Action = "click"
-
-
-class Rating(FollowUp, tag="rating", kw_only=True):
-    """A score for one result or, without `doc`, for the page."""
-
-    score: Level
-    doc: Id | int | None = None
-
-
-class Reward(FollowUp, tag="reward", kw_only=True):
-    value: float
+    def identity(self) -> tuple[object, ...]:
+        return NextPage, self.offset
 
 
 class Shown(FollowUp, tag="shown", kw_only=True):
@@ -81,7 +87,24 @@ class Shown(FollowUp, tag="shown", kw_only=True):
 
     docs: Annotated[list[Id | int], Meta(max_length=MAX_RESULTS)]
 
+    def identity(self) -> tuple[object, ...]:
+        return Shown, *self.docs
 
-Opinion = Click | Rating | Reward
-Feedback = Opinion | Shown
-LogEvent = Search | NextPage | Feedback
+
+class Feedback(FollowUp, kw_only=True):
+    """What a user made of a page or, if it has a `doc`, of one result."""
+
+
+SearchEvent = Search | FollowUp
+
+
+def search_id(event: SearchEvent) -> str:
+    return event.id if isinstance(event, Search) else event.search
+
+
+def search_of(events: Sequence[SearchEvent]) -> Search | None:
+    """The search among the events that share its id."""
+    for event in events:
+        if isinstance(event, Search):
+            return event
+    return None

@@ -11,15 +11,10 @@ from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from interleave.evidence.events import (
-    FollowUp,
-    LogEvent,
-    Opinion,
-    Search,
-)
+from interleave.evidence.events import Feedback, FollowUp, Search, SearchEvent, search_id, search_of
 from interleave.evidence.kind import PageScore, Subject
-from interleave.evidence.scoring import score_search, scoring
-from interleave.evidence.threads import identity, search_id, search_of
+from interleave.evidence.registry import kind_of
+from interleave.evidence.scoring import score_search
 from interleave.statistics.tallies import QUERY_LENGTH, Counts, Tallies
 
 VOTE_PREFIX = "vote/"
@@ -33,8 +28,8 @@ Vote = list[Any]  # [ballots cast, the orders of the earliest ones, those ballot
 class Thread(NamedTuple):
     """The events of one search id, in time order, without and with the newest ones."""
 
-    before: Sequence[LogEvent]
-    after: Sequence[LogEvent]
+    before: Sequence[SearchEvent]
+    after: Sequence[SearchEvent]
     order: int | None = None  # among searches; by default the time, which a store keeps unique
 
 
@@ -71,7 +66,7 @@ class Ledger:
         search = search_of(thread.after)
         if search is None:
             return []
-        vote, counts = scoring(search.rules.feedback).vote, self.counts[search.run]
+        vote, counts = kind_of(search.rules.feedback).count_vote, self.counts[search.run]
         casts = []
         for subject, ballot in new.ballots.items():
             is_new = subject not in old.ballots
@@ -86,12 +81,12 @@ class Ledger:
             _add(counts, vote(subject, [ballot], 1), 1)
         return casts
 
-    def _post_score(self, events: Sequence[LogEvent], sign: int) -> PageScore:
+    def _post_score(self, events: Sequence[SearchEvent], sign: int) -> PageScore:
         search = search_of(events)
         follow_ups = [event for event in events if isinstance(event, FollowUp)]
         if search is None:
             runs = {
-                identity(event): event.run for event in follow_ups if isinstance(event, Opinion)
+                event.identity(): event.run for event in follow_ups if isinstance(event, Feedback)
             }
             for run in runs.values():
                 _add(self.counts[run], {("orphans", "", "", "", ""): 1}, sign)
@@ -104,10 +99,10 @@ class Ledger:
     def _post_ballot(
         self, key: str, search: Search, subject: Subject, order: int, ballot: Any, is_new: bool
     ) -> None:
-        rule, counts = scoring(search.rules.feedback), self.counts[search.run]
+        rule, counts = kind_of(search.rules.feedback), self.counts[search.run]
         cast, orders, ballots = self.votes.get(key) or [0, [], []]
         if cast:
-            _add(counts, rule.vote(subject, ballots, cast), -1)
+            _add(counts, rule.count_vote(subject, ballots, cast), -1)
         place = bisect_left(orders, order)
         if is_new:
             cast += 1
@@ -116,13 +111,13 @@ class Ledger:
             del orders[rule.ballots_per_vote :], ballots[rule.ballots_per_vote :]
         elif order in orders:
             ballots[place] = ballot
-        _add(counts, rule.vote(subject, ballots, cast), 1)
+        _add(counts, rule.count_vote(subject, ballots, cast), 1)
         self.votes[key] = [cast, orders, ballots]
 
 
-def tally_log(events: Iterable[LogEvent]) -> Tallies:
+def tally_log(events: Iterable[SearchEvent]) -> Tallies:
     """The tallies of one experiment's log: its latest run, and each ranker as last defined."""
-    threads: dict[str, list[LogEvent]] = defaultdict(list)
+    threads: dict[str, list[SearchEvent]] = defaultdict(list)
     searches = []
     for event in sorted(events, key=lambda event: _microseconds(event.time)):
         threads[search_id(event)].append(event)

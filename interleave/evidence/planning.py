@@ -7,6 +7,7 @@ from numbers import Real
 from msgspec import Struct, structs
 
 from interleave.errors import InputError
+from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import Evidence, pairs_of
 from interleave.statistics.pair import Pair, winners_bar
 from interleave.statistics.rules import Rules
@@ -106,7 +107,7 @@ def forecast(tallies: Tallies, rules: Rules, evidence: Evidence, obstacle: str =
     if not extra or len(extra) < len(pending):
         return _unknown("It is too early to say how long a verdict will take.", per_day)
     paired = [pair.searches for pair in evidence.pairs]
-    if rules.feedback != "clicks" or min(paired) >= 0.7 * max(paired):
+    if not kind_of(rules.feedback).interleaves or min(paired) >= 0.7 * max(paired):
         # The traffic is spread without regard to need, so all of it grows with the slowest pair.
         searches = max(more for more, _ in extra) * tallies.count("searches")
     elif sum(paired) > tallies.count("searches"):  # multileaving: a page serves every pair

@@ -1,4 +1,4 @@
-"""Scores pages that come from one ranker and get a rating. `statistics.ratings` reads the sums.
+"""Evidence from pages that come from one ranker and get a rating.
 
 A voter's first rated page of each ranker counts. Had traffic moved to one ranker just as ratings
 rose, that ranker would look the better. So in the pair (a, b), a rating of a weighs
@@ -9,21 +9,84 @@ however often its voter returns.
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from interleave.evidence.events import FollowUp, Rating, Search
+from interleave.evidence.events import Feedback, FollowUp, Id, Search
 from interleave.evidence.kind import (
     EVERY_RANKER,
     Ballot,
+    Crowd,
+    Kind,
     PageScore,
-    Scoring,
     Subject,
     counted_name,
 )
-from interleave.statistics.ratings import EVEN_WEIGHT, WEIGHT_UNIT
-from interleave.statistics.tallies import Counts
+from interleave.statistics.pair import Pair
+from interleave.statistics.ratings import EVEN_WEIGHT, as_sums, duel_all
+from interleave.statistics.rules import Level, Rules
+from interleave.statistics.tallies import Counts, Sums, Tallies
 
+WEIGHT_UNIT = 10**9  # weights and their products are counted in these parts
 VOTE_PAGES = 30  # how many of a voter's rated pages are searched for the first of each ranker
+
+
+class Rating(Feedback, tag="rating", kw_only=True):
+    """A score for one result or, without `doc`, for the page."""
+
+    content = "score"
+
+    score: Level
+    doc: Id | int | None = None
+
+    def fault(self, rules: Rules) -> str | None:
+        if self.score in rules.scale:
+            return None
+        return f"score: {self.score!r:.60} is not on the scale {list(rules.scale)}"
+
+
+class Ratings(Kind):
+    name = noun = "ratings"
+    event = Rating
+    interleaves = False
+    policies = "ordinal"
+    default_policy = "thompson-condorcet"
+    ballots_per_vote = VOTE_PAGES
+
+    def score(self, search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
+        return score_page(search, follow_ups)
+
+    def count_vote(self, subject: Subject, ballots: Sequence[Ballot], cast: int) -> Counts:
+        return count_vote(subject, ballots, cast)
+
+    def compare(
+        self, tallies: Tallies, rules: Rules, pairs: Sequence[tuple[str, str]], segment: str = ""
+    ) -> list[Pair]:
+        return compare_pairs(tallies, rules, pairs, segment)
+
+    def largest_crowd(self, tallies: Tallies, pairs: Sequence[Pair]) -> Crowd:
+        crowds = (Crowd.of(tallies, name) for name in tallies.rankers)
+        # Only rated pages use up a vote.
+        return max(
+            (one._replace(searches=one.voters + one.spent) for one in crowds), default=Crowd()
+        )
+
+    def judged_by(self, goal: str) -> str:
+        return "ratings of whole pages"
+
+    def word_win(self, winner: str, rivals: str, share: str, against: str) -> str:
+        return f"Users rate {winner} above {rivals}: it wins {share} of comparisons{against}"
+
+    def example(self, goal: str, scale: Sequence[Level]) -> dict[str, object]:
+        return {"type": "rating", "search": "ID", "score": scale[-1]}
+
+    def meaning(self, rules: Rules) -> object:
+        return rules.scale
+
+    def levels(self, rules: Rules) -> list[Level]:
+        return list(rules.scale)
+
+    def figures(self, tallies: Tallies, rules: Rules, ranker: str) -> dict[str, Any]:
+        return {"ratings": count_ratings(tallies, rules, ranker)}
 
 
 class _First(NamedTuple):
@@ -109,4 +172,73 @@ def _weight(first: _First, rival: str) -> float:
     return EVEN_WEIGHT if first.weights is None else first.weights.get(rival, 0.0)
 
 
-SCORING = Scoring(score_page, count_vote, VOTE_PAGES)
+def compare_pairs(
+    tallies: Tallies, rules: Rules, pairs: Sequence[tuple[str, str]], segment: str = ""
+) -> list[Pair]:
+    """The evidence on each of `pairs`, whose first name sorts before its second."""
+    table = _Table(tallies, rules, segment)
+    names = {name for pair in pairs for name in pair}
+    ratings = {name: table.row("ratings", name) for name in names}
+    unweighted = {name: table.row("unweighted", name) for name in names}
+    found = []
+    for a, b in pairs:
+        ours, our_squares = table.side("a", a, b, unweighted[a])
+        theirs, their_squares = table.side("b", a, b, unweighted[b])
+        our_pulls, their_pulls = [0.0] * len(ours), [0.0] * len(ours)
+        duels, above, below = duel_all(ours, theirs, our_pulls, their_pulls)
+        total, squares, magnitude = as_sums(
+            duels, above, below, our_pulls, their_pulls, our_squares, their_squares
+        )
+        squares = max(squares + 2 * table.covariance(a, b, our_pulls, their_pulls), 0.0)
+        if not duels:  # pages that were not drawn by lot still have a place in the standings
+            _, above, below = duel_all(ratings[a], ratings[b], our_pulls, their_pulls)
+        voters = min(sum(ratings[a]), sum(ratings[b]))
+        wins = round(voters * above)
+        losses = min(round(voters * below), voters - wins)
+        searches = sum(tallies.count("searches", name, segment=segment) for name in (a, b))
+        sums = Sums(round(duels), wins, losses, total, squares, magnitude)
+        pair = Pair.from_sums(a, b, searches, voters, sums, tallies, rules)
+        found.append(pair._replace(win_rate=0.5 + round(above - below, 12) / 2))
+    return found
+
+
+def count_ratings(tallies: Tallies, rules: Rules, ranker: str) -> list[int]:
+    """The counted ratings at each level, lowest first."""
+    return _Table(tallies, rules, "").row("ratings", ranker)
+
+
+class _Table:
+    """Reads the counters of one segment as rows by level."""
+
+    def __init__(self, tallies: Tallies, rules: Rules, segment: str) -> None:
+        self._get = tallies.counts.get
+        self._levels = [str(level) for level in range(len(rules.scale))]
+        self._segment = segment
+
+    def row(self, statistic: str, a: str, b: str = "") -> list[int]:
+        get, segment = self._get, self._segment
+        return [get((statistic, a, b, level, segment), 0) for level in self._levels]
+
+    def side(
+        self, side: str, a: str, b: str, unweighted: list[int]
+    ) -> tuple[list[float], list[float]]:
+        """The weights of one side of a pair, and their squares."""
+        weights = zip(self.row(f"weight_{side}", a, b), unweighted, strict=True)
+        squares = zip(self.row(f"square_{side}", a, b), unweighted, strict=True)
+        return (
+            [weight / WEIGHT_UNIT + plain * EVEN_WEIGHT for weight, plain in weights],
+            [square / WEIGHT_UNIT + plain * EVEN_WEIGHT**2 for square, plain in squares],
+        )
+
+    def covariance(self, a: str, b: str, our_pulls: list[float], their_pulls: list[float]) -> float:
+        """What voters who rated both add: less noise if they are lenient, more if partisan."""
+        if not self._get(("rated_both", a, b, "", self._segment)):
+            return 0.0
+        return sum(
+            product / WEIGHT_UNIT * ours * theirs
+            for level, ours in zip(self._levels, our_pulls, strict=True)
+            for product, theirs in zip(self.row(f"product_{level}", a, b), their_pulls, strict=True)
+        )
+
+
+KIND = Ratings()

@@ -2,15 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import cache
-from importlib import import_module
 
-from interleave.evidence.events import FollowUp, NextPage, Opinion, Rating, Reward, Search
-from interleave.evidence.kind import PageScore, Scoring, counted_name
-from interleave.evidence.threads import identity
+from interleave.evidence.events import Feedback, FollowUp, NextPage, Search
+from interleave.evidence.kind import PageScore, counted_name
+from interleave.evidence.registry import kind_of
 from interleave.statistics.tallies import Counts, Key
-
-_SCORINGS = {"clicks": "clicks", "ratings": "ratings", "reward": "rewards"}
 
 
 def score_search(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
@@ -19,7 +15,7 @@ def score_search(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
         failed: Counts = {_of_ranker("failed", search, name): 1 for name in search.degraded}
         return PageScore({_overall("degraded"): 1, **failed}, {}, {})
     sound, counts = _sift(search, follow_ups) if follow_ups else ([], {})
-    score = scoring(search.rules.feedback).page(search, sound)
+    score = kind_of(search.rules.feedback).score(search, sound)
     counts[_overall("searches")] = counts["searches", "", "", "", search.segment] = 1
     for name in search.rankers:
         counts[_of_ranker("searches", search, name)] = 1
@@ -29,12 +25,6 @@ def score_search(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
     return score
 
 
-@cache
-def scoring(feedback: str) -> Scoring:
-    found: Scoring = import_module(f"interleave.evidence.{_SCORINGS[feedback]}").SCORING
-    return found
-
-
 def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp], Counts]:
     """Sets late and stray feedback aside, and counts each kind."""
     docs = set(search.docs).union(*(page.docs for page in follow_ups if isinstance(page, NextPage)))
@@ -42,14 +32,14 @@ def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp
     sound: list[FollowUp] = []
     placed, late, strays = set(), set(), set()
     for event in follow_ups:
-        if not isinstance(event, Opinion):
+        if not isinstance(event, Feedback):
             sound.append(event)
         elif _is_stray(event, search, docs):
-            strays.add(identity(event))
+            strays.add(event.identity())
         elif search.time and event.time and event.time - search.time > window:
-            late.add(identity(event))
+            late.add(event.identity())
         else:
-            placed.add(identity(event))
+            placed.add(event.identity())
             sound.append(event)
     return sound, {
         _overall("feedback"): len(placed),
@@ -60,13 +50,8 @@ def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp
 
 
 def _is_stray(event: FollowUp, search: Search, docs: set[str]) -> bool:
-    if isinstance(event, Reward):
-        low, high = search.rules.reward_range
-        return not low <= event.value <= high
-    if isinstance(event, Rating) and event.score not in search.rules.scale:
-        return True
-    doc = getattr(event, "doc", None)
-    return doc is not None and str(doc) not in docs
+    doc = event.result()
+    return bool(event.fault(search.rules)) or (doc is not None and doc not in docs)
 
 
 def _overall(statistic: str) -> Key:

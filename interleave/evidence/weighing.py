@@ -7,17 +7,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from interleave.statistics import clicks, ratings, rewards, verdict, winners
+from interleave.evidence.registry import kind_of
+from interleave.statistics import verdict, winners
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import LOST, OPEN, WON, mirrored
 from interleave.statistics.tallies import Tallies
-
-_COMPARISONS = {
-    "clicks": clicks.compare_pairs,
-    "ratings": ratings.compare_pairs,
-    "reward": rewards.compare_pairs,
-}
 
 
 class Standings(Struct, frozen=True):
@@ -52,7 +47,7 @@ def compare_pairs(
 ) -> list[Pair]:
     """The evidence on each of `pairs`, from the side of the ranker named first."""
     ordered = [(a, b) if a < b else (b, a) for a, b in pairs]
-    found = _COMPARISONS[rules.feedback](tallies, rules, ordered, segment)
+    found = kind_of(rules.feedback).compare(tallies, rules, ordered, segment)
     return [seen_from(a, pair) for (a, _), pair in zip(pairs, found, strict=True)]
 
 

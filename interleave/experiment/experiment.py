@@ -11,19 +11,18 @@ from msgspec import Struct, structs
 
 from interleave.engines.base import Fetched, Rankers, Request
 from interleave.errors import InputError, UnavailableError, unknown
-from interleave.evidence.events import Click, Feedback, FollowUp, Rating, Reward
+from interleave.evidence.events import FollowUp, search_of
 from interleave.evidence.kind import counted_name
+from interleave.evidence.registry import SentEvent, kind_of
 from interleave.evidence.scoring import score_search
-from interleave.evidence.threads import search_of
 from interleave.experiment.assignment import Chooser
 from interleave.experiment.lists import FunctionRankers, Lists, RankerFunction
 from interleave.experiment.pipeline import Server
 from interleave.experiment.requests import MAX_BATCH, Ask, AskBody, Selection, ServedPage
 from interleave.experiment.settings import Settings, Share, check_name
 from interleave.experiment.ticket import Ticket
-from interleave.policies.registry import DEFAULT_POLICY
 from interleave.statistics.rules import Level
-from interleave.statistics.tallies import RATING, UNIT, Snapshot, Tallies
+from interleave.statistics.tallies import UNIT, Snapshot, Tallies
 from interleave.stores import maintenance, repository
 from interleave.stores.batch import Look, Record
 from interleave.stores.sqlite import MEMORY
@@ -75,7 +74,7 @@ class Experiment:
         self.control = checked.control or next(iter(definitions))
         self.rules = checked.rules
         self.method = checked.method
-        self.policy = checked.policy or DEFAULT_POLICY[checked.feedback]
+        self.policy = checked.policy or kind_of(checked.feedback).default_policy
         self._configured_traffic = checked.traffic
         fingerprints = checked.fingerprints(definitions)
         self._chooser = Chooser(name, self.rankers, checked)
@@ -153,7 +152,7 @@ class Experiment:
         value = float(value) if isinstance(value, bool) else value
         self.record([{"type": "reward", "search": search, "value": value}])
 
-    def record(self, events: Iterable[Feedback | Mapping[str, Any]] | Mapping[str, Any]) -> int:
+    def record(self, events: Iterable[FollowUp | Mapping[str, Any]] | Mapping[str, Any]) -> int:
         """Logs feedback, all or none, and returns how many events are now on disk.
 
         A repeat is harmless. UnavailableError means that the caller should try again.
@@ -259,19 +258,11 @@ class Experiment:
             raise unknown("ranker", ranker, self.rankers)
         return ranker
 
-    def _checked(self, given: Feedback | Mapping[str, Any]) -> Feedback:
-        event = given if isinstance(given, Feedback) else _convert_text(given, Feedback)
-        low, high = self.rules.reward_range
-        if isinstance(event, Rating) and event.score not in self.rules.scale:
-            scale = list(self.rules.scale)
-            raise InputError(f"score: {event.score!r:.60} is not on the scale {scale}")
-        if isinstance(event, Reward) and not low <= event.value <= high:
-            raise InputError(f"value: {event.value} is outside reward_range [{low:g}, {high:g}]")
-        if isinstance(event, Click) and event.action == RATING:
-            raise InputError('action: send a rating as an event of type "rating"')
-        if isinstance(event, Click | Rating) and event.doc is not None:
-            event.doc = str(event.doc)
-        return event
+    def _checked(self, given: FollowUp | Mapping[str, Any]) -> FollowUp:
+        event: FollowUp = given if isinstance(given, FollowUp) else _convert_text(given, SentEvent)
+        if fault := event.fault(self.rules):
+            raise InputError(fault)
+        return event if (doc := event.result()) is None else structs.replace(event, doc=doc)
 
 
 def _read_rankers(rankers: Any) -> tuple[Rankers | None, Mapping[str, str]]:

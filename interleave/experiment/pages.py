@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from msgspec import structs
 
 from interleave.errors import UnavailableError
-from interleave.evidence.events import LOG_VERSION, LogEvent, NextPage, Search
+from interleave.evidence.events import LOG_VERSION, NextPage, Search, SearchEvent
+from interleave.evidence.registry import kind_of
 from interleave.experiment.lists import Lists, top
 from interleave.experiment.paging import shown_so_far, slots_for
 from interleave.experiment.requests import Ask, ServedPage
@@ -61,7 +62,7 @@ class PageMaker:
     def later(
         self,
         earlier: Search,
-        thread: Sequence[LogEvent],
+        thread: Sequence[SearchEvent],
         ask: Ask,
         lists: Lists,
         names: Sequence[str],
@@ -92,7 +93,7 @@ class PageMaker:
             return METHODS[method](rankings, lists.depth, seed)
         ranker = lists.any_of([*rankings, self._control])
         docs = top(ranker, lists.fetched.rankings[ranker], lists.depth) if ranker else []
-        alone = ranker if rankings and self._rules.feedback != "clicks" else None
+        alone = ranker if rankings and not kind_of(self._rules.feedback).interleaves else None
         return Page(docs, [alone] * len(docs), [0.0] * len(docs), (ranker,) if ranker else ())
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from interleave.evidence.events import LogEvent, NextPage, Search
+from interleave.evidence.events import NextPage, Search, SearchEvent
 
 
-def shown_so_far(thread: Sequence[LogEvent]) -> dict[int, str]:
+def shown_so_far(thread: Sequence[SearchEvent]) -> dict[int, str]:
     """The document at each position that a search has served."""
     return {
         position: doc

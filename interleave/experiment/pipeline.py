@@ -9,8 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from interleave.errors import InputError
-from interleave.evidence.events import Search
-from interleave.evidence.threads import search_of
+from interleave.evidence.events import Search, search_of
 from interleave.experiment.assignment import Chooser
 from interleave.experiment.lists import Lists
 from interleave.experiment.pages import PageMaker, loggable, reply

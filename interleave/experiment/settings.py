@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from interleave.errors import InputError, unknown
+from interleave.evidence.registry import kind_of
 from interleave.merging.methods import DEFAULT_METHOD, METHODS
 from interleave.statistics.rules import Rules
 
@@ -43,11 +44,7 @@ class Settings(Rules, frozen=True, kw_only=True):
 
     def fingerprints(self, definitions: Mapping[str, str]) -> dict[str, str]:
         """Per ranker, a digest of all that would make its old votes mean something else."""
-        meaning = {
-            "clicks": None,
-            "ratings": self.scale,
-            "reward": (self.reward_range, self.goal),
-        }[self.feedback]
+        meaning = kind_of(self.feedback).meaning(self.rules)
         parts = {
             name: (definition, str(self.versions.get(name, "")), meaning)
             for name, definition in definitions.items()

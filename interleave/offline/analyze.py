@@ -7,7 +7,9 @@ from typing import Any
 import msgspec
 
 from interleave.errors import InputError, unknown
+from interleave.evidence.clicks import KIND as CLICKS
 from interleave.evidence.health.checks import Check
+from interleave.evidence.registry import kind_of
 from interleave.offline.database import MEMORY_MB, open_database
 from interleave.offline.readers.flat_log import FlatLog
 from interleave.offline.readers.logs import Scope
@@ -15,12 +17,12 @@ from interleave.offline.readers.skips import Skipped, Skips, describe
 from interleave.offline.readers.sources import Logs, Reading, Source
 from interleave.offline.readers.totals import Totals, read_totals, tally_totals
 from interleave.offline.sql.opening import open_tally
-from interleave.offline.sql.streamed import count_pages
+from interleave.offline.sql.streamed import fold_log
 from interleave.offline.sql.tally import BulkTally
 from interleave.offline.sql.votes import best_and_worst, count_votes
 from interleave.reporting.report import Report, build_report
 from interleave.statistics.rules import Rules
-from interleave.statistics.tallies import COINS, QueryTally, Tallies
+from interleave.statistics.tallies import COINS, UNIT, QueryTally, Tallies, versioned
 from interleave.tables import column_key
 from interleave.validation import convert
 
@@ -108,23 +110,32 @@ def _caveats(tally: BulkTally, tallies: Tallies) -> Iterator[Check]:
     if any(setup.version for setup in tally.setups.values()):
         return
     is_flat = isinstance(tally.log, FlatLog)
-    if is_flat and not any(key[3] == COINS for key in tallies.counts):
+    if is_flat and not any(topic == COINS for _, _, _, topic, _ in tallies.counts):
         yield _UNCHECKED
     if not tally.has_users:
         yield _NO_USERS
-    if tally.rules.feedback == "reward" and not any(key[2] for key in tallies.counts):
+    if not kind_of(tally.rules.feedback).counts_wins and not any(
+        b for _, _, b, _, _ in tallies.counts
+    ):
         yield _NO_CHANCES
 
 
 def count_log(tally: BulkTally) -> tuple[Tallies, list[QueryTally]]:
-    if all(setup.rules.feedback == "clicks" for setup in tally.setups.values()):
+    if all(setup.rules.feedback == CLICKS.name for setup in tally.setups.values()):
         count_votes(tally)
         return tally.tallies(), best_and_worst(tally)
-    # The ledger saw only feedback that was placed, so the overall counters stay the SQL's.
-    for key, amount in count_pages(tally).items():
-        if key[1]:
-            tally.counts[key] = amount
-    return tally.tallies(), []
+    # The fold saw only feedback that was placed, so the overall counters stay the SQL's.
+    fold = fold_log(tally)
+    for (statistic, ranker, rival, topic, segment), amount in fold.counts[tally.log.run].items():
+        if ranker:
+            tally.counts[statistic, ranker, rival, topic, segment] = amount
+    present = {versioned(*ranker): ranker[0] for ranker in tally.fingerprints.items()}
+    queries = [
+        QueryTally(present[ranker], query, searches, margin / UNIT)
+        for (_, ranker, goal, query), (searches, margin) in fold.queries.items()
+        if ranker in present and goal == tally.rules.goal
+    ]
+    return tally.tallies(), queries
 
 
 def _holds_totals(source: Source, reading: Reading) -> bool:

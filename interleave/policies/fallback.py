@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from interleave.evidence.health import check_health, withholds_verdict
+from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import weigh
 from interleave.policies.base import Choice, Policy, PolicySetup
 from interleave.policies.registry import make_policy
@@ -25,7 +26,7 @@ class SupervisedPolicy:
 
     def __init__(self, name: str | None, setup: PolicySetup) -> None:
         self._setup = setup
-        self._duels = setup.rules.feedback == "clicks"
+        self._duels = kind_of(setup.rules.feedback).interleaves
         self._policy = make_policy(name, setup)
         self._tallies: Tallies | None = None
         self._has_favourite = False  # the checks cost time, and matter only from then on

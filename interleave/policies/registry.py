@@ -3,22 +3,20 @@
 from importlib import import_module
 
 from interleave.errors import unknown
+from interleave.evidence.registry import kind_of
 from interleave.policies.base import Policy, PolicyFactory, PolicySetup
-
-_FAMILIES = {"clicks": "dueling", "ratings": "ordinal", "reward": "plain"}
-DEFAULT_POLICY = {"clicks": "auto", "ratings": "thompson-condorcet", "reward": "ts"}
 
 
 def policies_for(feedback: str) -> dict[str, PolicyFactory]:
     # Imported on demand: an experiment pays only for its own family.
-    family = import_module(f"interleave.policies.{_FAMILIES[feedback]}.live")
+    family = import_module(f"interleave.policies.{kind_of(feedback).policies}.live")
     return dict(family.POLICIES)
 
 
 def make_policy(name: str | None, setup: PolicySetup) -> Policy:
     feedback = setup.rules.feedback
     factories = policies_for(feedback)
-    name = DEFAULT_POLICY[feedback] if name is None else name
+    name = kind_of(feedback).default_policy if name is None else name
     if name not in factories:
         raise unknown(f"policy for {feedback} feedback:", name, factories)
     return factories[name](setup)

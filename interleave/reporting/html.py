@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from interleave.reporting.report import Report
+from interleave.reporting.fields import ReportFields
 from interleave.reporting.trends import draw_trend, trend_names
 from interleave.reporting.view import arrange
 from interleave.statistics.tallies import Snapshot
@@ -14,7 +14,7 @@ TEMPLATES = PackageLoader("interleave.reporting")
 _ENVIRONMENT = Environment(loader=TEMPLATES, autoescape=True, undefined=StrictUndefined)
 
 
-def render_page(report: Report, history: Sequence[Snapshot] = ()) -> str:
+def render_page(report: ReportFields, history: Sequence[Snapshot] = ()) -> str:
     """A whole HTML file. With a history, it holds the charts too."""
     charts = {
         name: "data:image/svg+xml;base64," + b64encode(draw_trend(name, report, history)).decode()
@@ -23,6 +23,6 @@ def render_page(report: Report, history: Sequence[Snapshot] = ()) -> str:
     return _ENVIRONMENT.get_template("report/page.html").render(view=arrange(report), charts=charts)
 
 
-def render_fragment(report: Report) -> str:
+def render_fragment(report: ReportFields) -> str:
     """One element, whose styles reach nothing outside it."""
     return _ENVIRONMENT.get_template("report/fragment.html").render(view=arrange(report), charts={})

@@ -1,26 +1,30 @@
 """The report on an experiment: a pure function of its tallies and rules."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import msgspec
-from msgspec import Struct
 
-from interleave.evidence.health import Check, check_health
-from interleave.evidence.planning import Forecast, forecast
+from interleave.evidence.health import check_health
+from interleave.evidence.planning import forecast
+from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import (
     Evidence,
-    Standings,
     compare_pairs,
     seen_from,
     standings,
     weigh,
 )
-from interleave.reporting.sentences import Verdict, obstacle, word_verdict
+from interleave.reporting.fields import (
+    PairRow,
+    QueryRow,
+    RankerQueries,
+    RankerRow,
+    ReportFields,
+    Slice,
+)
+from interleave.reporting.sentences import obstacle, word_verdict
 from interleave.statistics.pair import Pair
-from interleave.statistics.ratings import count_ratings
-from interleave.statistics.rewards import mean_reward
-from interleave.statistics.rules import Level, Rules
+from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import STATE_NAMES
 from interleave.statistics.tallies import QUERIES_SHOWN, QueryTally, Tallies
 
@@ -28,87 +32,8 @@ MAX_SLICES = 50  # of goals, and of segments
 _EVENTS = ("degraded", "feedback", "answered", "late", "strays", "orphans")
 
 
-class PairRow(Struct, frozen=True):
-    """From the side of `a`, which sorts before `b`."""
-
-    a: str
-    b: str
-    searches: int
-    voters: int
-    wins: int
-    losses: int
-    ties: int
-    preference: float | None
-    low: float
-    high: float
-    state: str
-
-
-class RankerRow(Struct, frozen=True):
-    name: str
-    searches: int
-    share: float  # of the traffic; a page is split among its rankers
-    failed: int
-    short: int
-    surplus_clicks: int  # on a rival's extra results, where this one ran out
-    beats: int
-    loses_to: int
-    ratings: list[int] | None  # per level of the scale
-    reward: dict[str, float | None] | None  # mean, low and high
-
-
-class Slice(Struct, frozen=True):
-    """The overall leader's pairs for one goal or in one segment."""
-
-    name: str
-    decides: bool
-    exploratory: bool
-    searches: int
-    leader: str | None  # who is ahead in this slice
-    pairs: list[PairRow]
-
-
-class QueryRow(Struct, frozen=True):
-    query: str
-    searches: int
-    margin: float
-
-
-class RankerQueries(Struct, frozen=True):
-    ranker: str
-    best: list[QueryRow]
-    worst: list[QueryRow]
-    exploratory: bool = True
-
-
-class Report(Struct, frozen=True, kw_only=True):
-    """Prints as a table and displays in a notebook. `docs/report.md` explains each field."""
-
-    name: str
-    feedback: str
-    goal: str
-    alpha: float
-    min_effect: float
-    control: str | None
-    scale: list[Level]
-    searches: int
-    voters: int
-    started: str | None
-    latest: str | None
-    verdict: Verdict
-    forecast: Forecast
-    standings: Standings
-    rankers: list[RankerRow]
-    pairs: list[PairRow]
-    health: list[Check]
-    events: dict[str, int]
-    goals: list[Slice]
-    segments: list[Slice]
-    queries: list[RankerQueries]
-
-    def to_dict(self) -> dict[str, Any]:
-        """The report as JSON values."""
-        return dict(msgspec.to_builtins(self))
+class Report(ReportFields, frozen=True, kw_only=True):
+    """Prints as a table and displays in a notebook."""
 
     def __str__(self) -> str:
         from interleave.reporting.text import render_text
@@ -144,7 +69,7 @@ def build_report(
         alpha=rules.alpha,
         min_effect=rules.min_effect,
         control=control,
-        scale=list(rules.scale) if rules.feedback == "ratings" else [],
+        scale=kind_of(rules.feedback).levels(rules),
         searches=tallies.count("searches"),
         voters=by_ranker or sum(pair.voters for pair in evidence.pairs),
         started=tallies.started.isoformat() if tallies.started else None,
@@ -172,7 +97,6 @@ def _pair_row(pair: Pair) -> PairRow:
 
 def _ranker_rows(tallies: Tallies, rules: Rules, evidence: Evidence) -> list[RankerRow]:
     everyone = sum(tallies.count("searches", name) for name in tallies.rankers)
-    rated, rewarded = rules.feedback == "ratings", rules.feedback == "reward"
     return [
         RankerRow(
             name=name,
@@ -183,8 +107,7 @@ def _ranker_rows(tallies: Tallies, rules: Rules, evidence: Evidence) -> list[Ran
             surplus_clicks=tallies.count("surplus_clicks", name),
             beats=evidence.beats[name],
             loses_to=evidence.loses_to[name],
-            ratings=count_ratings(tallies, rules, name) if rated else None,
-            reward=mean_reward(tallies, rules, name)._asdict() if rewarded else None,
+            **kind_of(rules.feedback).figures(tallies, rules, name),
         )
         for name in evidence.order
     ]
@@ -205,7 +128,7 @@ def _slices(tallies: Tallies, rules: Rules, evidence: Evidence) -> tuple[list[Sl
         return Slice(name, decides, not decides, searches, _ahead(leader, pairs), rows)
 
     goals = []
-    if rules.feedback == "clicks":
+    if kind_of(rules.feedback).interleaves:
         goals = [rules.goal, *(goal for goal in tallies.goals() if goal != rules.goal)]
     segments = sorted(tallies.segments(), key=lambda name: -tallies.count("searches", segment=name))
     return (

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from interleave.evidence.health import Check
 from interleave.evidence.health.case import A_FEW
+from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import Evidence, pairs_of
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Rules
@@ -90,13 +91,7 @@ def _winner(rules: Rules, evidence: Evidence) -> tuple[str, str]:
     closest = min(own, key=lambda pair: pair.preference or 0.5)
     rivals = closest.b if len(own) == 1 else f"each of the other {len(own)} rankers"
     against = "" if len(own) == 1 else f" against the closest, {closest.b}"
-    text = {
-        "clicks": f"Users prefer {winner} to {rivals}: it earns {_share(closest)} of the credit",
-        "ratings": f"Users rate {winner} above {rivals}: it wins {_share(closest)} of comparisons",
-        "reward": f"{winner} earns more reward than {rivals}",
-    }[rules.feedback]
-    if rules.feedback != "reward":
-        text += against
+    text = kind_of(rules.feedback).word_win(winner, rivals, _share(closest), against)
     return f"{text}.", f"Serve {winner} to everyone."
 
 

@@ -4,7 +4,8 @@ import textwrap
 from collections.abc import Sequence
 from functools import partial
 
-from interleave.reporting.report import PairRow, RankerRow, Report, Slice
+from interleave.evidence.registry import kind_of
+from interleave.reporting.fields import PairRow, RankerRow, ReportFields, Slice
 from interleave.reporting.terminal import Cell, printable, text_table
 from interleave.reporting.view import for_display
 
@@ -16,7 +17,7 @@ _LONGEST_CELL = 48
 _table = partial(text_table, longest=_LONGEST_CELL)
 
 
-def render_text(report: Report) -> str:
+def render_text(report: ReportFields) -> str:
     report = for_display(report)
     goals = report.goals if len(report.goals) > 1 else []
     sections = [
@@ -31,10 +32,10 @@ def render_text(report: Report) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _summary(report: Report) -> list[str]:
+def _summary(report: ReportFields) -> list[str]:
     noun = "search" if report.searches == 1 else "searches"
     verdict = report.verdict
-    decided_by = f"goal {report.goal}" if report.feedback == "clicks" else report.feedback
+    decided_by = f"goal {report.goal}" if kind_of(report.feedback).interleaves else report.feedback
     lines = [
         printable(f"{report.name}: {report.searches:,} {noun}, {decided_by}"),
         "",
@@ -46,7 +47,7 @@ def _summary(report: Report) -> list[str]:
     return lines
 
 
-def _rankers(report: Report) -> list[str]:
+def _rankers(report: ReportFields) -> list[str]:
     rows = [_ranker_cells(report, ranker) for ranker in report.rankers]
     always = ("ranker", "searches", "traffic", "beats", "loses to", "win rate")
     header = [
@@ -57,7 +58,7 @@ def _rankers(report: Report) -> list[str]:
     return _table(header, [[row[title] for title in header] for row in rows], left=1)
 
 
-def _ranker_cells(report: Report, ranker: RankerRow) -> dict[str, Cell]:
+def _ranker_cells(report: ReportFields, ranker: RankerRow) -> dict[str, Cell]:
     cells: dict[str, Cell] = {
         "ranker": ranker.name + " (control)" * (ranker.name == report.control),
         "searches": ranker.searches,
@@ -78,7 +79,7 @@ def _ranker_cells(report: Report, ranker: RankerRow) -> dict[str, Cell]:
     return cells
 
 
-def _pairs(report: Report) -> list[str]:
+def _pairs(report: ReportFields) -> list[str]:
     pairs, note = report.pairs, []
     if len(pairs) > _MOST_PAIRS:
         leader = report.rankers[0].name
@@ -89,7 +90,7 @@ def _pairs(report: Report) -> list[str]:
         [pair.a, pair.b, pair.voters, pair.wins, pair.losses, pair.ties, *_estimate(pair)]
         for pair in pairs
     ]
-    if report.feedback == "reward":  # rewards are averaged, not won
+    if not kind_of(report.feedback).counts_wins:
         header, rows = header[:3] + header[6:], [row[:3] + row[6:] for row in rows]
     return _table(header, rows, left=2) + note
 
@@ -118,7 +119,7 @@ def _closest_pair(pairs: Sequence[PairRow], leader: str | None) -> PairRow:
     return min(own, key=lambda pair: abs((pair.preference or 0) - 0.5))
 
 
-def _queries(report: Report) -> list[str]:
+def _queries(report: ReportFields) -> list[str]:
     """The best placed ranker's only: with two rankers, the other's are their mirror image."""
     for own in report.queries[:1]:
         rows: list[list[Cell]] = [
@@ -129,7 +130,7 @@ def _queries(report: Report) -> list[str]:
     return []
 
 
-def _health(report: Report) -> list[str]:
+def _health(report: ReportFields) -> list[str]:
     findings = [check for check in report.health if check.severity != "ok"]
     passed = sum(check.ok for check in report.health)
     lines = [f"Health: {passed} of {len(report.health)} checks pass."]

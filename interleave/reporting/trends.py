@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from interleave.evidence.weighing import compare_pairs
 from interleave.reporting.charts import Line, line_chart
-from interleave.reporting.report import Report
+from interleave.reporting.fields import ReportFields
 from interleave.reporting.view import arrange
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Snapshot, Tallies
@@ -16,12 +16,12 @@ _FEWEST_SEARCHES = 50  # in a stretch of traffic; a share of fewer is mostly noi
 _LONG = 20_000  # searches; beyond them a linear axis hides how the experiment began
 
 
-def trend_names(report: Report) -> tuple[str, ...]:
+def trend_names(report: ReportFields) -> tuple[str, ...]:
     """The charts that this report has."""
     return ("preference", "traffic") if report.searches and report.pairs else ()
 
 
-def draw_trend(name: str, report: Report, history: Sequence[Snapshot]) -> bytes:
+def draw_trend(name: str, report: ReportFields, history: Sequence[Snapshot]) -> bytes:
     """One of `trend_names`, as SVG."""
     past = [each.tallies for each in history if 0 < _searches(each.tallies) < report.searches]
     draw = partial(
@@ -32,7 +32,7 @@ def draw_trend(name: str, report: Report, history: Sequence[Snapshot]) -> bytes:
     return draw(traffic_lines(report, past), y_label="Share of traffic")
 
 
-def preference_line(report: Report, past: Sequence[Tallies]) -> Line:
+def preference_line(report: ReportFields, past: Sequence[Tallies]) -> Line:
     """The leader against its closest rival, from the first snapshot to the report itself."""
     now = arrange(report)["closest"]
     leader, rival = now["a"], now["b"]
@@ -49,7 +49,7 @@ def preference_line(report: Report, past: Sequence[Tallies]) -> Line:
     )
 
 
-def traffic_lines(report: Report, past: Sequence[Tallies]) -> list[Line]:
+def traffic_lines(report: ReportFields, past: Sequence[Tallies]) -> list[Line]:
     """Shares within each stretch of searches. The foot of a long table shares one line."""
     names = [ranker.name for ranker in report.rankers]
     totals = {report.searches: [ranker.searches for ranker in report.rankers]}

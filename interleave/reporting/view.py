@@ -6,7 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from interleave.evidence.health import withholds_verdict
-from interleave.reporting.report import PairRow, Report, Slice
+from interleave.evidence.registry import kind_of
+from interleave.reporting.fields import PairRow, ReportFields, Slice
 
 Row = dict[str, Any]
 
@@ -14,7 +15,7 @@ MATRIX_SIZE = 40  # rankers; a larger heat map is neither readable nor quick
 _OPPOSITE = {"won": "lost", "lost": "won"}
 
 
-def arrange(report: Report) -> Row:
+def arrange(report: ReportFields) -> Row:
     """The report's JSON, with every pair seen from the side that the page reads it from."""
     view = for_display(report).to_dict()
     names = [ranker["name"] for ranker in view["rankers"]]
@@ -29,6 +30,7 @@ def arrange(report: Report) -> Row:
     rivals = [sides[leader, name] for name in names[1:]]
     met = [pair for pair in rivals if pair["preference"] is not None]
     return view | {
+        "kind": kind_of(report.feedback),
         "leader": leader,
         "rivals": rivals,
         "closest": min(met, key=itemgetter("preference")) if met else next(iter(rivals), None),
@@ -36,7 +38,7 @@ def arrange(report: Report) -> Row:
     }
 
 
-def for_display(report: Report) -> Report:
+def for_display(report: ReportFields) -> ReportFields:
     """Data that a health check doubts proves nothing, so no table may say that it does."""
     if report.verdict.status != "invalid" and not withholds_verdict(report.health):
         return report

@@ -20,7 +20,6 @@ from werkzeug.exceptions import (
 )
 
 from interleave.errors import InputError, UnavailableError, unknown
-from interleave.evidence.events import Reward
 from interleave.experiment.experiment import Experiment
 from interleave.service import metrics
 from interleave.service.access import Access
@@ -100,8 +99,8 @@ class Api:
         argument = _read_body(environ, call) if call.body else search_id or None
         if is_open:
             argument = argument if isinstance(argument, list) else [argument]
-            if any(isinstance(event, Reward) for event in argument):
-                self._access.require_token(environ, "a reward")
+            if guarded := next((event for event in argument if event.needs_token), None):
+                self._access.require_token(environ, f"a {guarded.__struct_config__.tag}")
         reply = call.run(experiment, argument)
         return _in_chunks(reply) if isinstance(reply, Iterator) else reply
 

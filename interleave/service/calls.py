@@ -5,13 +5,14 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct
 
-from interleave.evidence.events import MAX_RESULTS, Feedback
+from interleave.evidence.events import MAX_RESULTS, FollowUp
+from interleave.evidence.registry import SentEvent
 from interleave.experiment.experiment import Experiment, Status
 from interleave.experiment.requests import MAX_BATCH, MAX_QUERY, AskBody, InterleaveBody, Selection
 from interleave.experiment.settings import Share
 from interleave.service import metrics
 
-Events = Feedback | Annotated[list[Feedback], Meta(max_length=MAX_BATCH)]
+Events: Any = SentEvent | Annotated[list[SentEvent], Meta(max_length=MAX_BATCH)]
 
 
 class Results(Struct):
@@ -64,7 +65,7 @@ def interleave(experiment: Experiment, body: InterleaveBody) -> Merged:
     return Merged(page.id, page.docs)
 
 
-def events(experiment: Experiment, sent: list[Feedback]) -> Accepted:
+def events(experiment: Experiment, sent: list[FollowUp]) -> Accepted:
     """Record feedback. It is on disk before the reply, and a retry is harmless."""
     return Accepted(experiment.record(sent))
 

@@ -12,7 +12,7 @@ Action = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_.-]*$(?!\n)", max_len
 class Rules(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """Every logged search carries these, so a log can be judged without its config."""
 
-    feedback: Literal["clicks", "ratings", "reward"] = "clicks"
+    feedback: str = "clicks"  # the name of a kind of evidence
     goal: Action = "click"
     alpha: Annotated[float, Meta(gt=0, le=0.5)] = 0.05
     min_effect: Annotated[float, Meta(ge=0, lt=1)] = 0.03

@@ -7,18 +7,9 @@ from typing import NamedTuple
 import msgspec
 
 from interleave.errors import InputError
-from interleave.evidence.events import (
-    Click,
-    Feedback,
-    LogEvent,
-    NextPage,
-    Rating,
-    Reward,
-    Search,
-    Shown,
-)
+from interleave.evidence.clicks import Click
+from interleave.evidence.events import FollowUp, Search, SearchEvent, Shown, search_of
 from interleave.evidence.fold import Thread
-from interleave.evidence.threads import identity, search_of
 from interleave.statistics.rules import Rules
 from interleave.stores import repository
 from interleave.stores.state import Assignment, State
@@ -53,13 +44,13 @@ class Serve(NamedTuple):
 
 
 class Record(NamedTuple):
-    events: Sequence[Feedback | NextPage]
+    events: Sequence[FollowUp]
 
 
 class View(NamedTuple):
     state: State
     assignment: Assignment | None = None
-    thread: Sequence[LogEvent] = ()
+    thread: Sequence[SearchEvent] = ()
 
     def assignment_among(self, names: Collection[str]) -> Assignment | None:
         found = self.assignment
@@ -92,8 +83,8 @@ class Batch:
         self._records = transaction.get(keys)
         self.state = repository.state_in(self._records)
         self._before = repository.threads_of(transaction, ids)
-        self._after: dict[str, list[LogEvent]] = {}
-        self._admitted: list[LogEvent] = []
+        self._after: dict[str, list[SearchEvent]] = {}
+        self._admitted: list[SearchEvent] = []
         self._to_put: dict[str, str] = {}
 
     def run(self, job: Job) -> View | int | InputError | None:
@@ -141,7 +132,7 @@ class Batch:
         state.searches += 1
         state.started, state.latest = state.started or state.clock, state.clock
 
-    def _record(self, events: Sequence[Feedback | NextPage]) -> int | InputError:
+    def _record(self, events: Sequence[FollowUp]) -> int | InputError:
         """How many events are now in the log, having been there before or not."""
         actions = {
             event.action
@@ -156,7 +147,7 @@ class Batch:
         self.state.actions += sorted(actions)
         return sum(map(self._admit_follow_up, events))
 
-    def _admit_follow_up(self, event: Feedback | NextPage) -> bool:
+    def _admit_follow_up(self, event: FollowUp) -> bool:
         thread = self._after.get(event.search) or self._before[event.search]
         search = search_of(thread)
         if isinstance(event, Shown):
@@ -176,7 +167,7 @@ class Batch:
         self._admit(event, event.search, search.run if search else self.state.run)
         return True
 
-    def _admit(self, event: LogEvent, search: str, run: int) -> None:
+    def _admit(self, event: SearchEvent, search: str, run: int) -> None:
         state = self.state
         # Times never repeat or go back, so they alone give the order, whatever the servers' clocks.
         state.clock = max(self._now, state.clock + _TICK) if state.clock else self._now
@@ -212,21 +203,14 @@ def _filed(period: int) -> str:
     return f"{ASSIGNMENT_PREFIX}{period:08}/"
 
 
-def _repeats(event: Feedback | NextPage, thread: Sequence[LogEvent]) -> bool:
+def _repeats(event: FollowUp, thread: Sequence[SearchEvent]) -> bool:
     """Whether the event says just what the latest one of its identity said."""
-    wanted = identity(event)
+    wanted = event.identity()
     for earlier in reversed(thread):
-        if type(earlier) is type(event) and identity(earlier) == wanted:
+        if isinstance(earlier, FollowUp) and earlier.identity() == wanted:
             return _content(earlier) == _content(event)
     return False
 
 
-def _content(event: LogEvent) -> object:
-    match event:
-        case Rating():
-            return event.score
-        case Reward():
-            return event.value
-        case NextPage():
-            return event.docs
-    return None
+def _content(event: FollowUp) -> object:
+    return getattr(event, event.content, None)

@@ -3,10 +3,9 @@
 import secrets
 from contextlib import closing
 
-from interleave.evidence.events import FollowUp, LogEvent, Search
+from interleave.evidence.events import FollowUp, Search, SearchEvent, search_id
 from interleave.evidence.fold import VOTE_PREFIX, Ledger, Thread, user_digest
 from interleave.evidence.scoring import score_search
-from interleave.evidence.threads import search_id
 from interleave.stores import repository
 from interleave.stores.batch import ASSIGNMENT_PREFIX
 from interleave.stores.store import Store
@@ -64,7 +63,7 @@ def rebuild(store: Store) -> bool:
 
 
 def _post_again(transaction: Transaction, rows: list[tuple[int, str]], events: int) -> None:
-    added: dict[str, list[LogEvent]] = {}
+    added: dict[str, list[SearchEvent]] = {}
     for _, body in rows:
         event = repository.read_event(body)
         added.setdefault(search_id(event), []).append(event)

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import msgspec
 
-from interleave.evidence.events import LogEvent
+from interleave.evidence.events import SearchEvent, search_id
 from interleave.evidence.fold import Ledger, Thread, Vote
-from interleave.evidence.threads import search_id
+from interleave.evidence.registry import LogEvent, kind_of
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import QUERIES_SHOWN, UNIT, Counts, Key, QueryTally, versioned
 from interleave.stores.state import State
@@ -32,15 +32,15 @@ def state_in(records: Mapping[str, str]) -> State:
     return _read_state(records.get(STATE, "{}"))
 
 
-def append(transaction: Transaction, events: Iterable[LogEvent]) -> None:
+def append(transaction: Transaction, events: Iterable[SearchEvent]) -> None:
     transaction.append((_indexed(search_id(event)), as_json(event)) for event in events)
 
 
 def threads_of(
     transaction: Transaction, ids: Iterable[str], before: float = float("inf")
-) -> dict[str, list[LogEvent]]:
+) -> dict[str, list[SearchEvent]]:
     """The logged events of each search, up to a position in the log."""
-    threads: dict[str, list[LogEvent]] = {name: [] for name in ids}
+    threads: dict[str, list[SearchEvent]] = {name: [] for name in ids}
     for position, body in transaction.events_of(set(map(_indexed, threads))):
         event = read_event(body)
         if position < before and search_id(event) in threads:
@@ -112,7 +112,7 @@ def snapshot(transaction: Transaction, state: State, rules: Rules) -> dict[str, 
     """A record of the present tallies for the charts. They come ever further apart."""
 
     def is_charted(statistic: str, a: str, b: str, topic: str, segment: str) -> bool:
-        if segment or rules.feedback != "clicks":
+        if segment or not kind_of(rules.feedback).interleaves:
             return not segment
         return topic == rules.goal or (statistic == "searches" and not b)
 

@@ -12,7 +12,7 @@ from testbed.error_scenarios import (
     UNEQUAL,
     equal_at_the_top,
     ever,
-    false_tilts,
+    false_imbalances,
     false_winners,
     watch,
 )
@@ -43,7 +43,7 @@ def test_long_experiments_keep_the_error_rate(equal, rankers):
 
 
 def test_fair_coins_seldom_fail_however_long_they_are_watched():
-    assert false_tilts(1000, 10_000) <= 0.01 * 1000 / 3
+    assert false_imbalances(1000, 10_000) <= 0.01 * 1000 / 3
 
 
 @pytest.mark.parametrize("name", UNEQUAL)

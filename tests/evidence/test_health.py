@@ -4,7 +4,8 @@ from random import Random
 import pytest
 
 import interleave
-from interleave.evidence.events import Click, Search
+from interleave.evidence.clicks import Click
+from interleave.evidence.events import Search
 from interleave.evidence.fold import tally_log
 from interleave.reporting.report import build_report
 from interleave.statistics.rules import Rules

@@ -4,12 +4,12 @@ from collections import Counter
 import pytest
 
 from interleave import Experiment, InputError, ordinal_preference
-from interleave.evidence.events import Rating, Search
+from interleave.evidence.events import Search
 from interleave.evidence.fold import tally_log
+from interleave.evidence.ratings import Rating, compare_pairs, count_ratings
 from interleave.policies.base import PolicySetup
 from interleave.policies.exploration import steer
 from interleave.policies.ordinal.live import POLICIES
-from interleave.statistics.ratings import compare_pairs, count_ratings
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import LOST, OPEN, WON
 from interleave.statistics.tallies import Tallies

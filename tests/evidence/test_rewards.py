@@ -4,13 +4,14 @@ from collections import Counter
 import pytest
 
 from interleave import Experiment, InputError
-from interleave.evidence.events import Click, Reward, Search
+from interleave.evidence.clicks import Click
+from interleave.evidence.events import Search
 from interleave.evidence.fold import tally_log
+from interleave.evidence.rewards import FINE, PLAYER, Reward, compare_pairs, mean_reward
 from interleave.evidence.weighing import weigh
 from interleave.policies.base import PolicySetup
 from interleave.policies.plain.methods import METHODS
 from interleave.policies.registry import make_policy
-from interleave.statistics.rewards import FINE, PLAYER, compare_pairs, mean_reward
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import OPEN, WON
 from interleave.statistics.tallies import Tallies

@@ -21,7 +21,7 @@ GOOD = '[experiments.home]\nrankers = ["a", "b"]\n'
         (GOOD + "method = 'balanced'", "method for live traffic"),
         (GOOD + "alpha = 5", "experiments.home.alpha"),
         (GOOD + "traffic = nan", "experiments.home.traffic"),
-        (GOOD + "feedback = 'click'", "experiments.home.feedback"),
+        (GOOD + "feedback = 'click'", "experiments.home: unknown feedback"),
         (GOOD + "control = 'c'", "control 'c'"),
         (GOOD + "scale = [1, 1]", "scale"),
         (GOOD + "goal = 'add to cart'", "goal"),

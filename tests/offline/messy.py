@@ -5,7 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from interleave.evidence.events import Click, NextPage, Rating, Reward, Search, Shown
+from interleave.evidence.clicks import Click
+from interleave.evidence.events import NextPage, Search, Shown
+from interleave.evidence.ratings import Rating
+from interleave.evidence.rewards import Reward
 from interleave.offline.analyze import count_log
 from interleave.offline.database import open_database
 from interleave.offline.readers.logs import Scope

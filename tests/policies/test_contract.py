@@ -7,15 +7,16 @@ import pytest
 
 import interleave
 from interleave.errors import InputError
+from interleave.evidence.registry import KINDS
 from interleave.offline.replay import replayer
 from interleave.policies.base import PolicySetup
-from interleave.policies.registry import DEFAULT_POLICY, make_policy, policies_for
+from interleave.policies.registry import make_policy, policies_for
 from interleave.service.app import create_app
 from interleave.simulation import runner
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
 
-POLICIES = [(feedback, name) for feedback in DEFAULT_POLICY for name in policies_for(feedback)]
+POLICIES = [(feedback, name) for feedback in KINDS for name in policies_for(feedback)]
 EXPLORERS = ("uniform", "borda-racing", "borda-ucb")  # they go on showing bad rankers by design
 RANKERS = ("bad", "good", "poor")
 SOURCES = {

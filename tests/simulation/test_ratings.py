@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from interleave import InputError, simulate
-from interleave.evidence.events import Rating, Search
+from interleave.evidence.events import Search
 from interleave.evidence.fold import tally_log
+from interleave.evidence.ratings import Rating, compare_pairs
 from interleave.simulation.distributions import read_distributions
 from interleave.simulation.ratings import no_ratings, record
-from interleave.statistics.ratings import compare_pairs
 from interleave.statistics.rules import Rules
 from tests.support import ROOT
 

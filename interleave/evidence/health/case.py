@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from interleave.evidence.kind import Kind
+from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import Evidence
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
@@ -18,6 +20,10 @@ class Case(NamedTuple):
     tallies: Tallies
     rules: Rules
     evidence: Evidence
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.rules.feedback)
 
 
 def is_noticeable(mishaps: int, total: int) -> bool:

@@ -27,6 +27,7 @@ _CHECKS: tuple[tuple[str, str, Callable[[Case], Finding | None]], ...] = (
     ("similarity", "Rankers differ", rankers.check_similarity),
     ("changes", "Changed rankers", rankers.check_changes),
 )
+_OF_MERGED_PAGES = ("balance", "coins", "shortfalls", "similarity")
 
 
 class Check(Struct, frozen=True):
@@ -41,7 +42,8 @@ class Check(Struct, frozen=True):
 def check_health(tallies: Tallies, rules: Rules, evidence: Evidence) -> list[Check]:
     case, checks = Case(tallies, rules, evidence), []
     for name, title, check in _CHECKS:
-        if finding := check(case):
+        applies = case.kind.interleaves or name not in _OF_MERGED_PAGES
+        if applies and (finding := check(case)):
             grade, text = finding
             severity = "warning" if grade == "hold" else grade
             checks.append(

@@ -6,7 +6,7 @@ from interleave.evidence.health.case import ENOUGH, Case, Finding, is_noticeable
 def check_feedback(case: Case) -> Finding:
     tallies, rules, _ = case
     searches, answered = tallies.count("searches"), tallies.count("answered")
-    kind = "rewards" if rules.feedback == "reward" else rules.feedback
+    kind = case.kind.noun
     if not answered:
         if searches < ENOUGH:
             return "ok", f"No {kind} yet, which is normal this early."
@@ -14,7 +14,7 @@ def check_feedback(case: Case) -> Finding:
             f"No {kind} have arrived for {searches:,} searches, so there can be no verdict. "
             "Check that the site sends them, with the ids of the search and of the result."
         )
-    if rules.feedback == "clicks" and answered >= ENOUGH and not _goal_reached(case):
+    if case.kind.interleaves and answered >= ENOUGH and not _goal_reached(case):
         return "warning", (
             f"Feedback arrives ({', '.join(tallies.goals()) or 'on no interleaved result'}), but "
             f"none for the goal '{rules.goal}', which decides. Send that action, or change `goal`."

@@ -1,61 +1,57 @@
 """Whether the pages were fair to both teams."""
 
 from interleave.evidence.health.case import Case, Finding
-from interleave.evidence.health.tilts import Tilt, could_mislead, find_tilts
+from interleave.evidence.health.imbalance import Imbalance, could_mislead, find_imbalances
 from interleave.statistics.tallies import COINS, SHOWN
 
 _WAIT = "That could still be chance, but the verdict waits until more searches have settled it."
 
 
-def check_coins(case: Case) -> Finding | None:
-    if case.rules.feedback != "clicks":
-        return None
-    for tilt in find_tilts(case.tallies, case.evidence.pairs, COINS):
+def check_coins(case: Case) -> Finding:
+    for found in find_imbalances(case.tallies, case.evidence.pairs, COINS):
         facts = (
-            f"{tilt.favoured} came before {tilt.wronged} on {tilt.more:,} of "
-            f"{tilt.more + tilt.fewer:,} pages, where a fair coin gives half."
+            f"{found.favoured} came before {found.wronged} on {found.more:,} of "
+            f"{found.more + found.fewer:,} pages, where a fair coin gives half."
         )
-        if tilt.proven:
+        if found.proven:
             return "invalid", (
                 f"{facts} Higher results get more clicks. Look for a fixed seed, a cached page, "
                 "or code that reorders or drops results after the merge; then restart."
             )
-        if _is_suspect(tilt, case):
+        if _is_suspect(found, case):
             return "hold", f"{facts} {_WAIT}"
     return "ok", "No ranker comes first more often than a fair coin allows."
 
 
-def check_balance(case: Case) -> Finding | None:
-    if case.rules.feedback != "clicks":
-        return None
+def check_balance(case: Case) -> Finding:
 
-    def facts(tilt: Tilt) -> str:
+    def facts(found: Imbalance) -> str:
         return (
-            f"{tilt.more:,} pages showed {'at least two more' if tilt.gap > 1 else 'more'} "
-            f"results of {tilt.favoured} than of {tilt.wronged}, and {tilt.fewer:,} the reverse."
+            f"{found.more:,} pages showed {'at least two more' if found.gap > 1 else 'more'} "
+            f"results of {found.favoured} than of {found.wronged}, and {found.fewer:,} the reverse."
         )
 
-    tilts = find_tilts(case.tallies, case.evidence.pairs, SHOWN)
-    for tilt in tilts:
-        if tilt.proven and could_mislead(tilt, case.tallies, case.rules):
+    imbalances = find_imbalances(case.tallies, case.evidence.pairs, SHOWN)
+    for found in imbalances:
+        if found.proven and could_mislead(found, case.tallies, case.rules):
             return "invalid", (
-                f"{facts(tilt)} Something drops results after the merge. Filter before the merge, "
+                f"{facts(found)} Something drops results after the merge. Filter before the merge, "
                 "then restart the experiment."
             )
-        if not tilt.proven and _is_suspect(tilt, case):
+        if not found.proven and _is_suspect(found, case):
             return (
                 "hold",
-                f"{facts(tilt)} {_WAIT} Check that nothing drops results after the merge.",
+                f"{facts(found)} {_WAIT} Check that nothing drops results after the merge.",
             )
-    if tilts and tilts[0].proven:
+    if imbalances and imbalances[0].proven:
         return "warning", (
-            f"{facts(tilts[0])} Something drops results after the merge, so far too few to change "
-            "the outcome. Filter before the merge."
+            f"{facts(imbalances[0])} Something drops results after the merge, so far too few to "
+            "change the outcome. Filter before the merge."
         )
     return "ok", "As far as the log tells, the teams had equal room on the page."
 
 
-def _is_suspect(tilt: Tilt, case: Case) -> bool:
-    """A strong tilt can make a winner before it is proven itself."""
-    named = tilt.favoured in case.evidence.winners
-    return named and could_mislead(tilt, case.tallies, case.rules)
+def _is_suspect(found: Imbalance, case: Case) -> bool:
+    """A strong imbalance can make a winner before it is proven itself."""
+    named = found.favoured in case.evidence.winners
+    return named and could_mislead(found, case.tallies, case.rules)

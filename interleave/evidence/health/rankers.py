@@ -31,10 +31,8 @@ def check_failures(case: Case) -> Finding:
     return "ok", facts(worst)
 
 
-def check_shortfalls(case: Case) -> Finding | None:
-    tallies, rules, evidence = case
-    if rules.feedback != "clicks":
-        return None
+def check_shortfalls(case: Case) -> Finding:
+    tallies, _, evidence = case
     short = {name: tallies.count("short", name) for name in tallies.rankers}
     if not any(short.values()):
         return "ok", "No ranker ran out of results before its rival."
@@ -75,9 +73,7 @@ def _surplus_outweighs_lead(name: str, pages: int, case: Case) -> bool:
     return surplus / pages > lead / sum(pair.voters for pair in own)
 
 
-def check_similarity(case: Case) -> Finding | None:
-    if case.rules.feedback != "clicks":
-        return None
+def check_similarity(case: Case) -> Finding:
     differing = [
         (case.tallies.count("clicked", pair.a, pair.b, COINS) / pair.voters, pair.a, pair.b)
         for pair in case.evidence.pairs

@@ -1,18 +1,9 @@
 """Whether the searches come from enough different users."""
 
 from math import sqrt
-from typing import NamedTuple
 
 from interleave.evidence.health.case import ENOUGH, Case, Finding
-
-
-class _Crowd(NamedTuple):
-    """Who searched on one pair or, where a page comes from one ranker, on that ranker."""
-
-    searches: int
-    voters: int
-    spent: int  # searches that came after their voter's last counted one
-    crowding: int  # the sum over voters of their searches squared
+from interleave.evidence.kind import Crowd
 
 
 def check_heavy_user(case: Case) -> Finding | None:
@@ -52,21 +43,5 @@ def _is_out_of_voters(case: Case) -> bool:
     return crowd.spent >= crowd.searches / 2 and is_even
 
 
-def _largest_crowd(case: Case) -> _Crowd:
-    tallies, rules, evidence = case
-
-    def crowd(*subject: str) -> _Crowd:
-        return _Crowd(*(tallies.count(statistic, *subject) for statistic in _Crowd._fields))
-
-    nobody = _Crowd(0, 0, 0, 0)
-    if rules.feedback == "clicks":
-        busiest = max(evidence.pairs, key=lambda pair: pair.searches, default=None)
-        return crowd(busiest.a, busiest.b) if busiest else nobody
-    crowds = [crowd(name) for name in tallies.rankers]
-    if rules.feedback == "ratings":  # only rated pages use up a vote
-        return max(
-            (one._replace(searches=one.voters + one.spent) for one in crowds), default=nobody
-        )
-    # One vote covers all rankers, and its counters are spread over them.
-    searches, voters, spent, crowding = zip(nobody, *crowds, strict=True)
-    return _Crowd(sum(searches), max(voters), sum(spent), sum(crowding))
+def _largest_crowd(case: Case) -> Crowd:
+    return case.kind.largest_crowd(case.tallies, case.evidence.pairs)

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from interleave.errors import InputError
 from interleave.evidence.events import LOG_VERSION, MAX_RESULTS, Search
+from interleave.evidence.registry import FEEDBACK, kind_of
 from interleave.offline.readers.files import count_broken_lines
-from interleave.offline.readers.logs import MAX_SETUPS, RATED, REWARDED
+from interleave.offline.readers.logs import MAX_SETUPS
 from interleave.offline.readers.sources import Source
 from interleave.offline.readers.times import instant
 from interleave.validation import convert
@@ -22,13 +23,15 @@ _KIND = (
     *("type", "run", "version", "rankers", "rules", "fingerprints", "degraded", "short"),
     *("action", "score", "experiment"),
 )
+# Scores are few, so they are part of a line's kind. Any other content of feedback is its `detail`.
+_VALUES = sorted({event.content for event in FEEDBACK.values()} - {"", "score"})
 _FIELDS = (
     *_KIND,
     *("chance", "chances", "baseline", "rankings", "seed"),
     *("id", "search", "time", "user", "query", "segment", "docs", "teams", "weights"),
-    *("doc", "value"),
+    *("doc", *_VALUES),
 )
-_GOALS = {"rating": RATED, "reward": REWARDED, "search": "", "page": "", "shown": ""}
+_GOALS = {"search": "", "page": "", **{tag: f":{tag}" for tag in FEEDBACK}, "shown": ""}
 _FAULTS = {
     "id": "the line lacks its search's id",
     "time": "the time cannot be read",
@@ -77,7 +80,8 @@ def load_lines(source: Source, interleaved: bool = True) -> list[Kind]:
         END AS fault,
         {_joined(_KIND)} AS kind, key AS id, micros, nullif({user}, '') AS who,
         query, segment, coalesce(docs, doc) AS docs, length, teams, weights,
-        CASE WHEN micros IS NULL AND time > '' THEN time WHEN type <> 'search' THEN value
+        CASE WHEN micros IS NULL AND time > '' THEN time
+            WHEN type <> 'search' THEN coalesce({", ".join(map(db.quoted, _VALUES))})
             WHEN coalesce(chance, chances, short, seed) IS NOT NULL
             THEN {_joined(details)} END AS detail
         FROM (SELECT *, nullif(if(type = 'search', id, search), '') AS key,
@@ -125,7 +129,7 @@ def _read_kind(text: str, interleaved: bool) -> Kind:
     action = given["action"] or "click"
     goal = action if given["type"] == "click" else _GOALS.get(given["type"])
     if goal is None:
-        raise _UnusableError("the type is not search, page, click, rating, reward or shown")
+        raise _UnusableError(f"the type is not one of {', '.join(_GOALS)}")
     if action.startswith(":"):
         raise _UnusableError("the action starts with a colon")
     run = _whole(given, "run", 1)
@@ -150,6 +154,7 @@ def _read_setup(given: dict[str, str], run: int, version: int) -> Search:
                 fields[key] = given[key]
     try:
         setup = convert(fields, Search)
+        kind_of(setup.rules.feedback)
     except InputError as error:
         raise _UnusableError(f"the search is malformed ({error})") from None
     if not setup.degraded and not 0 < len(set(setup.rankers) - {""}) == len(setup.rankers):

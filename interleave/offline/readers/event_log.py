@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from interleave.errors import InputError, unknown
+from interleave.evidence.events import Search
+from interleave.evidence.registry import FEEDBACK, KINDS, kind_of
+from interleave.evidence.rewards import KIND as REWARDS
 from interleave.offline.database import Database
 from interleave.offline.readers.event_lines import Kind, load_lines
-from interleave.offline.readers.logs import REWARDED, SIDE, STRANGER, Scope, balance
+from interleave.offline.readers.logs import SIDE, STRANGER, Scope, balance
 from interleave.offline.readers.skips import Skips
 from interleave.offline.readers.sources import Source
 from interleave.statistics.tallies import UNIT
@@ -81,10 +84,12 @@ class EventLog:
     def _guess_feedback(self) -> None:
         """Another system's log of one-ranker pages need not say that they are rated or rewarded."""
         setups = self.setups.values()
-        if all(
-            len(s.rankers) == 1 and not s.version and s.rules.feedback == "clicks" for s in setups
-        ):
-            feedback = "ratings" if "rating" in self._types else "reward"
+        if all(len(s.rankers) == 1 and not s.version and _interleaves(s) for s in setups):
+            tags = {event: tag for tag, event in FEEDBACK.items()}
+            alone = [kind for kind in KINDS.values() if not kind.interleaves]
+            # Rewards come last, as clicks can stand in for them.
+            sent = (kind for kind in alone if tags[kind.event] in self._types)
+            feedback = next(sent, REWARDS).name
             for setup in setups:
                 setup.rules = structs.replace(setup.rules, feedback=feedback)
 
@@ -147,6 +152,10 @@ class EventLog:
             self.skips.add(STRANGER, count, example)
 
 
+def _interleaves(search: Search) -> bool:
+    return kind_of(search.rules.feedback).interleaves
+
+
 def open_kinds(source: Source, kinds: Sequence[Kind]) -> None:
     """Opens `page_kinds`, `feedback` and `showings`. A kind's code is its place in `kinds`."""
     db = source.db
@@ -154,13 +163,17 @@ def open_kinds(source: Source, kinds: Sequence[Kind]) -> None:
     db.constants("page_kinds", "kind STRING, code INT, type STRING", pages)
     db.constants(
         "feedback_kinds",
-        "kind STRING, goal STRING, score STRING, run INT",
-        [(kind.text, kind.goal, kind.score, kind.run) for kind in kinds if kind.goal],
+        "kind STRING, goal STRING, score STRING, run INT, of_result BOOLEAN",
+        [
+            (kind.text, kind.goal, kind.score, kind.run, "doc" in event.__struct_fields__)
+            for kind in kinds
+            if (event := FEEDBACK.get(kind.type))
+        ],
     )
     db.view(
         "all_feedback",
-        f"""SELECT id, goal, if(goal = '{REWARDED}', NULL, docs) AS doc, run, micros AS moment,
-            if(goal = '{REWARDED}', detail, score) AS score, seq AS turn
+        """SELECT id, goal, if(of_result, docs, NULL) AS doc, run, micros AS moment,
+            coalesce(score, detail) AS score, seq AS turn
         FROM lines JOIN feedback_kinds USING (kind) WHERE fault IS NULL""",
     )
     db.view("feedback", "SELECT * FROM all_feedback")

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from interleave.errors import InputError
+from interleave.evidence.registry import kind_of
 from interleave.offline.database import MEMORY_MB, open_duckdb
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skipped, Skips, describe
@@ -17,7 +18,6 @@ from interleave.offline.replay.chances import fair_sample
 from interleave.offline.replay.estimates import Estimate, Target, estimate
 from interleave.offline.replay.replayer import Playback, find_game, play_back, sort_by_arm
 from interleave.offline.replay.traffic import Traffic, load_traffic
-from interleave.policies.registry import DEFAULT_POLICY
 from interleave.statistics.rules import Rules
 from interleave.validation import convert
 
@@ -99,7 +99,7 @@ def replay(
         )
     policies = [policy] if isinstance(policy, str) else list(policy or ())
     if not policies and target is None:
-        policies = [DEFAULT_POLICY[traffic.rules.feedback]]
+        policies = [kind_of(traffic.rules.feedback).default_policy]
     estimated = None if target is None else estimate(traffic, target)
     results, remarks = replay_traffic(traffic, policies, parameters or {}, seed)
     feedback, rankers, size = traffic.rules.feedback, list(traffic.rankers), len(traffic.arm)

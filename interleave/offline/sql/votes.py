@@ -2,7 +2,7 @@
 
 from interleave.evidence.clicks import count_vote
 from interleave.evidence.kind import counted_name
-from interleave.offline.readers.logs import RATED, REWARDED, SIDE
+from interleave.offline.readers.logs import RATED, SIDE
 from interleave.offline.readers.times import DAY
 from interleave.offline.sql.tally import PLACED, BulkTally
 from interleave.statistics.tallies import (
@@ -25,7 +25,7 @@ def open_margins(tally: BulkTally) -> None:
     """Opens `margins`: what each search says of each pair, for each goal that it has."""
     clicks = f"""SELECT seq, code, pair, goal, {_clip(f"sum({SIDE} * points)")} AS margin
         FROM acts JOIN matches USING (code)
-        WHERE fate & {PLACED} > 0 AND goal NOT IN ('{RATED}', '{REWARDED}') GROUP BY ALL"""
+        WHERE fate & {PLACED} > 0 AND substring(goal, 1, 1) <> ':' GROUP BY ALL"""
     ratings = f"""
         UNION ALL SELECT seq, code, pair, '{RATING}',
             CAST(div({UNIT} * CAST(sum(sign(level - rival_level)) AS BIGINT), count(*)) AS BIGINT)

@@ -3,12 +3,12 @@
 from functools import partial
 from itertools import combinations
 
+from interleave.evidence.ratings import compare_pairs, count_ratings
 from interleave.policies.adapter import Dice, as_lists
 from interleave.policies.base import Choice, PolicyFactory, PolicySetup
 from interleave.policies.dueling.votes import no_votes, set_sums
 from interleave.policies.exploration import pick
 from interleave.policies.ordinal.planning import POLICY_KERNELS, is_stale, planned, planner
-from interleave.statistics.ratings import compare_pairs, count_ratings
 from interleave.statistics.tallies import Tallies
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
+from interleave.evidence.rewards import FINE, GAIN_UNIT, PLAYER, compare_for_player, compare_pairs
 from interleave.evidence.weighing import rule_on
 from interleave.policies.adapter import Dice
 from interleave.policies.base import Choice, PolicyFactory, PolicySetup
@@ -15,7 +16,6 @@ from interleave.policies.exploration import pick, steer
 from interleave.policies.plain.method import EVERY_ARM, Method
 from interleave.policies.plain.methods import METHODS
 from interleave.policies.plain.tuning import has_moved, read_parameters
-from interleave.statistics.rewards import FINE, GAIN_UNIT, PLAYER, compare_for_player, compare_pairs
 from interleave.statistics.tallies import Tallies
 
 _MAX_PLANS = 10_000

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from interleave.experiment.experiment import Experiment
+from interleave.reporting.fields import PairRow
 from interleave.reporting.html import render_page
-from interleave.reporting.report import PairRow
 from interleave.tables import to_csv
 
 

@@ -34,7 +34,7 @@ def blueprint(experiments: Mapping[str, Experiment]) -> Blueprint:
 
     @pages.get("/")
     def index() -> str:
-        rows = [(each.report(), each.state()) for each in experiments.values()]
+        rows = [(arrange(each.report()), each.state()) for each in experiments.values()]
         return render_template("dashboard/index.html", rows=rows)
 
     @pages.get("/experiments/<name>")

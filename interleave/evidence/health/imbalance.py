@@ -14,13 +14,13 @@ from interleave.statistics.sequential import cycle_threshold, radius
 from interleave.statistics.tallies import COINS, MARGIN_LIMIT, Tallies
 
 FALSE_ALARMS = 0.003  # of each of the three tests, over all pairs, however often it is run
-_PRIOR_SQUARES = 6.0  # small, because most fair pages lean neither way: a tilt shows at once
+_PRIOR_SQUARES = 6.0  # small, because most fair pages lean neither way: an imbalance shows at once
 _HARMLESS = 0.25  # of the verdict's radius
 _SUSPICIOUS = 3.0  # standard deviations
 _LOPSIDED = 5  # times as many pages one way as the other
 
 
-class Tilt(NamedTuple):
+class Imbalance(NamedTuple):
     """Pages that lean to one team: beyond chance or, if not yet `proven`, suspiciously."""
 
     pair: Pair
@@ -32,11 +32,11 @@ class Tilt(NamedTuple):
     proven: bool
 
 
-def find_tilts(tallies: Tallies, pairs: Sequence[Pair], topic: str) -> list[Tilt]:
-    """The tilts in `topic`, COINS or SHOWN, the worst first."""
-    # Any pair could tilt either way, as in a cycle.
+def find_imbalances(tallies: Tallies, pairs: Sequence[Pair], topic: str) -> list[Imbalance]:
+    """The imbalances in `topic`, COINS or SHOWN, the worst first."""
+    # Any pair could lean either way, as in a cycle.
     bar = cycle_threshold(max(tallies.rankers_ever, 2), FALSE_ALARMS)
-    tilts = []
+    imbalances = []
     for pair in pairs:
         for to_a, to_b, gap in _leanings(tallies, pair, topic):
             more, fewer = max(to_a, to_b), min(to_a, to_b)
@@ -44,8 +44,8 @@ def find_tilts(tallies: Tallies, pairs: Sequence[Pair], topic: str) -> list[Tilt
             if more > 1 and (unlikely or (gap > 1 and more >= _LOPSIDED * fewer)):
                 proven = more - fewer > radius(more + fewer, bar, _PRIOR_SQUARES)
                 sides = (pair.a, pair.b) if to_a > to_b else (pair.b, pair.a)
-                tilts.append(Tilt(pair, *sides, more, fewer, gap, proven))
-    return sorted(tilts, key=lambda tilt: (not tilt.proven, tilt.fewer - tilt.more))
+                imbalances.append(Imbalance(pair, *sides, more, fewer, gap, proven))
+    return sorted(imbalances, key=lambda each: (not each.proven, each.fewer - each.more))
 
 
 def _leanings(tallies: Tallies, pair: Pair, topic: str) -> Iterator[tuple[int, int, int]]:
@@ -60,12 +60,12 @@ def _leanings(tallies: Tallies, pair: Pair, topic: str) -> Iterator[tuple[int, i
         yield max(to_a, 0), max(to_b, 0), 2
 
 
-def could_mislead(tilt: Tilt, tallies: Tallies, rules: Rules) -> bool:
+def could_mislead(imbalance: Imbalance, tallies: Tallies, rules: Rules) -> bool:
     """Whether the pair's result might differ, had every missing result been shown and clicked."""
-    pair = tilt.pair
+    pair = imbalance.pair
     votes = tallies.sums(pair.a, pair.b, rules.goal)
     # Only a voter's first page is tested; the later ones are taken to be as uneven.
     pages = (pair.searches - tallies.count("spent", pair.a, pair.b)) / pair.voters
-    at_stake = (tilt.more - tilt.fewer) * tilt.gap * pages * MARGIN_LIMIT
+    at_stake = (imbalance.more - imbalance.fewer) * imbalance.gap * pages * MARGIN_LIMIT
     reach = radius(votes.squares, winners_bar(tallies, rules))
     return at_stake > max(_HARMLESS * reach, abs(votes.total) - reach)
