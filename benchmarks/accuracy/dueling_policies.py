@@ -13,11 +13,11 @@ import numpy as np
 import interleave
 from benchmarks.measure import SHARED_DATA
 from interleave.policies.dueling.kernels import KERNELS
-from interleave.simulation.matrix import matrix_source
+from interleave.simulation.matrix import matrix_problem
 from interleave.simulation.matrix_file import read_matrix
+from interleave.simulation.problem import Floats
 from interleave.simulation.results import Result
-from interleave.simulation.runner import Course, play_runs
-from interleave.simulation.source import Floats
+from interleave.simulation.runner import RunConfig, play_runs
 from interleave.statistics.rules import Rules
 
 SMALL = ("arxiv6", "cyclic4", "arithmetic8", "mslr5", "sushi10", "mslr16_inf", "mslr32_nav")
@@ -108,15 +108,17 @@ def _ratio(matrix: Floats) -> float:
 
 def recovery() -> Rows:
     """How often `low-regret` ends on a wrong ranker where that is likeliest, and for how long."""
-    source, runs = matrix_source(load("mslr5"), Rules()), 10_000
+    problem, runs = matrix_problem(load("mslr5"), Rules()), 10_000
     marks = np.array([10**power - back for power in (5, 6, 7, 8) for back in (1000, 0)])
-    costs = source.regrets["condorcet"]
+    costs = problem.regrets["condorcet"]
 
     def wrong(caution: float, numbers: Iterable[int], decades: int) -> Floats:
         """Whether each run's last 1,000 steps before each mark cost over 3/4 of a wrong ranker."""
-        game, own = source.games["low-regret"], {"caution": caution}
-        course = Course(game, source.rules, own, costs, marks[: 2 * decades], 0, False, 0)
-        curves = [run.regret for run in play_runs(course, numbers, lambda steps: None)]
+        environment, own = problem.environments["low-regret"], {"caution": caution}
+        config = RunConfig(
+            environment, problem.rules, own, costs, marks[: 2 * decades], 0, False, 0
+        )
+        curves = [run.regret for run in play_runs(config, numbers, lambda steps: None)]
         spent = np.diff(np.reshape(curves, (-1, decades, 2)))[..., 0]
         return np.asarray(spent > 1500 * np.sort(costs)[1])
 

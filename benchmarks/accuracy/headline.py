@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.accuracy.headline_returning import DELAY, with_returning_users
-from benchmarks.accuracy.headline_rivals import CONTESTANTS, DEFAULT, Contestant, game_of
+from benchmarks.accuracy.headline_rivals import CONTESTANTS, DEFAULT, Contestant, environment_of
 from benchmarks.accuracy.headline_sets import (
     DATASETS,
     FAMILIES,
@@ -26,8 +26,8 @@ from benchmarks.accuracy.headline_sets import (
     draw_sets,
 )
 from benchmarks.measure import SHARED_DATA
-from interleave.simulation.runner import Course, play_runs
-from interleave.simulation.source import Floats
+from interleave.simulation.problem import Floats
+from interleave.simulation.runner import RunConfig, play_runs
 from interleave.statistics.rules import Rules
 
 CAP = 2_000_000  # searches; also what a wrong verdict, or none, is charged
@@ -47,9 +47,9 @@ class Score(NamedTuple):
 
 def race(contestant: Contestant, ranker_set: RankerSet, runs: int, returning: bool) -> Score:
     cell, judged = ranker_set.cell, ranker_set.judged
-    game = game_of(contestant, judged, cell.user)
-    course = Course(
-        game=with_returning_users(game) if returning else game,
+    environment = environment_of(contestant, judged, cell.user)
+    config = RunConfig(
+        environment=with_returning_users(environment) if returning else environment,
         rules=RULES,
         parameters={},
         costs=np.zeros(cell.size),
@@ -59,7 +59,7 @@ def race(contestant: Contestant, ranker_set: RankerSet, runs: int, returning: bo
         seed=ranker_set.play_seed,
     )
     searches, calls, wrong, unfinished = [], [], 0, 0
-    for run in play_runs(course, range(runs), lambda steps: None):
+    for run in play_runs(config, range(runs), lambda steps: None):
         spent = run.shown.sum() if contestant.searches_are_calls else run.steps
         ended = run.verdict_step is not None and spent <= CAP
         right = ended and run.status == "winner" and run.winners == (judged.ndcg.argmax(),)

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row
 from interleave.policies.dueling import auto, dts, survivors
 from interleave.policies.dueling.votes import Votes
-from interleave.policies.kernel import Kernel, Row, Table, below, learn_nothing
-from interleave.simulation.duels import BOOKS
+from interleave.policies.kernel import Kernel, below, learn_nothing
+from interleave.simulation.duels import TALLYING
 from interleave.simulation.judged import Judged
-from interleave.simulation.pages import MERGES, World, new_world, note_pairs, plays
+from interleave.simulation.pages import World, draft_of, new_world, observe_pairs, plays
+from interleave.simulation.problem import Environment, Order, Users
 from interleave.simulation.searchers import browse, make_searcher
-from interleave.simulation.source import Game, Order, Users
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import WON
 
@@ -68,7 +69,7 @@ def _first_against_rest(state: auto.State, votes: Votes, t: int, rng: Generator)
     return 0, 0
 
 
-def _split_traffic(world: World, picks: Any, rng: Generator, notes: Table, shown: Row) -> int:
+def _split_traffic(world: World, picks: Any, rng: Generator, observations: Row, shown: Row) -> int:
     """An A/B round: a search for each ranker, scored by its first click's reciprocal rank."""
     row, count = picks
     judged, answered = world.judged, False
@@ -82,28 +83,28 @@ def _split_traffic(world: World, picks: Any, rng: Generator, notes: Table, shown
                 world.credit[ranker] = 1 / (slot + 1)
                 break
         shown[row[place]] += 1
-    return note_pairs(world, row, count, answered, notes)
+    return observe_pairs(world, row, count, answered, observations)
 
 
 @cache
 def _counting_calls(play_many: Play) -> Play:
     """Makes `shown` count engine calls, as it does for a duel, and not shares of a page."""
 
-    def play(world: World, picks: Any, rng: Generator, notes: Table, shown: Row) -> int:
+    def play(world: World, picks: Any, rng: Generator, observations: Row, shown: Row) -> int:
         row, count = picks
         for place in range(count):
             shown[row[place]] += 1 - 2 / count
-        return play_many(world, picks, rng, notes, shown)
+        return play_many(world, picks, rng, observations, shown)
 
     return play
 
 
 def _duel(method: str) -> Play:
-    return plays(MERGES[method])[0]
+    return plays(draft_of(method))[0]
 
 
 def _multileave(method: str) -> Play:
-    return _counting_calls(plays(MERGES[method])[1])
+    return _counting_calls(plays(draft_of(method))[1])
 
 
 DEFAULT = "default"
@@ -132,7 +133,7 @@ CONTESTANTS = {
 }
 
 
-def game_of(contestant: Contestant, judged: Judged, user: str) -> Game:
+def environment_of(contestant: Contestant, judged: Judged, user: str) -> Environment:
     k = len(judged.ndcg)
     searcher = make_searcher(user, judged.top_grade)
 
@@ -141,4 +142,4 @@ def game_of(contestant: Contestant, judged: Judged, user: str) -> Game:
             order[:] = np.argsort(-judged.ndcg)  # in place: the runner names winners by it
         return new_world(judged, searcher, contestant.scale, order)
 
-    return Game(contestant.kernel, Users(start, contestant.play, k * (k - 1) // 2), BOOKS)
+    return Environment(contestant.kernel, Users(start, contestant.play, k * (k - 1) // 2), TALLYING)

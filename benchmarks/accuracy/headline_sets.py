@@ -11,11 +11,12 @@ import numpy as np
 from numpy.random import Generator
 
 from interleave.simulation.compiler import compiled
+from interleave.simulation.duels import DUEL
 from interleave.simulation.judged import Judged, rank_queries, scaled
 from interleave.simulation.letor_file import Query, read_queries
-from interleave.simulation.pages import MERGES, World, new_world, plays
+from interleave.simulation.pages import World, draft_of, new_world, plays
+from interleave.simulation.problem import Floats
 from interleave.simulation.searchers import PAGE_SIZE, make_searcher
-from interleave.simulation.source import NOTE_SIZE, Floats
 
 DATASETS = {"MQ2008": "mq2008/S*.txt", "MSLR": "mslr_5k/msn1*.txt"}
 FAMILIES = ("far", "mid", "near")
@@ -94,7 +95,7 @@ def _reason_to_drop(judged: Judged, user: str, rng: Generator) -> str:
     world = new_world(
         judged, make_searcher(user, judged.top_grade), 1.0, np.arange(len(rivals) + 1)
     )
-    scratch = np.zeros((1, NOTE_SIZE)), np.zeros(len(rivals) + 1)
+    scratch = np.zeros(1, DUEL), np.zeros(len(rivals) + 1)
     costs = {}  # of the merges that agree with nDCG on the best ranker
     for method in _MERGES:
         probe = _compiled_probe(method, world, rng, *scratch)
@@ -115,15 +116,15 @@ _probes: dict[str, Callable[..., float]] = {}
 
 
 def _compiled_probe(method: str, *example: object) -> Callable[..., float]:
-    play = plays(MERGES[method])[0]
+    play = plays(draft_of(method))[0]
 
-    def probe(world: World, rng: Generator, notes: Any, shown: Any, a: int, b: int) -> float:
+    def probe(world: World, rng: Generator, observations: Any, shown: Any, a: int, b: int) -> float:
         """The mean margin of a over b, in standard deviations of one search."""
         total, squares, searches = 0.0, 1.0, 0
         while searches < _PROBE_LIMIT and total * total < 25 * (squares + 10):
-            play(world, (b, a), rng, notes, shown)
-            total += notes[0][2]
-            squares += notes[0][2] ** 2
+            play(world, (b, a), rng, observations, shown)
+            total += observations[0]["margin"]
+            squares += observations[0]["margin"] ** 2
             searches += 1
         return total / sqrt(squares * searches)
 

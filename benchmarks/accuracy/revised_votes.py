@@ -7,7 +7,8 @@ searches that count, new users never stop coming, and someone looks after each s
 import numpy as np
 from numpy.random import Generator
 
-from interleave.policies.kernel import Row, below
+from interleave.arrays import Row
+from interleave.policies.kernel import below
 from interleave.simulation.compiler import compiled
 from interleave.statistics.sequential import OPEN, pair_state, winner_threshold
 from interleave.statistics.tallies import MARGIN_LIMIT, VOTE_SEARCHES

@@ -18,8 +18,7 @@ Player = Callable[[list[dict[str, float]]], None]  # plays a round for each row 
 
 
 def config(method: str) -> dict[str, object]:
-    setting = METHODS[method].setting
-    own = {setting.name: setting.default} if setting else {}
+    own = {name: each.default for name, each in METHODS[method].parameters.items()}
     return {"method": method, "parameter": {"assume_unrewarded": False, **own}}
 
 

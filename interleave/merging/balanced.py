@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from interleave.merging.inputs import ABSENT, Rankings, Row, read_rankings, toss_coins
+from interleave.arrays import Row
+from interleave.merging.inputs import ABSENT, Rankings, read_rankings, toss_coins
 from interleave.merging.page import NOBODY, Outcome, Page
 from interleave.merging.surplus import add_surplus, name_teams
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from interleave.arrays import Row
 from interleave.merging.inputs import (
     RANKS,
     Rankings,
     Ranks,
-    Row,
     ranked,
     read_lists,
     short_page,

@@ -13,8 +13,6 @@ from interleave.errors import InputError
 from interleave.merging.page import Page
 
 Rankings = Mapping[str, Iterable[Any]]
-Row = Any  # a list, or an array when compiled
-Table = Any  # rows of them
 
 ABSENT = 1 << 30  # the rank of a result that a list does not hold
 COIN_RANGE = 1 << 32

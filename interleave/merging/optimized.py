@@ -7,7 +7,8 @@ pages. The sweep goes slot by slot instead, and keeps all the chance on the two 
 whose total worth lies on either side of 0: the least variance that those rules allow.
 """
 
-from interleave.merging.inputs import COIN_RANGE, Rankings, Row, read_rankings, toss_coins
+from interleave.arrays import Row
+from interleave.merging.inputs import COIN_RANGE, Rankings, read_rankings, toss_coins
 from interleave.merging.page import NOBODY, Page
 from interleave.merging.surplus import add_surplus, cut_even, name_teams
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from math import exp, log1p
 
-from interleave.merging.inputs import Rankings, Row, Table, read_rankings, toss_coins
+from interleave.arrays import Row, Table
+from interleave.merging.inputs import Rankings, read_rankings, toss_coins
 from interleave.merging.page import Outcome, Page
 from interleave.merging.surplus import add_surplus, cut_even
 

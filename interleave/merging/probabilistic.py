@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from interleave.merging.inputs import COIN_RANGE, Rankings, Row, Table, read_rankings, toss_coins
+from interleave.arrays import Row, Table
+from interleave.merging.inputs import COIN_RANGE, Rankings, read_rankings, toss_coins
 from interleave.merging.page import NOBODY, Outcome, Page
 from interleave.merging.surplus import add_surplus, cut_even, name_teams
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from interleave.merging.inputs import Rankings, Row, Table, read_lists, short_page, toss_coins
+from interleave.arrays import Row, Table
+from interleave.merging.inputs import Rankings, read_lists, short_page, toss_coins
 from interleave.merging.page import Page
 
 

@@ -7,11 +7,13 @@ arithmetic that allocates nothing, so that the simulator can compile it.
 
 from math import sqrt
 
-from interleave.policies.kernel import Row, Table
+from interleave.arrays import Row, Table
+from interleave.policies.kernel import Parameter
 from interleave.statistics.sequential import LOST, OPEN
 from interleave.statistics.verdict import count
 
 EXPLORE = 0.5  # the rivals' share by default; an even split for two rankers
+EXPLORING = Parameter(EXPLORE, 0, 1)  # at 0 a policy runs as published
 TRICKLE = 0.3  # over the root of the searches: spread over everyone, so a verdict can be undone
 
 
@@ -50,12 +52,3 @@ def _feed_contenders(chances: Row, states: Table, explore: float) -> None:
         chances[ranker] *= 1 - contenders * floor
         if everyone or ranker == leader or states[leader][ranker] == OPEN:
             chances[ranker] += floor
-
-
-def pick(chances: Row, fraction: float) -> int:
-    """The ranker that a uniform draw from [0, 1) falls on."""
-    for ranker in range(len(chances) - 1):
-        fraction -= chances[ranker]
-        if fraction < 0:
-            return ranker
-    return len(chances) - 1

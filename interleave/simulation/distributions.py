@@ -1,19 +1,18 @@
 """Reads each ranker's distribution of ratings: a row of probabilities, lowest level first."""
 
 from collections.abc import Mapping
-from itertools import islice
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from interleave.errors import InputError
-from interleave.simulation.source import Floats
-from interleave.tables import FilePath, Row, column_key, parse_number, read_rows
+from interleave.simulation.labelled import read_labelled
+from interleave.simulation.problem import Floats
+from interleave.tables import FilePath, parse_number
 
 MAX_RATED_RANKERS = 200  # every pair has a table by level
 MAX_LEVELS = 101
-_CORNERS = {"", "ranker", "rankers", "name", "arm", "model", "system"}
 
 
 def read_distributions(ratings: Any) -> tuple[tuple[str, ...], Floats]:
@@ -58,47 +57,11 @@ def _adds_up(row: list[Any]) -> bool:
     return None not in row and abs(sum(row) - 1) <= min(0.00501 * len(row), 0.05)
 
 
-def _read_file(path: FilePath) -> tuple[list[str], list[list[float]]]:
+def _read_file(path: FilePath) -> tuple[list[str], Floats]:
     """Levels may be named in the first row, and rankers in the first column."""
-    rows = list(islice(read_rows(path), MAX_RATED_RANKERS + 2))
-    columns = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
-    table = [[_cell(row, column) for column in columns] for row in rows]
-    header = []
-    if _is_header(table[0]):
-        header, table, rows = table[0], table[1:], rows[1:]
-    if not rows:
-        raise InputError(f"{path} has no row of probabilities")
-    numbers = [list(map(parse_number, cells)) for cells in table]
-    named = bool(header) and column_key(header[0]) in _CORNERS
-    named |= all(row[0] is None for row in numbers)
-    named |= all(_adds_up(row[1:]) for row in numbers) and not all(map(_adds_up, numbers))
-    columns = columns[named:]
-    levels = [parse_number(cell) for cell in header[named:]]
+    table = read_labelled(path, MAX_RATED_RANKERS, lambda cells, rows: _adds_up(cells))
+    shares = np.array(list(map(table.numbers, table.rows)))
+    levels: list[Any] = list(map(parse_number, table.header))
     if levels and None not in levels:  # such as 5, 4, 3, 2, 1
-        columns = [column for _, column in sorted(zip(levels, columns, strict=True))]
-    shares = [[_probability(path, row, column) for column in columns] for row in rows]
-    return [cells[0] for cells in table if named], shares
-
-
-def _is_header(cells: list[str]) -> bool:
-    """Words, or whole numbers in steps that cannot be probabilities or follow a heading."""
-    numbers = [number for number in map(parse_number, cells[1:]) if number is not None]
-    if not numbers:
-        return True
-    counting = all(number.is_integer() for number in numbers) and len(set(numbers)) == len(numbers)
-    in_order = numbers in (sorted(numbers), sorted(numbers, reverse=True))
-    beyond = max(numbers) > 1 or min(numbers) < 0
-    return counting and in_order and (beyond or column_key(cells[0]) in _CORNERS)
-
-
-def _cell(row: Row, column: int) -> str:
-    return row.cells[column] if column < len(row.cells) else ""
-
-
-def _probability(path: FilePath, row: Row, column: int) -> float:
-    cell = _cell(row, column)
-    number = parse_number(cell)
-    if number is None:
-        problem = f"is {cell[:40]!r}, not a number" if cell else "is empty"
-        raise InputError(f"{path}, line {row.line}: column {column + 1} {problem}")
-    return number
+        shares = shares[:, np.argsort(levels, kind="stable")]
+    return table.labels, shares

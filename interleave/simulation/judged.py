@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from interleave.errors import InputError
 from interleave.simulation.letor_file import Query
+from interleave.simulation.problem import Floats
 from interleave.simulation.searchers import PAGE_SIZE
-from interleave.simulation.source import Floats
 
 MAX_RANKS = 2_000_000_000  # rankers times kept documents, at a byte each
 

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from interleave.errors import InputError, unknown
-from interleave.merging.methods import DEFAULT_METHOD
-from interleave.simulation.duels import duel_games
+from interleave.merging.methods import ALL_METHODS, DEFAULT_METHOD
+from interleave.simulation.duels import duel_environments
 from interleave.simulation.judged import Judged, rank_queries, scaled
 from interleave.simulation.letor_file import MAX_FEATURES, Query, read_queries
 from interleave.simulation.letor_weights import read_weights
-from interleave.simulation.pages import MERGES, new_world, plays
+from interleave.simulation.pages import draft_of, new_world, plays
+from interleave.simulation.problem import MAX_RANKERS, Floats, Order, Problem, Users
 from interleave.simulation.regret import preference_regrets
 from interleave.simulation.searchers import make_searcher
-from interleave.simulation.source import MAX_RANKERS, Floats, Order, Source, Users
 from interleave.statistics.rules import Rules
 
 _LISTED = 8  # rankers whose nDCG is spelled out
@@ -30,7 +30,7 @@ class _Linear(NamedTuple):
     weights: Floats  # a row per ranker, for those columns
 
 
-def letor_source(
+def letor_problem(
     paths: Sequence[Path],
     *,
     features: Any,
@@ -38,7 +38,7 @@ def letor_source(
     click_model: str | None,
     method: str | None,
     rules: Rules,
-) -> Source:
+) -> Problem:
     """Each of `features` ranks alone; `weights` is a CSV file or rows, one per linear ranker."""
     if (features is None) == (weights is None):
         raise InputError("LETOR files need rankers: give either features or weights")
@@ -46,27 +46,29 @@ def letor_source(
         raise InputError("give at least one LETOR file")
     click_model, method = _spelled(click_model, "navigational"), _spelled(method, DEFAULT_METHOD)
     make_searcher(click_model, 0)  # refuses a wrong name before a long read
-    if method not in MERGES:
-        raise unknown("method", method, MERGES)
+    if method not in ALL_METHODS:
+        raise unknown("method", method, ALL_METHODS)
     rankers = _by_weights(weights) if features is None else _by_features(features)
     if not 2 <= len(rankers.names) <= MAX_RANKERS:
         raise InputError(
             f"a simulation takes 2 to {MAX_RANKERS:,} rankers, not {len(rankers.names)}"
         )
     judged = rank_queries(_queries(paths, rankers), rankers.columns, rankers.weights)
-    return judged_source(rankers.names, judged, click_model, method, rules)
+    return judged_problem(rankers.names, judged, click_model, method, rules)
 
 
-def judged_source(
+def judged_problem(
     names: tuple[str, ...], judged: Judged, click_model: str, method: str, rules: Rules
-) -> Source:
-    merge, k = MERGES[method], len(names)
+) -> Problem:
+    draft, k = draft_of(method), len(names)
     searcher = make_searcher(click_model, judged.top_grade)
-    start = partial(new_world, judged, searcher, merge.scale)
-    play_pair, play_many = plays(merge)
-    games = duel_games(Users(start, play_pair))
-    if merge.multileaves:
-        games |= duel_games(Users(start, play_many, k * (k - 1) // 2), multileave=True)
+    start = partial(new_world, judged, searcher, draft.scale)
+    play_pair, play_many = plays(draft)
+    environments = duel_environments(Users(start, play_pair))
+    if ALL_METHODS[method].multileaves:
+        environments |= duel_environments(
+            Users(start, play_many, k * (k - 1) // 2), multileave=True
+        )
 
     quality = judged.ndcg
     best = np.argsort(-quality, kind="stable")[:_LISTED]
@@ -78,7 +80,7 @@ def judged_source(
         remark = "Random users prefer no ranker, so any winner is wrong."
     preference = 0.5 + (quality[:, None] - quality) / 2
     regrets, _ = preference_regrets(preference)
-    return Source(names, rules, games, preference, regrets, (remark,))
+    return Problem(names, rules, environments, preference, regrets, (remark,))
 
 
 def _spelled(name: str | None, default: str) -> str:

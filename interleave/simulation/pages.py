@@ -7,19 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from interleave.merging.balanced import credit_balanced, draft_balanced
-from interleave.merging.competitive_pairs import draft_pairs
+from interleave.arrays import Row, Table
+from interleave.merging.balanced import balanced, credit_balanced, draft_balanced
+from interleave.merging.competitive_pairs import competitive_pairs, draft_pairs
 from interleave.merging.inputs import COIN_RANGE
-from interleave.merging.methods import DEFAULT_METHOD, MULTILEAVE
-from interleave.merging.optimized import draft_optimized
+from interleave.merging.methods import ALL_METHODS, Merge
+from interleave.merging.optimized import draft_optimized, optimized
 from interleave.merging.page import NOBODY
-from interleave.merging.pairwise_preference import credit_preferences, draft_preferences
-from interleave.merging.probabilistic import credit_shares, draft_probabilistic
-from interleave.merging.team_draft import draft_teams
-from interleave.policies.kernel import Row, Table, below
+from interleave.merging.pairwise_preference import (
+    credit_preferences,
+    draft_preferences,
+    pairwise_preference,
+)
+from interleave.merging.probabilistic import credit_shares, draft_probabilistic, probabilistic
+from interleave.merging.team_draft import draft_teams, team_draft
+from interleave.policies.kernel import below
 from interleave.simulation.judged import Judged
+from interleave.simulation.problem import Order
 from interleave.simulation.searchers import PAGE_SIZE, Searcher, browse
-from interleave.simulation.source import Order
 from interleave.statistics.tallies import MARGIN_LIMIT
 
 
@@ -49,12 +54,11 @@ class World(NamedTuple):
     pool: Row
 
 
-class Merge(NamedTuple):
-    """`draft(world, lists, order, size)` fills a page; `credit(world, order, size)` scores it."""
+class Draft(NamedTuple):
+    """A method, compiled: `fill(world, lists, order, size)` makes a page; `credit` scores it."""
 
-    draft: Callable[[World, Table, Row, int], None]
+    fill: Callable[[World, Table, Row, int], None]
     credit: Callable[[World, Row, int], None]
-    multileaves: bool = False
     scale: float = 1.0  # from its credit to the points of the test
     coins: int = PAGE_SIZE
 
@@ -86,11 +90,11 @@ def new_world(judged: Judged, searcher: Searcher, scale: float, rankers: Order) 
 
 
 @cache
-def plays(merge: Merge) -> tuple[Callable[..., int], Callable[..., int]]:
+def plays(draft: Draft) -> tuple[Callable[..., int], Callable[..., int]]:
     """`Users.play` for a policy that picks pairs, and for one that picks (row, count)."""
-    draft, credit, coins = merge.draft, merge.credit, merge.coins
+    fill, credit, coins = draft.fill, draft.credit, draft.coins
 
-    def play_many(world: World, picks: Any, rng: Generator, notes: Table, shown: Row) -> int:
+    def play_many(world: World, picks: Any, rng: Generator, observations: Row, shown: Row) -> int:
         row, count = picks
         order = world.order[:count]
         for place in range(count):
@@ -104,29 +108,31 @@ def plays(merge: Merge) -> tuple[Callable[..., int], Callable[..., int]]:
         size = judged.sizes[query]
         for coin in range(coins):
             world.coins[coin] = int(rng.random() * COIN_RANGE)
-        draft(world, judged.lists[query][:, :size], order, size)
+        fill(world, judged.lists[query][:, :size], order, size)
         clicked = browse(world.searcher, judged.grades, world.docs, size, rng, world.clicks)
         if clicked:
             credit(world, order, size)
-        return note_pairs(world, row, count, clicked, notes)
+        return observe_pairs(world, row, count, clicked, observations)
 
-    def play_pair(world: World, picks: Any, rng: Generator, notes: Table, shown: Row) -> int:
+    def play_pair(world: World, picks: Any, rng: Generator, observations: Row, shown: Row) -> int:
         world.pair[0], world.pair[1] = picks
-        return play_many(world, (world.pair, 1 if picks[0] == picks[1] else 2), rng, notes, shown)
+        return play_many(
+            world, (world.pair, 1 if picks[0] == picks[1] else 2), rng, observations, shown
+        )
 
     return play_pair, play_many
 
 
-def note_pairs(world: World, row: Row, count: int, clicked: bool, notes: Table) -> int:
-    """Writes a note for each pair among the first `count` of `row`, from `world.credit`."""
+def observe_pairs(world: World, row: Row, count: int, clicked: bool, observations: Row) -> int:
+    """Writes an observation for each pair among the first `count` of `row`, from `world.credit`."""
     written = 0
     for first in range(count):
         for second in range(first):
             a, b = row[first], row[second]
             margin = world.credit[world.rankers[a]] - world.credit[world.rankers[b]]
-            note = notes[written]
-            note[0], note[1], note[3] = a, b, clicked
-            note[2] = max(-MARGIN_LIMIT, min(MARGIN_LIMIT, margin * world.scale))
+            observation = observations[written]
+            observation["a"], observation["b"], observation["clicked"] = a, b, clicked
+            observation["margin"] = max(-MARGIN_LIMIT, min(MARGIN_LIMIT, margin * world.scale))
             written += 1
     return written
 
@@ -198,17 +204,16 @@ def _credit_preferences(world: World, order: Row, size: int) -> None:
     credit_preferences(ranks, order, world.docs, entries, hazards, world.clicks, size, world.credit)
 
 
-MERGES = {
-    DEFAULT_METHOD: Merge(_draft_pairs, _credit_teams),
-    "team-draft": Merge(_draft_teams, _credit_teams),
-    MULTILEAVE: Merge(_draft_teams, _credit_teams, multileaves=True),
-    "balanced": Merge(_for_two(draft_balanced), _credit_balanced, coins=1),
-    "optimized": Merge(_for_two(draft_optimized), _credit_teams),
-    "probabilistic": Merge(
-        _draft_probabilistic, _credit_probabilistic, multileaves=True, coins=2 * PAGE_SIZE
-    ),
+_DRAFTS: dict[Merge, Draft] = {
+    competitive_pairs: Draft(_draft_pairs, _credit_teams),
+    team_draft: Draft(_draft_teams, _credit_teams),
+    balanced: Draft(_for_two(draft_balanced), _credit_balanced, coins=1),
+    optimized: Draft(_for_two(draft_optimized), _credit_teams),
+    probabilistic: Draft(_draft_probabilistic, _credit_probabilistic, coins=2 * PAGE_SIZE),
     # Its credit is a sum over pairs of results, and fair only while the test does not clip it.
-    "pairwise-preference": Merge(
-        _draft_preferences, _credit_preferences, multileaves=True, scale=0.05
-    ),
+    pairwise_preference: Draft(_draft_preferences, _credit_preferences, scale=0.05),
 }
+
+
+def draft_of(method: str) -> Draft:
+    return _DRAFTS[ALL_METHODS[method].merge]

@@ -8,19 +8,31 @@ import numpy as np
 from msgspec import structs
 from numpy.random import Generator
 
+from interleave.arrays import Row, Table
 from interleave.policies.dueling.kernels import KERNELS
-from interleave.policies.dueling.scoreboard import Scoreboard, new_scoreboard
+from interleave.policies.dueling.scoreboard import Scoreboard
 from interleave.policies.dueling.votes import Votes, no_votes, set_sums
-from interleave.policies.exploration import EXPLORE, pick
-from interleave.policies.kernel import Kernel, Row, Table
+from interleave.policies.exploration import EXPLORE
+from interleave.policies.kernel import Kernel, pick
 from interleave.policies.ordinal.planning import POLICY_KERNELS, planned
 from interleave.simulation.distributions import read_distributions
-from interleave.simulation.duels import BOOKS as DUEL_BOOKS
+from interleave.simulation.duels import TALLYING as DUEL_TALLYING
 from interleave.simulation.duels import judge as judge_duels
+from interleave.simulation.problem import (
+    Environment,
+    Floats,
+    Observation,
+    Order,
+    Problem,
+    Tallying,
+    Users,
+    observation_type,
+)
 from interleave.simulation.regret import preference_regrets
-from interleave.simulation.source import Books, Floats, Game, Order, Source, Users
 from interleave.statistics.ratings import EVEN_WEIGHT, as_sums, duel_all
 from interleave.statistics.rules import Rules
+
+RATING = observation_type("level", "weight")  # of a page from a, for its comparison with b
 
 
 class Raters(NamedTuple):
@@ -36,7 +48,7 @@ class Ratings(NamedTuple):
     votes: Votes
 
 
-def ratings_source(ratings: Any, rules: Rules, *, steered: bool = False) -> Source:
+def ratings_problem(ratings: Any, rules: Rules, *, steered: bool = False) -> Problem:
     """`ratings` is a CSV file, rows of level probabilities, a mapping of them or a data frame.
 
     The policies run as published unless `steered`, which is how they run live.
@@ -46,30 +58,36 @@ def ratings_source(ratings: Any, rules: Rules, *, steered: bool = False) -> Sour
     not_below = shares @ shares.cumsum(axis=1).T
     matrix = 0.5 + np.round(not_below - not_below.T, 12) / 2
     start = partial(_shuffled, shares)
-    games = {
-        name: Game(planned(name, EXPLORE if steered else 0.0), Users(start, play, k), BOOKS)
+    environments = {
+        name: Environment(
+            planned(name, EXPLORE if steered else 0.0), Users(start, play, k), TALLYING
+        )
         for name in POLICY_KERNELS
     }
     for name, kernel in KERNELS.items():
-        games[name] = Game(_two_pages_a_duel(kernel), Users(start, play_duel), DUEL_BOOKS)
+        environments[name] = Environment(
+            _two_pages_a_duel(kernel), Users(start, play_duel), DUEL_TALLYING
+        )
     rules = structs.replace(rules, feedback="ratings", scale=tuple(range(1, levels + 1)))
-    return Source(names, rules, games, matrix, *preference_regrets(matrix))
+    return Problem(names, rules, environments, matrix, *preference_regrets(matrix))
 
 
 def _shuffled(shares: Floats, order: Order) -> Raters:
     return Raters(shares[order])
 
 
-def play(raters: Raters, picks: tuple[int, Row], rng: Generator, notes: Table, shown: Row) -> int:
-    """A note is (ranker, rival, level, weight), one for every ranker as the rival."""
+def play(
+    raters: Raters, picks: tuple[int, Row], rng: Generator, observations: Row, shown: Row
+) -> int:
+    """Writes an observation for every ranker as the rival."""
     ranker, chances = picks
     shown[ranker] += 1
     level = pick(raters.shares[ranker], rng.random())
     for rival in range(len(chances)):
         both = chances[ranker] + chances[rival]
-        note = notes[rival]
-        note[0], note[1], note[2] = ranker, rival, level
-        note[3] = chances[rival] / both if both else EVEN_WEIGHT
+        observation = observations[rival]
+        observation["a"], observation["b"], observation["level"] = ranker, rival, level
+        observation["weight"] = chances[rival] / both if both else EVEN_WEIGHT
     return len(chances)
 
 
@@ -80,8 +98,9 @@ def no_ratings(k: int, rules: Rules) -> Ratings:
     return Ratings(counts, np.zeros(1), weights, squares, pulls, no_votes(k))
 
 
-def record(ratings: Ratings, note: Row, served: bool, answered: bool) -> tuple[int, int]:
-    a, b, level, weight = int(note[0]), int(note[1]), int(note[2]), note[3]
+def record(ratings: Ratings, observation: Observation, served: bool, answered: bool) -> None:
+    a, b = observation["a"], observation["b"]
+    level, weight = int(observation["level"]), observation["weight"]
     if answered and a == b:
         ratings.counts[a][level] += 1
         ratings.rated[0] += 1
@@ -95,14 +114,13 @@ def record(ratings: Ratings, note: Row, served: bool, answered: bool) -> tuple[i
             worth, above, below, ours, theirs, squares[a][b], squares[b][a]
         )
         set_sums(ratings.votes, a, b, worth, total, spread, magnitude)
-    return a, b
 
 
 def judge(board: Scoreboard, ratings: Ratings, a: int, b: int) -> bool:
     return a != b and judge_duels(board, ratings.votes, a, b)
 
 
-BOOKS = Books(no_ratings, record, new_scoreboard, judge, DUEL_BOOKS.ruling)
+TALLYING = Tallying(RATING, no_ratings, record, judge)
 
 
 class Paired(NamedTuple):
@@ -134,13 +152,14 @@ def _start_paired(kernel: Kernel, k: int, rules: Rules, **parameters: float) -> 
 
 
 def play_duel(
-    raters: Raters, picks: tuple[int, int, int], rng: Generator, notes: Table, shown: Row
+    raters: Raters, picks: tuple[int, int, int], rng: Generator, observations: Row, shown: Row
 ) -> int:
     a, b, is_first_page = picks
     shown[a if is_first_page else b] += 1
     if is_first_page or a == b:
         return 0
     gap = pick(raters.shares[a], rng.random()) - pick(raters.shares[b], rng.random())
-    note = notes[0]
-    note[0], note[1], note[2], note[3] = a, b, min(max(gap, -1), 1), 1.0
+    observation = observations[0]
+    observation["a"], observation["b"] = a, b
+    observation["margin"], observation["clicked"] = min(max(gap, -1), 1), 1.0
     return 1

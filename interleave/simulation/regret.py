@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from interleave.simulation.source import Floats
+from interleave.simulation.problem import Floats
 from interleave.statistics.winners import borda_scores, condorcet_winner, copeland_scores
 
 NO_CONDORCET_WINNER = "No ranker beats all the others, so there is no Condorcet regret."

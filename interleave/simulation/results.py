@@ -11,8 +11,8 @@ import numpy as np
 
 from interleave.reporting.charts import Line, chart_format, line_chart
 from interleave.reporting.terminal import text_table
+from interleave.simulation.problem import Floats, Order, Problem
 from interleave.simulation.runner import Run
-from interleave.simulation.source import Floats, Order, Source
 
 _EVEN = 1e-12
 
@@ -104,14 +104,14 @@ class Simulation:
         )
 
 
-def summarise(policy: str, kind: str, runs: Sequence[Run], source: Source) -> Result:
+def summarise(policy: str, kind: str, runs: Sequence[Run], problem: Problem) -> Result:
     finals = np.array([run.regret[-1] for run in runs])
     stderr = float(_stderr(finals)) if len(runs) > 1 else None
     regret = Regret(
         kind, float(finals.mean()), stderr, float(np.median(finals)), float(finals.max())
     )
     decided = Counter((run.status, run.winners) for run in runs if run.verdict_step)
-    wrong = sum(n for verdict, n in decided.items() if not is_right(*verdict, source.preference))
+    wrong = sum(n for verdict, n in decided.items() if not is_right(*verdict, problem.preference))
     median = float(np.median([run.verdict_step or np.inf for run in runs]))
     verdicts = Verdicts(
         reached=decided.total() / len(runs),
@@ -120,7 +120,7 @@ def summarise(policy: str, kind: str, runs: Sequence[Run], source: Source) -> Re
         statuses=dict(sorted(Counter(run.status for run in runs).items())),
     )
     shown = np.sum([run.shown for run in runs], axis=0)
-    shares = dict(zip(source.rankers, (shown / shown.sum()).tolist(), strict=True))
+    shares = dict(zip(problem.rankers, (shown / shown.sum()).tolist(), strict=True))
     speed = sum(run.steps for run in runs) / max(sum(run.cpu_seconds for run in runs), 1e-9)
     return Result(policy, regret, verdicts, shares, speed, runs)
 

@@ -8,19 +8,32 @@ import numpy as np
 from msgspec import structs
 from numpy.random import Generator
 
+from interleave.arrays import Row, Table
 from interleave.errors import InputError
 from interleave.policies.dueling.scoreboard import Scoreboard, new_scoreboard, retest, status_of
 from interleave.policies.dueling.votes import Votes, no_votes, set_sums
-from interleave.policies.exploration import EXPLORE, pick, steer
-from interleave.policies.kernel import Kernel, Parameter, Row, Table
+from interleave.policies.exploration import EXPLORE, EXPLORING, steer
+from interleave.policies.kernel import Kernel, pick
 from interleave.policies.plain.method import EVERY_ARM
 from interleave.policies.plain.methods import METHODS
-from interleave.policies.plain.tuning import defaults_of, has_moved, read_parameters
+from interleave.policies.plain.tuning import has_moved, read_parameters
 from interleave.simulation.duels import judge as judge_duels
-from interleave.simulation.duels import ruling
-from interleave.simulation.source import MAX_RANKERS, Books, Floats, Game, Order, Source, Users
+from interleave.simulation.problem import (
+    MAX_RANKERS,
+    Environment,
+    Floats,
+    Observation,
+    Order,
+    Problem,
+    Tallying,
+    Users,
+    observation_type,
+)
 from interleave.statistics.rewards import fair_squares, page_terms
 from interleave.statistics.rules import Rules
+
+# Of a page from a. `share` is b's share of their two chances or, where b is a, that one's chance.
+REWARD = observation_type("reward", "baseline", "share")
 
 _UNSTEERED = (
     "The policies run as published, and seek no verdict unless the parameter explore is above 0. "
@@ -51,32 +64,34 @@ class State(NamedTuple):
     scores: Row
     chances: Row
     board: Scoreboard
-    planned_at: Row  # the pages and the reward
+    planned_pages: Row  # one entry, like the next: the tallies when the chances were worked out
+    planned_reward: Row
 
 
-class Page(NamedTuple):
+class Pick(NamedTuple):
     ranker: int
     chances: Row  # as published, these are the scores, which only Exp3 reads as chances
     baseline: float
     seeks_verdict: bool
 
 
-def rewards_source(reward_rates: Any, rules: Rules, *, steered: bool = False) -> Source:
+def rewards_problem(reward_rates: Any, rules: Rules, *, steered: bool = False) -> Problem:
     """`reward_rates` is a sequence, or a mapping from names.
 
     The policies run as published unless `steered`, which is how they run live.
     """
     names, rates = _read_rates(reward_rates)
     users = Users(partial(_shuffled, rates), play, len(rates))
-    games = {
-        name: Game(_kernel(name, EXPLORE if steered else 0.0), users, BOOKS) for name in METHODS
+    environments = {
+        name: Environment(_kernel(name, EXPLORE if steered else 0.0), users, TALLYING)
+        for name in METHODS
     }
     both = rates[:, None] + rates
     preference = np.divide(rates[:, None], both, out=np.full_like(both, 0.5), where=both > 0)
-    return Source(
+    return Problem(
         names,
         structs.replace(rules, feedback="reward"),
-        games,
+        environments,
         preference,
         {"reward": rates.max() - rates},
         () if steered else (_UNSTEERED,),
@@ -102,9 +117,7 @@ def _shuffled(rates: Floats, order: Order) -> World:
 
 
 def _kernel(name: str, explore: float) -> Kernel:
-    defaults = defaults_of(METHODS[name]) | {"explore": explore}
-    # `_start` checks their bounds, some of which are open.
-    parameters = {key: Parameter(value, -np.inf, np.inf) for key, value in defaults.items()}
+    parameters = {**METHODS[name].parameters, "explore": EXPLORING._replace(default=explore)}
     return Kernel(partial(_start, name), *_steps(name), None, parameters)
 
 
@@ -114,11 +127,11 @@ def _start(name: str, k: int, rules: Rules, **values: float) -> State:
     weights, scores, chances = np.zeros((3, k))
     method.rescore(np.zeros(k), weights, scores, EVERY_ARM, parameter)
     board = new_scoreboard(k, rules)
-    return State(parameter, explore, weights, scores, chances, board, np.full(2, -1.0))
+    return State(parameter, explore, weights, scores, chances, board, *np.full((2, 1), -1.0))
 
 
 @cache
-def _steps(name: str) -> tuple[Callable[..., None], Callable[..., Page]]:
+def _steps(name: str) -> tuple[Callable[..., None], Callable[..., Pick]]:
     rescore, choose_arm, chances_of, _, weigh = METHODS[name]
 
     def learn(state: State, tallies: Earnings, a: int, b: int) -> None:
@@ -127,43 +140,35 @@ def _steps(name: str) -> tuple[Callable[..., None], Callable[..., Page]]:
             state.weights[a] = weigh(tallies.reward[a], tallies.gain[a], state.parameter, k)
             rescore(tallies.pages, state.weights, state.scores, a, state.parameter)
 
-    def choose(state: State, tallies: Earnings, t: int, rng: Generator) -> Page:
-        pages, reward, planned_at = t - 1, tallies.overall[0], state.planned_at
+    def choose(state: State, tallies: Earnings, t: int, rng: Generator) -> Pick:
+        pages, reward = t - 1, tallies.overall[0]
         if state.explore == 0:
             arm = choose_arm(tallies.pages, state.scores, pages, state.parameter, rng)
-            return Page(arm, state.scores, 0.0, False)
-        if has_moved(pages, reward, planned_at[0], planned_at[1]):
-            planned_at[0], planned_at[1] = pages, reward
+            return Pick(arm, state.scores, 0.0, False)
+        if has_moved(pages, reward, state.planned_pages[0], state.planned_reward[0]):
+            state.planned_pages[0], state.planned_reward[0] = pages, reward
             for a in range(len(state.chances)):
                 for b in range(a):
                     retest(state.board, tallies.votes, a, b)
             status_of(state.board)
             chances_of(tallies.pages, state.scores, pages, state.parameter, rng, state.chances)
             steer(state.chances, state.board.states, state.board.winners, pages, state.explore)
-        baseline = planned_at[1] / max(planned_at[0], 1.0)
-        return Page(pick(state.chances, rng.random()), state.chances, baseline, True)
+        baseline = state.planned_reward[0] / max(state.planned_pages[0], 1.0)
+        return Pick(pick(state.chances, rng.random()), state.chances, baseline, True)
 
     return learn, choose
 
 
-def play(world: World, page: Page, rng: Generator, notes: Table, shown: Row) -> int:
-    """A note is (ranker and rival, reward, baseline, the rival's share of their two chances).
-
-    The note of a ranker against itself has its own chance in place of that share.
-    """
-    ranker, chances, k = page.ranker, page.chances, len(page.chances)
+def play(world: World, picked: Pick, rng: Generator, observations: Row, shown: Row) -> int:
+    ranker, chances, k = picked.ranker, picked.chances, len(picked.chances)
     shown[ranker] += 1
     reward = 1.0 if rng.random() < world.rates[ranker] else 0.0
     written = 0
-    for rival in range(k) if page.seeks_verdict else range(ranker, ranker + 1):
+    for rival in range(k) if picked.seeks_verdict else range(ranker, ranker + 1):
         share = chances[rival] / (chances[ranker] + chances[rival] if rival != ranker else 1.0)
-        note = notes[written]
-        note[0], note[1], note[2], note[3] = (
-            ranker * MAX_RANKERS + rival,
-            reward,
-            page.baseline,
-            share,
-        )
+        observation = observations[written]
+        observation["a"], observation["b"], observation["share"] = ranker, rival, share
+        observation["reward"], observation["baseline"] = reward, picked.baseline
         written += 1
     return written
 
@@ -174,15 +179,16 @@ def no_earnings(k: int, rules: Rules) -> Earnings:
     return Earnings(pages, reward, gain, np.zeros(1), squares, spread, no_votes(k))
 
 
-def record(tallies: Earnings, note: Row, served: bool, answered: bool) -> tuple[int, int]:
-    a, b = divmod(int(note[0]), MAX_RANKERS)
-    reward, baseline, share = note[1] if answered else 0.0, note[2], note[3]
+def record(tallies: Earnings, observation: Observation, served: bool, answered: bool) -> None:
+    a, b = observation["a"], observation["b"]
+    reward = observation["reward"] if answered else 0.0
+    baseline, share = observation["baseline"], observation["share"]
     if a == b:
         tallies.pages[a] += served
         tallies.reward[a] += reward
         tallies.gain[a] += reward / share if share else 0.0
         tallies.overall[0] += reward
-        return a, b
+        return
     margin, swing, magnitude = page_terms(reward - baseline, reward, share)
     # An answer replaces what the page counted for while it waited.
     old_margin, old_swing, _ = page_terms(0.0 if served else -baseline, 0.0, share)
@@ -192,11 +198,10 @@ def record(tallies: Earnings, note: Row, served: bool, answered: bool) -> tuple[
     squares = fair_squares(tallies.squares[low][high], tallies.spread[low][high])
     total = votes.total[a][b] + margin - old_margin
     set_sums(votes, a, b, 0.0, total, squares, votes.magnitude[a][b] + magnitude)
-    return a, b
 
 
 def judge(board: Scoreboard, tallies: Earnings, a: int, b: int) -> bool:
     return a != b and judge_duels(board, tallies.votes, a, b)
 
 
-BOOKS = Books(no_earnings, record, new_scoreboard, judge, ruling)
+TALLYING = Tallying(REWARD, no_earnings, record, judge)

@@ -8,17 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row
+from interleave.policies.dueling.scoreboard import Scoreboard, new_scoreboard
 from interleave.simulation.compiler import compiled
-from interleave.simulation.source import NOTE_SIZE, Floats, Game, Order
+from interleave.simulation.duels import ruling
+from interleave.simulation.problem import Environment, Floats, Order
 from interleave.statistics.rules import Rules
 
 _SLICE_SECONDS = 0.1  # compiled code hears no Ctrl-C and reports no progress, so it runs in slices
 
 
-class Course(NamedTuple):
+class RunConfig(NamedTuple):
     """What all the runs of one policy share."""
 
-    game: Game
+    environment: Environment
     rules: Rules
     parameters: Mapping[str, float]
     costs: Floats  # the regret of showing each ranker
@@ -38,13 +41,13 @@ class Run(NamedTuple):
     cpu_seconds: float
 
 
-class Track(NamedTuple):
+class RunState(NamedTuple):
     """The runner's own state."""
 
     delay: int
     until_verdict: bool
-    notes: Floats  # a ring of pages whose feedback is on its way
-    counts: Order  # the notes of each page in the ring
+    observations: Row  # a ring of pages whose feedback is on its way
+    counts: Order  # the observations of each page in the ring
     shown: Floats
     costs: Floats
     marks: Order
@@ -52,27 +55,29 @@ class Track(NamedTuple):
     verdict_step: Order  # one number; 0 before the verdict
 
 
-def play_runs(course: Course, numbers: Iterable[int], advance: Callable[[int], None]) -> list[Run]:
-    """A run's result depends on nothing but the course and its number.
+def play_runs(
+    config: RunConfig, numbers: Iterable[int], advance: Callable[[int], None]
+) -> list[Run]:
+    """A run's result depends on nothing but the config and its number.
 
     `advance` hears of the steps done, and may raise to stop the work.
     """
-    loop = loop_for(course)
+    loop = loop_for(config)
     rng = np.random.default_rng()  # one for all: compiled code never lets go of a generator
     runs = []
     for number in numbers:
-        rng.bit_generator.state = np.random.PCG64([course.seed, number]).state
-        runs.append(_play(course, loop, rng, advance))
+        rng.bit_generator.state = np.random.PCG64([config.seed, number]).state
+        runs.append(_play(config, loop, rng, advance))
     return runs
 
 
 def _play(
-    course: Course, loop: Callable[..., int], rng: Generator, advance: Callable[[int], None]
+    config: RunConfig, loop: Callable[..., int], rng: Generator, advance: Callable[[int], None]
 ) -> Run:
-    order, arguments = _set_up(course, rng)
-    track, referee = arguments[:2]
-    steps, done, size, spent = int(course.marks[-1]), 0, 1024, 0.0
-    while done < steps and not (course.until_verdict and track.verdict_step[0]):
+    order, arguments = _set_up(config, rng)
+    run, board = arguments[:2]
+    steps, done, size, spent = int(config.marks[-1]), 0, 1024, 0.0
+    while done < steps and not (config.until_verdict and run.verdict_step[0]):
         began = time.thread_time()
         reached = loop(*arguments, done, min(steps, done + size))
         seconds = time.thread_time() - began
@@ -81,47 +86,47 @@ def _play(
         advance(reached - done)
         done = reached
     advance(steps - done)
-    track.regret[course.marks > done] = track.shown @ track.costs
-    verdict_step = int(track.verdict_step[0]) or None
-    status, winners = course.game.books.ruling(referee) if verdict_step else ("undecided", ())
-    winners = tuple(sorted(int(order[winner]) for winner in winners))
-    shown = track.shown[np.argsort(order)]
-    return Run(track.regret, shown, done, status, winners, verdict_step, spent)
+    run.regret[config.marks > done] = run.shown @ run.costs
+    verdict_step = int(run.verdict_step[0]) or None
+    status, named = ruling(board) if verdict_step else ("undecided", ())
+    winners = tuple(sorted(int(order[winner]) for winner in named))
+    shown = run.shown[np.argsort(order)]
+    return Run(run.regret, shown, done, status, winners, verdict_step, spent)
 
 
-def loop_for(course: Course) -> Callable[..., int]:
+def loop_for(config: RunConfig) -> Callable[..., int]:
     """The compiled loop. Its first use compiles it, or loads it from the cache."""
-    kernel, users, books = course.game
-    key = kernel.choose, kernel.learn, users.play, books.record, books.judge
-    return compiled(_loop(*key), *_set_up(course, np.random.default_rng(0))[1], 0, 0)
+    kernel, users, tallying = config.environment
+    key = kernel.choose, kernel.learn, users.play, tallying.record, tallying.judge
+    return compiled(_loop(*key), *_set_up(config, np.random.default_rng(0))[1], 0, 0)
 
 
-def _set_up(course: Course, rng: Generator) -> tuple[Order, tuple[Any, ...]]:
-    kernel, users, books = course.game
-    k = len(course.costs)
+def _set_up(config: RunConfig, rng: Generator) -> tuple[Order, tuple[Any, ...]]:
+    kernel, users, tallying = config.environment
+    k = len(config.costs)
     order = rng.permutation(k)
-    ring = min(course.delay, int(course.marks[-1])) + 1
-    track = Track(
+    ring = min(config.delay, int(config.marks[-1])) + 1
+    run = RunState(
         delay=ring - 1,
-        until_verdict=course.until_verdict,
-        notes=np.zeros((ring, users.notes_per_page, NOTE_SIZE)),
+        until_verdict=config.until_verdict,
+        observations=np.zeros((ring, users.observations_per_page), tallying.observation),
         counts=np.zeros(ring, np.int64),
         shown=np.zeros(k),
-        costs=course.costs[order],
-        marks=course.marks,
-        regret=np.zeros(len(course.marks)),
+        costs=config.costs[order],
+        marks=config.marks,
+        regret=np.zeros(len(config.marks)),
         verdict_step=np.zeros(1, np.int64),
     )
-    state = kernel.begin(k, course.rules, course.parameters)
-    referee, tallies = books.referee(k, course.rules), books.tallies(k, course.rules)
-    return order, (track, referee, state, tallies, users.start(order), rng)
+    state = kernel.begin(k, config.rules, config.parameters)
+    board, tallies = new_scoreboard(k, config.rules), tallying.tallies(k, config.rules)
+    return order, (run, board, state, tallies, users.start(order), rng)
 
 
 @lru_cache
 def _loop(choose: Any, learn: Any, play: Any, record: Any, judge: Any) -> Callable[..., int]:
     def loop(
-        track: Track,
-        referee: Any,
+        run: RunState,
+        board: Scoreboard,
         state: Any,
         tallies: Any,
         world: Any,
@@ -130,30 +135,32 @@ def _loop(choose: Any, learn: Any, play: Any, record: Any, judge: Any) -> Callab
         stop: int,
     ) -> int:
         mark = 0
-        while track.marks[mark] <= done:
+        while run.marks[mark] <= done:
             mark += 1
-        slot = done % (track.delay + 1)
+        slot = done % (run.delay + 1)
         while done < stop:
             done += 1
             picks = choose(state, tallies, done, rng)
-            track.counts[slot] = play(world, picks, rng, track.notes[slot], track.shown)
-            # First this page is booked as served, then the oldest one as answered.
-            served, answered = True, track.delay == 0
+            run.counts[slot] = play(world, picks, rng, run.observations[slot], run.shown)
+            # First this page is tallied as served, then the oldest one as answered.
+            served, answered = True, run.delay == 0
             while True:
-                for note in range(track.counts[slot]):
-                    a, b = record(tallies, track.notes[slot][note], served, answered)
+                for place in range(run.counts[slot]):
+                    observation = run.observations[slot][place]
+                    a, b = observation["a"], observation["b"]
+                    record(tallies, observation, served, answered)
                     learn(state, tallies, a, b)
-                    if answered and not track.verdict_step[0] and judge(referee, tallies, a, b):
-                        track.verdict_step[0] = done
+                    if answered and not run.verdict_step[0] and judge(board, tallies, a, b):
+                        run.verdict_step[0] = done
                 if answered:
                     break
                 served, answered = False, True
-                slot = slot + 1 if slot < track.delay else 0
-            if done == track.marks[mark]:
-                for ranker in range(len(track.shown)):
-                    track.regret[mark] += track.shown[ranker] * track.costs[ranker]
+                slot = slot + 1 if slot < run.delay else 0
+            if done == run.marks[mark]:
+                for ranker in range(len(run.shown)):
+                    run.regret[mark] += run.shown[ranker] * run.costs[ranker]
                 mark += 1
-            if track.until_verdict and track.verdict_step[0]:
+            if run.until_verdict and run.verdict_step[0]:
                 break
         return done
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row
 from interleave.errors import unknown
-from interleave.policies.kernel import Row
 
 PAGE_SIZE = 10
 

@@ -11,16 +11,16 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from interleave.errors import InputError, unknown
+from interleave.simulation.problem import MAX_RANKERS, Problem
 from interleave.simulation.results import Simulation, summarise
-from interleave.simulation.runner import Course, Run, play_runs
-from interleave.simulation.source import MAX_RANKERS, Source
+from interleave.simulation.runner import Run, RunConfig, play_runs
 from interleave.statistics.rules import Rules
 from interleave.validation import convert
 
 MAX_STEPS = 10**12
 MAX_RUNS = 100_000
 MAX_WORKERS = 1024
-MAX_WAITING_NOTES = 10**7  # feedback on its way, at 32 bytes a note
+MAX_WAITING = 10**7  # observations on their way, at about 32 bytes each
 _MARKS = 100  # points on a regret curve
 
 Progress = Callable[[float], None]
@@ -59,74 +59,80 @@ def simulate(
     rules = convert({"alpha": _plain(alpha), "min_effect": _plain(min_effect)}, Rules)
     given = {"matrix": matrix, "ratings": ratings, "reward_rates": reward_rates, "letor": letor}
     options = dict(features=features, weights=weights, click_model=click_model, method=method)  # noqa: C408
-    source = _open_source(given, options, rules, until_verdict)
-    if len(source.rankers) > MAX_RANKERS:
+    problem = _open_problem(given, options, rules, until_verdict)
+    if len(problem.rankers) > MAX_RANKERS:
         raise InputError(f"a simulation takes at most {MAX_RANKERS:,} rankers")
     steps, runs = _whole("steps", steps, 1, MAX_STEPS), _whole("runs", runs, 1, MAX_RUNS)
     seed = secrets.randbelow(10**6) if seed is None else _whole("seed", seed, 0, 2**64 - 1)
     jobs = -1 if workers is None else _whole("workers", workers, 1, MAX_WORKERS)
-    kind = next(iter(source.regrets)) if regret is None else regret
-    if kind not in source.regrets:
-        raise InputError(" ".join([*source.remarks, str(unknown("regret", kind, source.regrets))]))
-    costs = np.asarray(source.regrets[kind], np.float64)
+    kind = next(iter(problem.regrets)) if regret is None else regret
+    if kind not in problem.regrets:
+        raise InputError(
+            " ".join([*problem.remarks, str(unknown("regret", kind, problem.regrets))])
+        )
+    costs = np.asarray(problem.regrets[kind], np.float64)
     marks = np.unique(np.geomspace(1, steps, _MARKS).round().astype(np.int64))
-    courses = {}
-    for name, own in _share_out(_policies(source, policy), parameters or {}, source).items():
-        game = source.games[name]
-        lag = _whole("delay", delay, 0, MAX_WAITING_NOTES // game.users.notes_per_page)
-        game.kernel.begin(len(costs), source.rules, own)  # refuses bad values before any work
-        courses[name] = Course(game, source.rules, own, costs, marks, lag, until_verdict, seed)
-    played = _play_all(list(courses.values()), runs, jobs, progress)
+    configs = {}
+    for name, own in _share_out(_policies(problem, policy), parameters or {}, problem).items():
+        environment = problem.environments[name]
+        lag = _whole("delay", delay, 0, MAX_WAITING // environment.users.observations_per_page)
+        environment.kernel.begin(
+            len(costs), problem.rules, own
+        )  # refuses bad values before any work
+        configs[name] = RunConfig(
+            environment, problem.rules, own, costs, marks, lag, until_verdict, seed
+        )
+    played = _play_all(list(configs.values()), runs, jobs, progress)
     results = [
-        summarise(name, kind, played[place * runs : (place + 1) * runs], source)
-        for place, name in enumerate(courses)
+        summarise(name, kind, played[place * runs : (place + 1) * runs], problem)
+        for place, name in enumerate(configs)
     ]
-    best = tuple(source.rankers[ranker] for ranker in np.flatnonzero(costs == costs.min()))
-    return Simulation(source.rankers, best, steps, runs, seed, source.remarks, results, marks)
+    best = tuple(problem.rankers[ranker] for ranker in np.flatnonzero(costs == costs.min()))
+    return Simulation(problem.rankers, best, steps, runs, seed, problem.remarks, results, marks)
 
 
-def _open_source(
+def _open_problem(
     given: dict[str, Any], options: dict[str, Any], rules: Rules, until_verdict: bool
-) -> Source:
+) -> Problem:
     """Each kind of source is imported on demand, which keeps a small simulation quick."""
     kinds = [kind for kind, value in given.items() if value is not None]
     if len(kinds) != 1:
         raise InputError("give exactly one source: a matrix, ratings, reward rates or LETOR files")
     kind, value = kinds[0], given[kinds[0]]
     if kind == "letor":
-        from interleave.simulation.letor import letor_source
+        from interleave.simulation.letor import letor_problem
 
         paths = [value] if isinstance(value, str | PathLike) else value
-        return letor_source([Path(path) for path in paths], rules=rules, **options)
+        return letor_problem([Path(path) for path in paths], rules=rules, **options)
     for option, setting in options.items():
         if setting is not None:
             raise InputError(f"the option {option.replace('_', ' ')!r} is only for LETOR files")
     if kind == "ratings":
-        from interleave.simulation.ratings import ratings_source
+        from interleave.simulation.ratings import ratings_problem
 
-        return ratings_source(value, rules, steered=until_verdict)
+        return ratings_problem(value, rules, steered=until_verdict)
     if kind == "reward_rates":
-        from interleave.simulation.rewards import rewards_source
+        from interleave.simulation.rewards import rewards_problem
 
-        return rewards_source(value, rules, steered=until_verdict)
-    from interleave.simulation.matrix import matrix_source
+        return rewards_problem(value, rules, steered=until_verdict)
+    from interleave.simulation.matrix import matrix_problem
 
-    return matrix_source(value, rules)
+    return matrix_problem(value, rules)
 
 
-def _policies(source: Source, asked: str | Sequence[str] | None) -> list[str]:
-    names = [asked] if isinstance(asked, str) else list(asked or list(source.games)[:1])
+def _policies(problem: Problem, asked: str | Sequence[str] | None) -> list[str]:
+    names = [asked] if isinstance(asked, str) else list(asked or list(problem.environments)[:1])
     for name in names:
-        if name not in source.games:
-            raise unknown("policy for this source:", name, source.games)
+        if name not in problem.environments:
+            raise unknown("policy for this source:", name, problem.environments)
     return list(dict.fromkeys(names))
 
 
 def _share_out(
-    names: list[str], parameters: Mapping[str, float], source: Source
+    names: list[str], parameters: Mapping[str, float], problem: Problem
 ) -> dict[str, dict[str, float]]:
     """Each policy gets the parameters that it knows; one that nobody knows is an error."""
-    known = {name: source.games[name].kernel.parameters for name in names}
+    known = {name: problem.environments[name].kernel.parameters for name in names}
     everyones = {key for keys in known.values() for key in keys}
     for key in sorted(parameters.keys() - everyones):
         if not everyones:
@@ -138,13 +144,15 @@ def _share_out(
     }
 
 
-def _play_all(courses: list[Course], runs: int, jobs: int, progress: Progress | None) -> list[Run]:
+def _play_all(
+    configs: list[RunConfig], runs: int, jobs: int, progress: Progress | None
+) -> list[Run]:
     """Compiled code frees the GIL, so threads will do, unless joblib is set to another backend."""
     batch = -(-runs // (4 * effective_n_jobs(jobs)))
     batches = [range(first, min(first + batch, runs)) for first in range(0, runs, batch)]
-    meter = _Meter(progress, runs * sum(int(course.marks[-1]) for course in courses))
+    meter = _Meter(progress, runs * sum(int(config.marks[-1]) for config in configs))
     tasks = (
-        delayed(play_runs)(course, each, meter.advance) for course in courses for each in batches
+        delayed(play_runs)(config, each, meter.advance) for config in configs for each in batches
     )
     try:
         return [run for done in Parallel(jobs, prefer="threads")(tasks) for run in done]

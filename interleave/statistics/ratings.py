@@ -6,7 +6,7 @@ so that both sides of a pair stand for the same times and users, however the tra
 `evidence.ratings` says how.
 """
 
-from interleave.merging.inputs import Row
+from interleave.arrays import Row
 
 EVEN_WEIGHT = 0.5  # of a rating made while both rankers had the same chance
 

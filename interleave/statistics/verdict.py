@@ -1,16 +1,16 @@
 """From the state of every pair to a status and its winners. Allocates nothing, so it compiles."""
 
-from interleave.merging.inputs import Row, Table
+from interleave.arrays import Row, Table
 from interleave.statistics.sequential import EQUIVALENT, LOST, OPEN
 
 UNDECIDED, WINNER, TIE, CYCLE = 0, 1, 2, 3
 STATUS_NAMES = ("undecided", "winner", "equivalent", "cycle")
 
 
-def decide(states: Table, firm: Table, winners: Row) -> int:
+def decide(states: Table, strict: Table, winners: Row) -> int:
     """Gives the status, and sets `winners[i]` to 1 or 0 for each ranker.
 
-    `states[a][b]` is the pair's state from a's side at `winner_threshold`, and `firm[a][b]` at
+    `states[a][b]` is the pair's state from a's side at `winner_threshold`, and `strict[a][b]` at
     `cycle_threshold`. Diagonals are ignored.
     """
     for ranker in range(len(winners)):
@@ -20,7 +20,7 @@ def decide(states: Table, firm: Table, winners: Row) -> int:
             status = _around(states, ranker, winners)
             if status != UNDECIDED:
                 return status
-    return _cycle(firm, winners)
+    return _cycle(strict, winners)
 
 
 def count(states: Table, ranker: int, state: int) -> int:
@@ -61,17 +61,17 @@ def _around(states: Table, leader: int, winners: Row) -> int:
     return UNDECIDED
 
 
-def _cycle(firm: Table, winners: Row) -> int:
+def _cycle(strict: Table, winners: Row) -> int:
     """Everyone has lost, and those who lost least have no pair left that they might lose."""
     k = len(winners)
     fewest = k
     for ranker in range(k):
-        fewest = min(fewest, count(firm, ranker, LOST))
+        fewest = min(fewest, count(strict, ranker, LOST))
         if fewest == 0:
             return UNDECIDED
     for ranker in range(k):
-        if count(firm, ranker, LOST) == fewest and count(firm, ranker, OPEN) > 0:
+        if count(strict, ranker, LOST) == fewest and count(strict, ranker, OPEN) > 0:
             return UNDECIDED
     for ranker in range(k):
-        winners[ranker] = 1 if count(firm, ranker, LOST) == fewest else 0
+        winners[ranker] = 1 if count(strict, ranker, LOST) == fewest else 0
     return CYCLE

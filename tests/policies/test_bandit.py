@@ -37,8 +37,7 @@ TRACES = [
 
 
 def make(method, arms="abc", assume_unrewarded=False, seed=42, **own):
-    if (setting := METHODS[method].setting) and not own:
-        own = {setting.name: setting.default}
+    own = own or {name: each.default for name, each in METHODS[method].parameters.items()}
     if method != "ucb1":
         own["seed"] = seed
     parameter = {"assume_unrewarded": assume_unrewarded, **own}

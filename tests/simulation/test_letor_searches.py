@@ -9,10 +9,12 @@ import pytest
 
 import interleave
 from interleave import InputError
+from interleave.merging.methods import ALL_METHODS
 from interleave.simulation import runner
+from interleave.simulation.duels import DUEL
 from interleave.simulation.judged import rank_queries, scaled
 from interleave.simulation.letor_file import Query, read_queries
-from interleave.simulation.pages import MERGES, new_world, plays
+from interleave.simulation.pages import draft_of, new_world, plays
 from interleave.simulation.searchers import browse, make_searcher
 from testbed.commands import run_command
 from tests.support import ROOT, shared_data
@@ -73,18 +75,18 @@ def test_a_simulated_page_is_the_page_of_the_public_function(name, monkeypatch):
     world = new_world(judged, make_searcher("informational", 2), 1.0, np.array([2, 0, 1]))
     method = getattr(interleave, name.replace("-", "_"))
     monkeypatch.setattr(f"{method.__module__}.toss_coins", lambda *_: world.coins.tolist())
-    notes = np.zeros((1, 4))
+    observations = np.zeros(1, DUEL)
     for _ in range(50):
-        plays(MERGES[name])[0](world, (0, 1), rng, notes, np.zeros(3))
+        plays(draft_of(name))[0](world, (0, 1), rng, observations, np.zeros(3))
         page = method({"a": judged.lists[0, 2], "b": judged.lists[0, 0]})
         credit = page.outcome(world.docs[world.clicks]).credit
         margin = credit["b"] - credit["a"]
         assert page.docs == world.docs.tolist()
         expected = np.sign(margin) if name == "balanced" else np.clip(margin, -2, 2)
-        assert notes[0, :3] == pytest.approx([1, 0, expected])
+        assert observations[0].tolist()[:3] == pytest.approx((1, 0, expected))
 
 
-@pytest.mark.parametrize("method", MERGES)
+@pytest.mark.parametrize("method", ALL_METHODS)
 def test_every_method_finds_the_better_ranker(method, request):
     if method != "probabilistic":  # its masses need the compiler's 64-bit arithmetic
         request.getfixturevalue("uncompiled")

@@ -3,7 +3,7 @@ import pytest
 
 import interleave
 from interleave.errors import InputError
-from interleave.simulation.matrix import matrix_source
+from interleave.simulation.matrix import matrix_problem
 from interleave.simulation.matrix_file import read_matrix
 from interleave.statistics.rules import Rules
 
@@ -47,7 +47,9 @@ def test_a_matrix_is_read_however_it_was_saved(tmp_path, text, names):
     assert chances == pytest.approx(np.array(CHANCES))
 
 
-@pytest.mark.parametrize("text", ["a,b/,1/0,", ",a,b/a,,1/b,0,", "a,,1/b,0,", "0.5,1/0,0.5"])
+@pytest.mark.parametrize(
+    "text", ["a,b/,1/0,", ",a,b/a,,1/b,0,", "a,,1/b,0,", "0.5,1/0,0.5", "a,,1/b,0,/Total,0,1"]
+)
 def test_two_rankers_are_enough(tmp_path, text):
     assert read(tmp_path, text)[1].tolist() == [[0.5, 1], [0, 0.5]]
 
@@ -59,11 +61,11 @@ def test_two_rankers_are_enough(tmp_path, text):
         ("0.5,0.6/0.4,0.5/0.3,0.3", "3 rows and 2 columns"),
         (",a,b/a,0.5,0.6/b,0.6,0.5", r"P\[a\]\[b\] = 0.6 and P\[b\]\[a\] = 0.6 must add up"),
         ("0.5,1.2/-0.2,0.5", r"P\[0\]\[1\] = 1.2 is not a chance"),
-        ("0.5,0.6,0.6/0.4,0.5,n.a./0.4,0.5,0.5", r"line 2: P\[1\]\[2\] is 'n.a.'"),
-        ("0.5,0.6,0.6/0.4,0.5/0.4,0.5,0.5", r"line 2: P\[1\]\[2\] is empty"),
+        ("0.5,0.6,0.6/0.4,0.5,n.a./0.4,0.5,0.5", "line 2: column 3 is 'n.a.'"),
+        ("0.5,0.6,0.6/0.4,0.5/0.4,0.5,0.5", "line 2: column 3 is empty"),
         (",a,a/a,0.5,0.6/a,0.4,0.5", "two rankers 'a'"),
         (",a,b/a,0.5,0.6/c,0.4,0.5", "column 'b' but no such row"),
-        (",a,b/a,0.5,0.6/b,0.4,0.5/Total,0.9,1.1", "row 'Total' but no such column"),
+        (",a,b/a,0.5,0.6/b,0.4,0.5/mean,0.45,0.55", "row 'mean' but no such column"),
         (",a,b,mean/a,0.5,0.6,0.55/b,0.4,0.5,0.45", "column 'mean' but no such row"),
         ("0.5", "at least two"),
         ("", "is empty"),
@@ -78,7 +80,7 @@ def test_a_bad_matrix_is_refused_by_its_cell(tmp_path, text, message):
 
 def test_tuna_is_the_condorcet_winner_and_roe_the_borda_winner():
     assert interleave.condorcet_winner(CHANCES) == 0
-    regrets = matrix_source(CHANCES, Rules()).regrets
+    regrets = matrix_problem(CHANCES, Rules()).regrets
     assert list(regrets) == ["condorcet", "copeland", "borda"]
     assert regrets["condorcet"] == pytest.approx([0, 0.05, 0.1])
     assert regrets["copeland"] == pytest.approx([0, 0.5, 1])
@@ -89,14 +91,14 @@ def test_rock_paper_scissors_has_no_condorcet_winner_and_ties_on_borda():
     game = [[0.5, 0, 1], [1, 0.5, 0], [0, 1, 0.5]]
     assert interleave.condorcet_winner(game) is None
     assert interleave.borda_scores(game) == [0.5, 0.5, 0.5]
-    source = matrix_source(game, Rules())
-    assert list(source.regrets) == ["copeland", "borda"]
-    assert "no Condorcet" in source.remarks[0]
+    problem = matrix_problem(game, Rules())
+    assert list(problem.regrets) == ["copeland", "borda"]
+    assert "no Condorcet" in problem.remarks[0]
 
 
 def test_a_data_frames_columns_are_matched_to_its_rows_by_name():
     pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame([[0.7, 0.5], [0.5, 0.3]], index=["a", "b"], columns=["b", "a"])
-    source = matrix_source(frame, Rules())
-    assert source.rankers == ("a", "b")
-    assert source.preference[0][1] == pytest.approx(0.7)
+    problem = matrix_problem(frame, Rules())
+    assert problem.rankers == ("a", "b")
+    assert problem.preference[0][1] == pytest.approx(0.7)

@@ -43,18 +43,21 @@ def test_rankers_in_a_cycle_end_as_one():
     assert (found.regret.kind, found.verdicts.statuses) == ("copeland", {"cycle": 20})
 
 
-def test_the_simulator_keeps_the_same_books_as_the_log():
+def test_the_simulator_keeps_the_same_tallies_as_the_log():
     rules, rng = Rules(feedback="ratings"), np.random.default_rng(0)
-    books, events = no_ratings(2, rules), []
+    tallies, events = no_ratings(2, rules), []
     for number in map(str, range(60)):
         ranker, level, chance = int(rng.integers(2)), int(rng.integers(5)), rng.random()
-        record(books, [ranker, 1 - ranker, level, chance if ranker else 1 - chance], True, True)
+        weight = chance if ranker else 1 - chance
+        record(
+            tallies, {"a": ranker, "b": 1 - ranker, "level": level, "weight": weight}, True, True
+        )
         page = {"rankers": ["ab"[ranker]], "docs": [], "teams": [], "rules": rules}
         events.append(Search(id=number, chances={"a": chance, "b": 1 - chance}, **page))
         events.append(Rating(search=number, score=level + 1))
     sums = compare_pairs(tally_log(events), rules, [("a", "b")])[0].sums
     for name in ("total", "squares", "magnitude"):
-        assert getattr(books.votes, name)[0][1] == pytest.approx(getattr(sums, name))
+        assert getattr(tallies.votes, name)[0][1] == pytest.approx(getattr(sums, name))
 
 
 @pytest.mark.parametrize(
@@ -96,9 +99,9 @@ def test_python_values_keep_their_names():
         ("a,0.2,0.3,0.5\nb,0.4,x,0.6\n", "line 2: column 3 is 'x'"),
         ("a,0.2,0.3,0.5\nb,-0.1,0.5,0.6\n", "probability of -0.1"),
         ("a,0.5,0.5\na,0.5,0.5\n", "two rankers are named 'a'"),
-        ("a,0.5,0.5\n", "2 to 200 rankers"),
-        ("0.5,0.5\n" * 300, "2 to 200 rankers"),
-        ("ranker,bad,good\n", "no row of probabilities"),
+        ("a,0.5,0.5\n", "at least two rankers"),
+        ("0.5,0.5\n" * 300, "more than 200 rankers"),
+        ("ranker,bad,good\n", "at least two rankers"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, message):

@@ -9,7 +9,8 @@ import numpy as np
 from msgspec import Struct
 
 from interleave.errors import InputError, unknown
-from interleave.offline.replay.chances import logged_chances
+from interleave.offline.replay.kinds import KINDS
+from interleave.offline.replay.propensities import logged_propensities
 from interleave.offline.replay.traffic import Traffic
 from interleave.tables import column_key, parse_number, read_rows
 
@@ -33,11 +34,11 @@ class Estimate(Struct, frozen=True):
 
 
 def estimate(traffic: Traffic, target: Target) -> Estimate:
-    if traffic.rules.feedback != "reward":
+    if not KINDS[traffic.rules.feedback].earns:
         raise InputError("--target needs a log of rewards; for clicks or ratings give --policy")
     table = _target_table(traffic, target)
     weights = np.where(traffic.arm < 0, 0.0, table[traffic.context, traffic.arm])
-    weights /= np.where(weights > 0, logged_chances(traffic), 1.0)
+    weights /= np.where(weights > 0, logged_propensities(traffic), 1.0)
     low, high = traffic.rules.reward_range
     rewards = low + traffic.value * (high - low)
     ipw, stderr = _mean(weights * rewards, traffic.voter)

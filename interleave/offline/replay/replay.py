@@ -14,9 +14,10 @@ from interleave.offline.database import MEMORY_MB, open_duckdb
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skipped, Skips, describe
 from interleave.offline.readers.sources import Logs, Reading, Source
-from interleave.offline.replay.chances import fair_sample
 from interleave.offline.replay.estimates import Estimate, Target, estimate
-from interleave.offline.replay.replayer import Playback, find_game, play_back, sort_by_arm
+from interleave.offline.replay.kinds import KINDS
+from interleave.offline.replay.propensities import fair_sample
+from interleave.offline.replay.replayer import Playback, find_environment, play_back, sort_by_arm
 from interleave.offline.replay.traffic import Traffic, load_traffic
 from interleave.statistics.rules import Rules
 from interleave.validation import convert
@@ -111,25 +112,25 @@ def replay_traffic(
 ) -> tuple[list[PolicyReplay], list[str]]:
     if not policies:
         return [], []
-    games = {name: find_game(traffic, name) for name in policies}
+    environments = {name: find_environment(traffic, name) for name in policies}
     # Streams of their own: a log that was generated from the same seed must not share its draws.
     thinning, choosing = np.random.SeedSequence([seed, _STREAM]).spawn(2)
     usable = fair_sample(traffic, np.random.default_rng(thinning))
-    tape = sort_by_arm(traffic, usable)
+    index = sort_by_arm(traffic, usable)
     results = [
         _result(
             name,
             traffic,
-            play_back(traffic, tape, game, parameters, np.random.default_rng(choosing)),
+            play_back(traffic, index, environment, parameters, np.random.default_rng(choosing)),
         )
-        for name, game in games.items()
+        for name, environment in environments.items()
     ]
     remarks = ["A replay runs no health checks: `analyze` says whether a log can be trusted."]
-    if (dropped := np.count_nonzero(traffic.arm >= 0) - len(tape.places)) > 0:
+    if (dropped := np.count_nonzero(traffic.arm >= 0) - len(index.places)) > 0:
         remarks.append(
             f"To even out the log's unequal chances, {dropped:,} searches were set aside."
         )
-    if len(tape.votes) > tape.votes.max() + 1:
+    if len(index.votes) > index.votes.max() + 1:
         remarks.append(
             "Only a user's first search with the same rankers is a vote here; live, more of "
             "them count, so a verdict may come sooner."
@@ -149,7 +150,7 @@ def _result(policy: str, traffic: Traffic, played: Playback) -> PolicyReplay:
     ]
     choices.sort(key=lambda choice: -choice.searches)
     reward = None
-    if traffic.rules.feedback == "reward" and played.mean_value is not None:
+    if KINDS[traffic.rules.feedback].earns and played.mean_value is not None:
         low, high = traffic.rules.reward_range
         reward = low + played.mean_value * (high - low)
     pace = played.read / max(played.cpu_seconds, 1e-9)

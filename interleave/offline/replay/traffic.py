@@ -12,16 +12,16 @@ from interleave.offline.database import DuckDatabase
 from interleave.offline.readers.event_lines import CHANCE
 from interleave.offline.readers.event_log import EventLog
 from interleave.offline.readers.flat_rows import NAMES, refuse, with_ids
-from interleave.offline.readers.logs import RATED, REWARDED, Scope, refuse_lookalikes
+from interleave.offline.readers.logs import Scope, refuse_lookalikes
 from interleave.offline.readers.sources import Names, Reading, Source
 from interleave.offline.readers.times import timed_table
+from interleave.offline.replay.kinds import KINDS
 from interleave.offline.sql.opening import open_tally
-from interleave.offline.sql.tally import PLACED, BulkTally
-from interleave.offline.sql.votes import open_margins, voter_day
-from interleave.simulation.source import MAX_RANKERS
-from interleave.statistics.rewards import fraction
+from interleave.offline.sql.tally import BulkTally
+from interleave.offline.sql.votes import voter_day
+from interleave.simulation.problem import MAX_RANKERS
 from interleave.statistics.rules import Rules
-from interleave.statistics.tallies import UNIT, versioned
+from interleave.statistics.tallies import versioned
 from interleave.tables import column_key
 from interleave.validation import convert
 
@@ -74,16 +74,14 @@ def load_traffic(db: DuckDatabase, source: Source, reading: Reading, scope: Scop
     )
     anonymous = voter < 0
     voter[anonymous] = voter.max() + 1 + np.arange(anonymous.sum())
-    if rules.feedback == "reward":
-        rewards, places = np.unique(value, return_inverse=True)
-        value = np.array([fraction(reward, rules) for reward in rewards.tolist()])[places]
+    value = KINDS[rules.feedback].scale(value, rules)
     contexts = [name for (name,) in db.rows("SELECT context FROM contexts ORDER BY seq")]
     arms = _arms(rules, len(rankers))
     return Traffic(rules, tuple(rankers), arms, contexts, arm, value, chance, voter, context)
 
 
 def _arms(rules: Rules, rankers: int) -> list[tuple[int, ...]]:
-    return list(combinations(range(rankers), 2 if rules.feedback == "clicks" else 1))
+    return list(combinations(range(rankers), KINDS[rules.feedback].arm_size))
 
 
 def _open_searches(tally: BulkTally, rankers: list[str]) -> None:
@@ -100,28 +98,13 @@ def _open_searches(tally: BulkTally, rankers: list[str]) -> None:
         if set(names) <= set(present) and setup.rules.feedback == rules.feedback:
             codes.append((code, arms.get(names)))
     db.constants("arms", "code INT, arm INT", codes)
-    placed = f"fate & {PLACED} > 0"
-    value = "value"
-    if rules.feedback == "clicks":
-        open_margins(tally)
-        values = (
-            f"SELECT seq, margin / {UNIT} AS value FROM margins WHERE goal = {db.text(rules.goal)}"
-        )
-    elif rules.feedback == "ratings":
-        values = f"""SELECT seq, level::DOUBLE AS value FROM acts
-            WHERE goal = '{RATED}' AND doc IS NULL AND {placed}"""
-    else:
-        value = "coalesce(value, 0)"
-        latest = "max_by(try_cast(score AS DOUBLE), (coalesce(moment, 0), turn))"
-        values = f"""SELECT seq, coalesce({latest} FILTER (goal = '{REWARDED}'), 1) AS value
-            FROM fated WHERE {placed} AND goal IN ('{REWARDED}', {db.text(rules.goal)})
-            GROUP BY seq"""
+    values = KINDS[rules.feedback].values(tally)
     logs_chances = isinstance(tally.log, EventLog)
     chance = CHANCE if logs_chances else "NULL::STRING"
     db.table(
         "served",
         f"""SELECT seq, micros, who, {voter_day(tally)} AS day, segment AS context, arm,
-            {chance} AS chance, {value} AS value
+            {chance} AS chance, value
         FROM searches JOIN arms USING (code) LEFT JOIN ({values}) USING (seq) WHERE sound""",
     )
 

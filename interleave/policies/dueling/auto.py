@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row, Table
 from interleave.policies.dueling.scoreboard import Scoreboard, new_scoreboard, retest, status_of
 from interleave.policies.dueling.votes import Votes
-from interleave.policies.kernel import Kernel, Row, Table, below
+from interleave.policies.kernel import Kernel, below
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import EQUIVALENT, LOST, OPEN, PRIOR_SQUARES
 from interleave.statistics.verdict import UNDECIDED, count
@@ -25,8 +26,6 @@ RECHECK = 0.3  # after a verdict, this over the root of the searches so far is t
 _STEEPNESS = 1.8
 _FARTHEST = 30.0  # standard errors
 
-_TIED, _STALE = 0, 1  # entries of `State.flags`
-
 
 class State(NamedTuple):
     board: Scoreboard
@@ -35,20 +34,21 @@ class State(NamedTuple):
     eligible: Table  # [a][b]: 1 if b may be the rival of a
     may_lead: Row
     leaders: Row  # the best of those, as many as tie
-    flags: Row  # how many tie, or 0 if that is out of date; whether `eligible` is out of date
+    tied: Row  # one entry: how many tie, or 0 if that is out of date
+    stale: Row  # one entry: 1 if `eligible` is out of date
 
 
 def start(k: int, rules: Rules) -> State:
     may_lead, leaders = np.zeros((2, k), np.int64)
     threats, eligible = np.ones((2, k, k))
-    flags = np.array([0, 1], np.int64)
-    return State(new_scoreboard(k, rules), np.zeros(k), threats, eligible, may_lead, leaders, flags)
+    board, tied, stale = new_scoreboard(k, rules), np.zeros(1, np.int64), np.ones(1, np.int64)
+    return State(board, np.zeros(k), threats, eligible, may_lead, leaders, tied, stale)
 
 
 def learn(state: State, votes: Votes, a: int, b: int) -> None:
     if retest(state.board, votes, a, b):
-        state.flags[_STALE] = 1
-    state.flags[_TIED] = 0
+        state.stale[0] = 1
+    state.tied[0] = 0
     lead = votes.total[a][b] / sqrt(votes.squares[a][b] + 1)
     state.threats[b][a] = exp(_STEEPNESS * max(-_FARTHEST, min(_FARTHEST, lead)))
     state.threats[a][b] = 1 / state.threats[b][a]
@@ -63,11 +63,11 @@ def learn(state: State, votes: Votes, a: int, b: int) -> None:
 
 def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int]:
     decided = status_of(state.board) != UNDECIDED
-    if state.flags[_STALE]:
+    if state.stale[0]:
         _admit(state, decided)
-    if not state.flags[_TIED]:
+    if not state.tied[0]:
         _find_leaders(state)
-    leader = rival = state.leaders[below(state.flags[_TIED], rng)]
+    leader = rival = state.leaders[below(state.tied[0], rng)]
     if decided and rng.random() ** 2 * t >= RECHECK**2:
         return leader, leader
     draw = rng.random() * _total_threat(state, leader)
@@ -81,9 +81,9 @@ def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int
     return leader, rival
 
 
-def chance(state: State, votes: Votes, t: int, picks: tuple[int, int]) -> float:
+def propensity(state: State, votes: Votes, t: int, picks: tuple[int, int]) -> float:
     a, b = picks
-    leaders = state.leaders[: state.flags[_TIED]]
+    leaders = state.leaders[: state.tied[0]]
     duels = 1.0 if status_of(state.board) == UNDECIDED else RECHECK / sqrt(t)
     if a == b:
         return (1 - duels) / len(leaders)
@@ -96,11 +96,11 @@ def chance(state: State, votes: Votes, t: int, picks: tuple[int, int]) -> float:
 def _admit(state: State, decided: bool) -> None:
     """Works out who may lead, and whom each of them may meet."""
     board, k = state.board, len(state.scores)
-    # Once everyone has lost, the verdict in sight is a cycle, which needs firmer results.
+    # Once everyone has lost, the verdict in sight is a cycle, which needs stricter results.
     everyone_lost = True
     for ranker in range(k):
         everyone_lost = everyone_lost and board.losses[ranker] > 0
-    states = board.firm if everyone_lost else board.states
+    states = board.strict if everyone_lost else board.states
     fewest = k
     for ranker in range(k):
         fewest = min(fewest, count(states, ranker, LOST))
@@ -121,7 +121,7 @@ def _admit(state: State, decided: bool) -> None:
             else:
                 wanted = all_level or board.states[ranker][rival] != EQUIVALENT
             state.eligible[ranker][rival] = wanted and rival != ranker
-    state.flags[_STALE] = 0
+    state.stale[0] = 0
 
 
 def _find_leaders(state: State) -> None:
@@ -133,7 +133,7 @@ def _find_leaders(state: State) -> None:
                 best, tied = score, 0
             state.leaders[tied] = ranker
             tied += 1
-    state.flags[_TIED] = tied
+    state.tied[0] = tied
 
 
 def _total_threat(state: State, leader: int) -> float:
@@ -144,4 +144,4 @@ def _total_threat(state: State, leader: int) -> float:
     return total
 
 
-KERNEL = Kernel(start, learn, choose, chance)
+KERNEL = Kernel(start, learn, choose, propensity)

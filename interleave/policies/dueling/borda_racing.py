@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row
 from interleave.policies.dueling.votes import Votes, next_pair
-from interleave.policies.kernel import Kernel, Parameter, Row, certain, learn_nothing
+from interleave.policies.kernel import Kernel, Parameter, certain, learn_nothing
 from interleave.statistics.rules import Rules
 
 LEFT, RIGHT, WINNER = range(3)  # the entries of `State.place`

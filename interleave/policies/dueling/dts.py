@@ -1,21 +1,24 @@
 """Double Thompson Sampling, D-TS and D-TS+ (Wu and Liu, 2016). They seek a Copeland winner."""
 
+from functools import partial
 from math import inf, log
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row, Table
 from interleave.policies.dueling.bounds import Bounds, learn_bounds, no_bounds
 from interleave.policies.dueling.posterior import Posterior, flat_posterior, learn_posterior
 from interleave.policies.dueling.votes import Votes, divergence
-from interleave.policies.kernel import Kernel, Parameter, Row, Table, below
+from interleave.policies.kernel import Kernel, Parameter, below
 from interleave.statistics.rules import Rules
 
 _TRIES = 50  # a sample that so many tries cannot find lies all but at 1/2
 
 
 class State(NamedTuple):
+    plus: bool  # among candidates that tie, D-TS+ takes the one that is cheapest to confirm
     bounds: Bounds
     posterior: Posterior
     defeats: Row  # how many rivals confidently beat each ranker
@@ -25,10 +28,11 @@ class State(NamedTuple):
     won: Table  # scratch: the sampled results, by those places
 
 
-def start(k: int, rules: Rules, alpha: float) -> State:
+def start(k: int, rules: Rules, alpha: float, plus: bool = False) -> State:
     defeats, order, wins = np.zeros((3, k), np.int64)
     won = np.zeros((k, k), np.bool_)
-    return State(no_bounds(k, alpha), flat_posterior(k), defeats, np.zeros(k), order, wins, won)
+    bounds, posterior = no_bounds(k, alpha), flat_posterior(k)
+    return State(plus, bounds, posterior, defeats, np.zeros(k), order, wins, won)
 
 
 def learn(state: State, votes: Votes, a: int, b: int) -> None:
@@ -43,20 +47,8 @@ def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int
     place = 0
     if candidates > 1:
         _sample_tournament(state, 0, candidates, rng)
-        place, _ = most_wins(state.wins, candidates, rng)
-    first = state.order[place]
-    return first, _sample_rival(state, first, log_t, rng)
-
-
-def choose_plus(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int]:
-    """Among candidates that tie, D-TS+ takes the one that is cheapest to confirm."""
-    log_t = log(t)
-    candidates = _gather_candidates(state, log_t)
-    place = 0
-    if candidates > 1:
-        _sample_tournament(state, 0, candidates, rng)
         place, level = most_wins(state.wins, candidates, rng)
-        if level > 1:
+        if state.plus and level > 1:
             _sample_tournament(state, candidates, votes.k, rng)
             place = _cheapest(state, candidates, place, rng)
     first = state.order[place]
@@ -158,4 +150,4 @@ def _sample_rival(state: State, first: int, log_t: float, rng: Generator) -> int
 
 _PARAMETERS = {"alpha": Parameter(0.51, 0.01, 100)}
 DTS = Kernel(start, learn, choose, parameters=_PARAMETERS)
-DTS_PLUS = Kernel(start, learn, choose_plus, parameters=_PARAMETERS)
+DTS_PLUS = Kernel(partial(start, plus=True), learn, choose, parameters=_PARAMETERS)

@@ -62,8 +62,9 @@ class DuelingPolicy:
         else:
             a, b = picks if picks[0] < picks[1] else picks[::-1]
             rankers = (names[a],) if a == b else (names[a], names[b])
-        chance = kernel.chance(self._state, self._votes, self._t, picks) if kernel.chance else None
-        return Choice(rankers, chance)
+        if kernel.propensity is None:
+            return Choice(rankers, None)
+        return Choice(rankers, kernel.propensity(self._state, self._votes, self._t, picks))
 
     def _copy(self, tallies: Tallies, a: int, b: int) -> None:
         votes, names = self._votes, self._setup.rankers

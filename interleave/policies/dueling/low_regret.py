@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row, Table
 from interleave.policies.dueling.votes import Votes, score
-from interleave.policies.kernel import Kernel, Parameter, Row, Table, certain
+from interleave.policies.kernel import Kernel, Parameter, certain
 from interleave.statistics.rules import Rules
 
 LEADER, CHALLENGER, UNTIL, CURSOR = range(4)  # the entries of `State.plan`

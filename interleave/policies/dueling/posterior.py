@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from interleave.arrays import Table
 from interleave.policies.dueling.votes import Votes, score
-from interleave.policies.kernel import Table
 
 
 class Posterior(NamedTuple):

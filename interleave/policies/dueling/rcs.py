@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row, Table
 from interleave.policies.dueling.bounds import Bounds, learn_bounds, no_bounds, strongest_rival
 from interleave.policies.dueling.posterior import Posterior, flat_posterior, learn_posterior
 from interleave.policies.dueling.votes import Votes
-from interleave.policies.kernel import Kernel, Parameter, Row, Table
+from interleave.policies.kernel import Kernel, Parameter
 from interleave.statistics.rules import Rules
 
 

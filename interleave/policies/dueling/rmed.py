@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row, Table
 from interleave.policies.dueling.votes import Votes, divergence, next_pair, score
-from interleave.policies.kernel import Kernel, Parameter, Row, Table, certain
+from interleave.policies.kernel import Kernel, Parameter, certain
 from interleave.statistics.rules import Rules
 
 LEADER, TURN, SWEEPS, LEFT, RIGHT = range(5)  # the entries of `State.place`

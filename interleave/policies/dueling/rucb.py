@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row
 from interleave.policies.dueling.bounds import Bounds, learn_bounds, no_bounds, strongest_rival
 from interleave.policies.dueling.votes import Votes
-from interleave.policies.kernel import Kernel, Parameter, Row, below
+from interleave.policies.kernel import Kernel, Parameter, below
 from interleave.statistics.rules import Rules
 
 NOBODY = -1
@@ -65,7 +66,7 @@ def _gather_hopefuls(state: State, log_t: float) -> int:
     return count
 
 
-def chance(state: State, votes: Votes, t: int, picks: tuple[int, int]) -> float:
+def propensity(state: State, votes: Votes, t: int, picks: tuple[int, int]) -> float:
     if t < state.alone_until[0]:
         return 1.0
     log_t = log(t)
@@ -86,4 +87,4 @@ def chance(state: State, votes: Votes, t: int, picks: tuple[int, int]) -> float:
     return total
 
 
-KERNEL = Kernel(start, learn, choose, chance, {"alpha": Parameter(0.51, 0.01, 100)})
+KERNEL = Kernel(start, learn, choose, propensity, {"alpha": Parameter(0.51, 0.01, 100)})

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row, Table
 from interleave.policies.dueling.votes import Votes, score
-from interleave.policies.kernel import Kernel, Parameter, Row, Table
+from interleave.policies.kernel import Kernel, Parameter
 from interleave.statistics.rules import Rules
 
 

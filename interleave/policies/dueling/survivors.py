@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row
 from interleave.policies.dueling.auto import RECHECK
 from interleave.policies.dueling.scoreboard import Scoreboard, new_scoreboard, retest, status_of
 from interleave.policies.dueling.votes import Votes
-from interleave.policies.kernel import Kernel, Row, below
+from interleave.policies.kernel import Kernel, below
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import OPEN
 from interleave.statistics.verdict import UNDECIDED
@@ -66,11 +67,11 @@ def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[Row, int
     return picks, votes.k
 
 
-def chance(state: State, votes: Votes, t: int, picks: tuple[Row, int]) -> float:
+def propensity(state: State, votes: Votes, t: int, picks: tuple[Row, int]) -> float:
     if status_of(state.board) == UNDECIDED:
         return 1.0
     recheck = RECHECK / sqrt(t)
     return recheck if picks[1] > 1 else float((1 - recheck) / sum(state.board.winners))
 
 
-KERNEL = Kernel(start, learn, choose, chance)
+KERNEL = Kernel(start, learn, choose, propensity)

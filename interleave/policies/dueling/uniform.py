@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row
 from interleave.policies.dueling.votes import Votes
-from interleave.policies.kernel import Kernel, Row, below, certain, learn_nothing
+from interleave.policies.kernel import Kernel, below, certain, learn_nothing
 from interleave.statistics.rules import Rules
 
 
@@ -24,7 +25,7 @@ def choose(state: Everyone, votes: Votes, t: int, rng: Generator) -> tuple[int, 
     return a, b + 1 if b >= a else b
 
 
-def chance(state: Everyone, votes: Votes, t: int, picks: tuple[int, int]) -> float:
+def propensity(state: Everyone, votes: Votes, t: int, picks: tuple[int, int]) -> float:
     return 2 / (votes.k * (votes.k - 1))
 
 
@@ -32,5 +33,5 @@ def choose_all(state: Everyone, votes: Votes, t: int, rng: Generator) -> tuple[R
     return state.rankers, votes.k
 
 
-KERNEL = Kernel(start, learn_nothing, choose, chance)
+KERNEL = Kernel(start, learn_nothing, choose, propensity)
 MULTILEAVE_KERNEL = Kernel(start, learn_nothing, choose_all, certain)

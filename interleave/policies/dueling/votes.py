@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from interleave.policies.kernel import Table
+from interleave.arrays import Table
 
 # The published policies know no ties. Counted whole, ties would drown the decisive votes; left
 # out, two rankers that always tie would look untried for ever and starve every other pair.

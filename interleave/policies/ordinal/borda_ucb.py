@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from interleave.policies.kernel import Kernel, Parameter, Row, Table, below, learn_nothing
+from interleave.arrays import Row, Table
+from interleave.policies.kernel import Kernel, Parameter, below, learn_nothing
 from interleave.policies.ordinal.levels import lead, pool
 from interleave.statistics.rules import Rules
 

@@ -5,7 +5,7 @@
 
 from numpy.random import Generator
 
-from interleave.policies.kernel import Row, Table
+from interleave.arrays import Row, Table
 
 
 def lead(ours: Row, theirs: Row) -> float:

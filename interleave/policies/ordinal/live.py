@@ -7,7 +7,7 @@ from interleave.evidence.ratings import compare_pairs, count_ratings
 from interleave.policies.adapter import Dice, as_lists
 from interleave.policies.base import Choice, PolicyFactory, PolicySetup
 from interleave.policies.dueling.votes import no_votes, set_sums
-from interleave.policies.exploration import pick
+from interleave.policies.kernel import pick
 from interleave.policies.ordinal.planning import POLICY_KERNELS, is_stale, planned, planner
 from interleave.statistics.tallies import Tallies
 

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from interleave.arrays import Row, Table
 from interleave.policies.dueling.scoreboard import Scoreboard, new_scoreboard, retest, status_of
 from interleave.policies.dueling.votes import Votes
-from interleave.policies.exploration import EXPLORE, pick, steer
-from interleave.policies.kernel import Kernel, Parameter, Row, Table, learn_nothing
+from interleave.policies.exploration import EXPLORE, EXPLORING, steer
+from interleave.policies.kernel import Kernel, learn_nothing, pick
 from interleave.policies.ordinal import borda_ucb, thompson
 from interleave.policies.ordinal.levels import lead
 from interleave.statistics.rules import Rules
@@ -38,7 +39,8 @@ class Plan(NamedTuple):
     board: Scoreboard
     served: Row  # the rankers that the verdict gives the traffic to
     chances: Row
-    made_at: Row  # the searches and the ratings
+    planned_searches: Row  # one entry, like the next: the tallies when the plan was made
+    planned_ratings: Row
 
 
 @cache
@@ -49,15 +51,15 @@ def planned(name: str, explore: float = EXPLORE) -> Kernel:
     policy's own, and the row holds only zeros.
     """
     kernel = POLICY_KERNELS[name]
-    parameters = {**kernel.parameters, "explore": Parameter(explore, 0.0, 1.0)}
+    parameters = {**kernel.parameters, "explore": EXPLORING._replace(default=explore)}
     return Kernel(partial(_start, name), learn_nothing, _chooser(kernel.choose), None, parameters)
 
 
 def _start(name: str, k: int, rules: Rules, explore: float, **parameters: float) -> Plan:
     policy = POLICY_KERNELS[name].start(k, rules, **parameters)
     board, served = new_scoreboard(k, rules), np.zeros(k, np.int64)
-    never = np.full(2, -np.inf)
-    return Plan(policy, explore, name in _SEEK_BORDA, board, served, np.zeros(k), never)
+    never = np.full((2, 1), -np.inf)
+    return Plan(policy, explore, name in _SEEK_BORDA, board, served, np.zeros(k), *never)
 
 
 @cache
@@ -76,13 +78,13 @@ def _chooser(answer: Any) -> Callable[..., tuple[int, Row]]:
 
 def is_stale(plan: Plan, searches: float, ratings: float) -> bool:
     """Whether it is time for a new plan, which is then taken to be made."""
-    made_at, slack = plan.made_at, len(plan.chances) / 2  # many rankers make a plan costly
+    slack = len(plan.chances) / 2  # many rankers make a plan costly
     stale: bool = (
-        abs(searches - made_at[0]) > _GROWTH * made_at[0] + slack
-        or abs(ratings - made_at[1]) > _GROWTH * made_at[1] + slack
+        abs(searches - plan.planned_searches[0]) > _GROWTH * plan.planned_searches[0] + slack
+        or abs(ratings - plan.planned_ratings[0]) > _GROWTH * plan.planned_ratings[0] + slack
     )
     if stale:
-        made_at[0], made_at[1] = searches, ratings
+        plan.planned_searches[0], plan.planned_ratings[0] = searches, ratings
     return stale
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from interleave.policies.kernel import Kernel, Row, Table, learn_nothing
+from interleave.arrays import Row, Table
+from interleave.policies.kernel import Kernel, learn_nothing
 from interleave.policies.ordinal.levels import draw_shares, lead, pool
 from interleave.statistics.rules import Rules
 

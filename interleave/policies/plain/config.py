@@ -34,8 +34,8 @@ def read_config(config: Mapping[str, Any] | str) -> Config:
     outline = convert(config, _Outline, "config")
     if outline.method not in METHODS:
         raise unknown("method", outline.method, METHODS)
-    given, setting = outline.parameter, METHODS[outline.method].setting
-    required = ["assume_unrewarded", *([setting.name] if setting else [])]
+    given, parameters = outline.parameter, METHODS[outline.method].parameters
+    required = ["assume_unrewarded", *parameters]
     if outline.method == "ucb1" and "seed" in given:
         raise InputError("ucb1 draws nothing at random, so it takes no seed")
     for key in given:
@@ -50,6 +50,6 @@ def read_config(config: Mapping[str, Any] | str) -> Config:
     return Config(
         outline.method,
         convert(given["assume_unrewarded"], bool, "assume_unrewarded"),
-        setting.check(given[setting.name]) if setting else 0.0,
+        next((each.check(name, given[name]) for name, each in parameters.items()), 0.0),
         seed,
     )

@@ -3,8 +3,9 @@
 from math import log
 from typing import Any
 
-from interleave.policies.kernel import Row
-from interleave.policies.plain.method import Method, Setting, favour, first_best, score_by_mean
+from interleave.arrays import Row
+from interleave.policies.kernel import Parameter
+from interleave.policies.plain.method import BanditMethod, favour, first_best, score_by_mean
 
 
 def choose(trials: Row, means: Row, total: int, epsilon: float, rng: Any) -> int:
@@ -31,12 +32,10 @@ def chances_falling(trials: Row, means: Row, total: int, rate: float, rng: Any, 
     chances(trials, means, total, falling_epsilon(len(means), total, rate), rng, out)
 
 
-GREEDY = Method(
-    score_by_mean, choose, chances, Setting("epsilon", 0.1, "from 0 to 1", lambda x: 0 <= x <= 1)
-)
-DECREASING = Method(
+GREEDY = BanditMethod(score_by_mean, choose, chances, {"epsilon": Parameter(0.1, 0, 1)})
+DECREASING = BanditMethod(
     score_by_mean,
     choose_falling,
     chances_falling,
-    Setting("decreasing_rate", 0.5, "above 0 and below 1", lambda x: 0 < x < 1),
+    {"decreasing_rate": Parameter(0.5, 0, 1, open_low=True, open_high=True)},
 )

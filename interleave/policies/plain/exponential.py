@@ -7,8 +7,9 @@ taken from the highest one, so no reward and no length of run can overflow them.
 from math import exp
 from typing import Any
 
-from interleave.policies.kernel import Row
-from interleave.policies.plain.method import EVERY_ARM, Method, Setting, score_by_mean
+from interleave.arrays import Row
+from interleave.policies.kernel import Parameter, pick
+from interleave.policies.plain.method import EVERY_ARM, BanditMethod, score_by_mean
 
 
 def _exponentiate(values: Row, temperature: float, exploring: float, scores: Row) -> None:
@@ -36,13 +37,7 @@ def exp3_weight(reward: float, gain: float, gamma: float, arms: int) -> float:
 
 
 def choose(trials: Row, scores: Row, total: int, parameter: float, rng: Any) -> int:
-    left, arm = rng.random(), 0
-    for chance in scores:
-        left -= chance
-        if left < 0:
-            return arm
-        arm += 1
-    return arm - 1
+    return pick(scores, rng.random())
 
 
 def chances(trials: Row, scores: Row, total: int, parameter: float, rng: Any, out: Row) -> None:
@@ -50,11 +45,11 @@ def chances(trials: Row, scores: Row, total: int, parameter: float, rng: Any, ou
         out[arm] = scores[arm]
 
 
-SOFTMAX = Method(score_softmax, choose, chances, Setting("tau", 0.05, "above 0", lambda x: x > 0))
-EXP3 = Method(
+SOFTMAX = BanditMethod(score_softmax, choose, chances, {"tau": Parameter(0.05, 0, open_low=True)})
+EXP3 = BanditMethod(
     score_exp3,
     choose,
     chances,
-    Setting("gamma", 0.1, "above 0, up to 1", lambda x: 0 < x <= 1),
+    {"gamma": Parameter(0.1, 0, 1, open_low=True)},
     exp3_weight,
 )

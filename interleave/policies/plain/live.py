@@ -12,8 +12,9 @@ from interleave.evidence.rewards import FINE, GAIN_UNIT, PLAYER, compare_for_pla
 from interleave.evidence.weighing import rule_on
 from interleave.policies.adapter import Dice
 from interleave.policies.base import Choice, PolicyFactory, PolicySetup
-from interleave.policies.exploration import pick, steer
-from interleave.policies.plain.method import EVERY_ARM, Method
+from interleave.policies.exploration import steer
+from interleave.policies.kernel import pick
+from interleave.policies.plain.method import EVERY_ARM, BanditMethod
 from interleave.policies.plain.methods import METHODS
 from interleave.policies.plain.tuning import has_moved, read_parameters
 from interleave.statistics.tallies import Tallies
@@ -33,7 +34,7 @@ class _Plan(NamedTuple):
 class RewardPolicy:
     """A `Policy`."""
 
-    def __init__(self, method: Method, setup: PolicySetup) -> None:
+    def __init__(self, method: BanditMethod, setup: PolicySetup) -> None:
         self._method = method
         self._parameter, self._explore = read_parameters(method, setup.parameters)
         self._rankers = setup.rankers

@@ -7,34 +7,18 @@ functions. So they allocate nothing, and take all chance from `rng`.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from interleave.errors import InputError
-from interleave.policies.kernel import Row
-
-
-class Setting(NamedTuple):
-    """A policy's one parameter. Jubatus configs must give it; elsewhere it has a default."""
-
-    name: str
-    default: float
-    bounds: str
-    allows: Callable[[float], bool]
-
-    def check(self, value: object) -> float:
-        if isinstance(value, bool) or not isinstance(value, int | float):
-            raise InputError(f"{self.name} must be a number, not {value!r:.100}")
-        if not (abs(value) < 1e308 and self.allows(value)):
-            raise InputError(f"{self.name} must be {self.bounds}, not {value!r:.100}")
-        return float(value)
+from interleave.arrays import Row
+from interleave.policies.kernel import Parameter
 
 
 def plain_weight(reward: float, gain: float, parameter: float, arms: int) -> float:
     return reward
 
 
-class Method(NamedTuple):
+class BanditMethod(NamedTuple):
     """A policy over arms 0 to k - 1. `total` is the sum of the trials.
 
     `rescore(trials, weights, scores, arm, parameter)` follows a change to one arm, or to any
@@ -52,7 +36,7 @@ class Method(NamedTuple):
     rescore: Callable[[Row, Row, Row, int, float], None]
     choose: Callable[[Row, Row, int, float, Any], int]
     chances: Callable[[Row, Row, int, float, Any, Row], None]
-    setting: Setting | None = None
+    parameters: Mapping[str, Parameter] = {}  # one at most; a Jubatus config must give it
     weigh: Callable[[float, float, float, int], float] = plain_weight
 
 

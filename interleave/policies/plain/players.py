@@ -8,7 +8,7 @@ from math import isfinite
 from msgspec import msgpack
 
 from interleave.errors import InputError
-from interleave.policies.plain.method import EVERY_ARM, Method
+from interleave.policies.plain.method import EVERY_ARM, BanditMethod
 
 MAX_ARMS = 100_000
 _OPEN_CELLS = 1_500_000  # arms times players that are held as lists: about 150 MB
@@ -33,7 +33,7 @@ class Players:
     deleting an arm leaves them alone.
     """
 
-    def __init__(self, method: Method, parameter: float) -> None:
+    def __init__(self, method: BanditMethod, parameter: float) -> None:
         self.arms: list[str] = []
         self.places: dict[str, int] = {}  # of the arms in that list
         self.open: OrderedDict[str, Player] = OrderedDict()

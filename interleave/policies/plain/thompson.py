@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from interleave.policies.kernel import Row
-from interleave.policies.plain.method import EVERY_ARM, Method, favour
+from interleave.arrays import Row
+from interleave.policies.plain.method import EVERY_ARM, BanditMethod, favour
 
 DRAWS = 64  # behind the chances; a live choice is drawn from them, so they are exact as logged
 
@@ -31,4 +31,4 @@ def chances(trials: Row, successes: Row, total: int, parameter: float, rng: Any,
         out[arm] /= DRAWS
 
 
-THOMPSON = Method(rescore, choose, chances)
+THOMPSON = BanditMethod(rescore, choose, chances)

@@ -2,28 +2,18 @@
 
 from collections.abc import Mapping
 
-from interleave.errors import unknown
-from interleave.policies.exploration import EXPLORE
-from interleave.policies.plain.method import Method, Setting
+from interleave.policies.exploration import EXPLORING
+from interleave.policies.kernel import resolve
+from interleave.policies.plain.method import BanditMethod
 
 _GROWTH = 0.02
-# The share that the leader's open rivals are sure of. At 0 a policy runs as published.
-_EXPLORE = Setting("explore", EXPLORE, "from 0 to 1", lambda x: 0 <= x <= 1)
 
 
-def defaults_of(method: Method) -> dict[str, float]:
-    return {each.name: each.default for each in (method.setting, _EXPLORE) if each}
-
-
-def read_parameters(method: Method, given: Mapping[str, float]) -> tuple[float, float]:
+def read_parameters(method: BanditMethod, given: Mapping[str, float]) -> tuple[float, float]:
     """The method's own parameter, or 0 if it has none, and `explore`."""
-    values = defaults_of(method)
-    for name in given:
-        if name not in values:
-            raise unknown("policy parameter", name, values)
-    values |= given
-    own = method.setting.check(values[method.setting.name]) if method.setting else 0.0
-    return own, _EXPLORE.check(values["explore"])
+    values = resolve({**method.parameters, "explore": EXPLORING}, given)
+    explore = values.pop("explore")
+    return next(iter(values.values()), 0.0), explore
 
 
 def has_moved(pages: float, reward: float, planned_pages: float, planned_reward: float) -> bool:

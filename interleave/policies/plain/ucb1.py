@@ -3,8 +3,8 @@
 from math import inf, log, sqrt
 from typing import Any
 
-from interleave.policies.kernel import Row
-from interleave.policies.plain.method import Method, favour, score_by_mean
+from interleave.arrays import Row
+from interleave.policies.plain.method import BanditMethod, favour, score_by_mean
 
 
 def choose(trials: Row, means: Row, total: int, parameter: float, rng: Any) -> int:
@@ -24,4 +24,4 @@ def chances(trials: Row, means: Row, total: int, parameter: float, rng: Any, out
     favour(choose(trials, means, total, parameter, rng), 0.0, out)
 
 
-UCB1 = Method(score_by_mean, choose, chances)
+UCB1 = BanditMethod(score_by_mean, choose, chances)

@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import chdtrc
 
 from interleave.errors import InputError
 from interleave.offline.replay.traffic import Traffic
 
 _PERIODS = 10
 _SURPRISE = 5.0  # standard errors; many arms are tested at once
+_FALSE_ALARMS = 5e-5  # of each test for even traffic
 _FEWEST = 30
 
 
-def logged_chances(traffic: Traffic) -> Any:
+def logged_propensities(traffic: Traffic) -> Any:
     """Each search's chance. A log that gives none must look as if all arms had the same."""
     on_arm = traffic.arm >= 0
     missing = np.isnan(traffic.chance) & on_arm
@@ -34,7 +36,7 @@ def fair_sample(traffic: Traffic, rng: Generator) -> Any:
     A search is kept with probability (its arm's least chance) / (its own chance). Each arm's
     kept searches are then an even sample of all traffic, whatever its chances followed.
     """
-    chance = logged_chances(traffic)
+    chance = logged_propensities(traffic)
     on_arm = np.flatnonzero(traffic.arm >= 0)
     arm, chance, arms = traffic.arm[on_arm], chance[on_arm], len(traffic.arms)
     logged = np.bincount(arm, minlength=arms)
@@ -77,7 +79,7 @@ def _looks_even(traffic: Traffic) -> bool:
         sizes = np.bincount(groups)
         statistic = (counts**2 * arms / sizes[cells // arms]).sum() - len(arm)
         freedom = np.count_nonzero(sizes) * (arms - 1)
-        if statistic > freedom + _SURPRISE * (np.sqrt(2 * freedom) + 1):
+        if chdtrc(freedom, statistic) < _FALSE_ALARMS:
             return False
     return True
 
