@@ -1,4 +1,4 @@
-"""Made-up searchers, played through the real policy, merge, ledger, test and health checks."""
+"""Made-up searchers, played through the real policy, merge, fold, test and health checks."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from random import Random
 
 from interleave.evidence.clicks import Click
 from interleave.evidence.events import FollowUp, Search, Shown
-from interleave.evidence.fold import Ledger, Thread
+from interleave.evidence.fold import Change, Fold
 from interleave.evidence.health.imbalance import find_imbalances
 from interleave.evidence.ratings import Rating
 from interleave.evidence.rewards import Reward
@@ -78,9 +78,9 @@ class Trial:
         self.scenario = scenario
         self._random = Random(seed)
         self.rules = Rules(feedback=scenario.feedback, min_effect=scenario.min_effect)
-        self._ledger = Ledger()
+        self._fold = Fold()
         names = tuple(f"r{number}" for number in range(scenario.rankers))
-        self.tallies = Tallies(tuple(sorted(names)), self._ledger.counts[1])  # always current
+        self.tallies = Tallies(tuple(sorted(names)), self._fold.counts[1])  # always current
         setup = PolicySetup(self.tallies.rankers, self.rules, scenario.method == MULTILEAVE)
         self._policy = make_policy(scenario.policy, setup)
         self._lists = [
@@ -117,7 +117,7 @@ class Trial:
 
     def play(self) -> Iterator[list[tuple[str, str]]]:
         """Yields after each search the pairs whose tallies may have changed."""
-        scenario, waiting = self.scenario, deque[Thread]()
+        scenario, waiting = self.scenario, deque[Change]()
         for number in range(scenario.searches):
             if number % _POLICY_REFRESH == 0:
                 self._policy.update(self.tallies)
@@ -126,13 +126,13 @@ class Trial:
                 feedback = []
             served, answered = [search, *shown], [search, *shown, *feedback]
             if scenario.delay:
-                waiting.append(Thread(served, answered, number))
-                threads = [Thread((), served, number)]
+                waiting.append(Change(served, answered, number))
+                threads = [Change((), served, number)]
                 if len(waiting) > scenario.delay:
                     threads.append(waiting.popleft())
             else:
-                threads = [Thread((), answered, number)]
-            self._ledger.post(threads)
+                threads = [Change((), answered, number)]
+            self._fold.add(threads)
             yield [pair for thread in threads for pair in self._pairs_of(thread.after[0])]
 
     def _pairs_of(self, search: Search) -> list[tuple[str, str]]:

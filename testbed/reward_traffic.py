@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from interleave.evidence.events import Search
-from interleave.evidence.fold import Ledger, Thread
+from interleave.evidence.fold import Change, Fold
 from interleave.evidence.rewards import FINE, PLAYER, Reward, mean_reward
 from interleave.evidence.weighing import weigh
 from interleave.policies.base import PolicySetup
@@ -63,7 +63,7 @@ def looks(
     parameters: dict[str, float],
 ) -> Iterator[Tallies]:
     """The tallies at each look. They change in place."""
-    rng, ledger = random.Random(seed), Ledger()
+    rng, fold = random.Random(seed), Fold()
     policy = make_policy(policy_name, PolicySetup(RANKERS, RULES, False, parameters))
     policy.update(Tallies(RANKERS))
     last_choice, due = {}, defaultdict(list)
@@ -87,11 +87,11 @@ def looks(
         if rng.random() < visit.rate:
             thread.append(Reward(search=search.id, value=1.0))
             if visit.delay:
-                due[page + visit.delay].append(Thread([search], thread, page))
+                due[page + visit.delay].append(Change([search], thread, page))
                 thread = [search]
-        ledger.post([Thread((), thread, page), *due.pop(page, ())])
+        fold.add([Change((), thread, page), *due.pop(page, ())])
         if (page + 1) % LOOK_EVERY == 0:
-            tallies = Tallies(RANKERS, ledger.counts[1])
+            tallies = Tallies(RANKERS, fold.counts[1])
             policy.update(tallies)
             yield tallies
 

@@ -1,5 +1,6 @@
-"""The examples in the docs run as they are printed."""
+"""The examples in the docs, and in the released docs, run as they are printed."""
 
+import json
 import re
 import shlex
 import shutil
@@ -14,6 +15,9 @@ from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SELF_CONTAINED = re.compile(r"interleave (analyze|replay|compare|plan|simulate)\b")
+
+
+RELEASED = json.loads((ROOT / "tests/released/format_1/examples.json").read_text())
 
 
 def blocks(page, language):
@@ -31,15 +35,25 @@ def checkout(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_examples_run(page, checkout):
-    (checkout / "example.py").write_text("\n".join(blocks(page, "python")))
+def programs():
+    """Each page's Python, and that of the released page where it has changed since."""
+    found = {page.name: "\n".join(blocks(page, "python")) for page in PAGES}
+    changed = {name: code for name, code in RELEASED["python"].items() if code != found.get(name)}
+    found |= {f"released {name}": code for name, code in changed.items()}
+    return [pytest.param(code, id=name) for name, code in found.items() if code]
+
+
+@pytest.mark.parametrize("code", programs())
+def test_python_examples_run(code, checkout):
+    (checkout / "example.py").write_text(code)
     command = [sys.executable, "example.py"]
     result = subprocess.run(command, cwd=checkout, capture_output=True, text=True)
     assert (result.returncode, "Traceback" in result.stderr) == (0, False), result.stderr
 
 
-@pytest.mark.parametrize("line", [line for page in PAGES for line in commands(page)])
+@pytest.mark.parametrize(
+    "line", sorted({*RELEASED["commands"], *(line for page in PAGES for line in commands(page))})
+)
 def test_commands_run(line, checkout):
     result = run_command(*shlex.split(line, comments=True)[1:], cwd=checkout)
     assert (result.returncode, bool(result.stdout)) == (0, True), result.stderr

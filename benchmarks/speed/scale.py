@@ -17,20 +17,18 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import urllib3
 
 from benchmarks.speed.serving import load, served, write_config
-from interleave import competitive_pairs
+from interleave import Experiment, competitive_pairs
 from interleave.evidence.clicks import Click
 from interleave.evidence.events import LOG_VERSION, Search
+from interleave.evidence.fold import user_digest
 from interleave.service.app import app_from_config
-from interleave.statistics.rules import Rules
-from interleave.stores import batch
-from interleave.stores.state import Assignment
+from interleave.stores.admission import Batch, Record, Serve, View
+from interleave.stores.state import State
 from interleave.stores.store import Store
-from interleave.stores.writer import Journal
 
 NAME = "home"
 RANKERS = ("bm25", "ltr")
@@ -43,19 +41,21 @@ def fill(store: Path, events: int) -> None:
     docs = [f"sku-{n}" for n in range(14)]
     rankings = [{name: rng.sample(docs, 10) for name in RANKERS} for _ in range(20_000)]
     pages = [(lists, competitive_pairs(lists, 10, seed)) for seed, lists in enumerate(rankings)]
-    assignment = Assignment(RANKERS, 0)
     start = datetime.now(UTC) - timedelta(days=30)
     with closing(Store(str(store), NAME)) as opened:
-        journal = Journal(opened, NAME, Rules(), dict.fromkeys(RANKERS, ""))
-        done = 0
-        while done < events // 2:
-            size = min(SEARCHES_PER_COMMIT, max(10, done // 10), events // 2 - done)
-            searches = [_search(n, *rng.choice(pages), rng) for n in range(done, done + size)]
+        for done in range(0, events // 2, SEARCHES_PER_COMMIT):
+            numbers = range(done, min(done + SEARCHES_PER_COMMIT, events // 2))
+            searches = [_search(number, *rng.choice(pages), rng) for number in numbers]
             clicks = [Click(search=search.id, doc=rng.choice(search.docs)) for search in searches]
-            with patch.object(batch, "now", return_value=start + timedelta(seconds=done / 2)):
-                journal._work([batch.Serve(None, assignment, RANKERS, 0, s) for s in searches])
-                journal._work([batch.Record(clicks)])
-            done += size
+            jobs = [Serve(user_digest(each.user), each, View(State())) for each in searches]
+            jobs.append(Record(clicks))
+            with opened.appending() as repository:
+                batch = Batch(repository, NAME, start + timedelta(seconds=done / 4), jobs)
+                for job in jobs:
+                    batch.run(job)
+                batch.save()
+    with Experiment(NAME, RANKERS, store=store) as experiment:
+        experiment.report()
 
 
 def _search(number: int, rankings: dict, page, rng: random.Random) -> Search:

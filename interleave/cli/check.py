@@ -17,7 +17,7 @@ from interleave.errors import InputError, UnavailableError
 from interleave.experiment.config import read_config
 from interleave.experiment.opening import open_experiments
 from interleave.reporting.terminal import text_table
-from interleave.stores.sqlite import MEMORY
+from interleave.stores.store import MEMORY
 from interleave.tables import open_text
 
 MAX_QUERIES = 10_000

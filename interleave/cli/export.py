@@ -9,11 +9,11 @@ def command(config: ConfigFile, name: ExperimentName, as_json: JsonFlag = False)
     """Write an experiment's event log to standard output, always as JSON Lines."""
     from interleave.errors import unknown
     from interleave.experiment.config import read_config
-    from interleave.stores.repository import log_lines
+    from interleave.stores.maintenance import export
     from interleave.stores.store import Store
 
     read = read_config(config)
     if name not in read.experiments:
         raise unknown("experiment", name, read.experiments)
     with closing(Store(read.store, name)) as store:
-        sys.stdout.buffer.writelines(log_lines(store))
+        sys.stdout.buffer.writelines(export(store))

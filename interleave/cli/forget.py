@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +23,7 @@ def command(
     store = read_config(config).store
     if not (is_url(store) or Path(store).exists()):
         raise InputError(f"there is no store at {store}")
-    searches = forget_everywhere(store, user)
+    searches = forget_everywhere(store, user, partial(datetime.now, UTC))
     if as_json:
         print_json({"searches": sum(searches.values()), "experiments": searches})
     else:

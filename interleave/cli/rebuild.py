@@ -3,7 +3,7 @@ from interleave.cli.output import JsonFlag, print_json
 
 
 def command(config: ConfigFile, name: ExperimentName, as_json: JsonFlag = False) -> None:
-    """Recompute an experiment's tallies from its log. Meanwhile its searches are not counted."""
+    """Recompute an experiment's tallies from its log. Searches go on being logged."""
     from interleave.experiment.opening import open_experiment
 
     with open_experiment(config, name) as experiment:

@@ -19,7 +19,7 @@ def command(
     from interleave.experiment.opening import open_experiments
     from interleave.service.app import app_from_config
     from interleave.service.server import check_address, serve
-    from interleave.stores.sqlite import MEMORY
+    from interleave.stores.store import MEMORY
 
     check_address(host, port)
     if workers > 1 and read_config(config).store == MEMORY:

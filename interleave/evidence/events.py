@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from interleave.statistics.rules import Rules
 
-LOG_VERSION = 1
+LOG_VERSION = 2
 MAX_RESULTS = 1000  # of a page, and the deepest position that paging reaches
 
 SearchId = Annotated[str, Meta(min_length=1, max_length=256)]
@@ -43,7 +43,40 @@ class Search(Event, tag="search", kw_only=True):
     degraded: list[str] = []  # the rankers that failed; such a page counts for nothing
     short: list[str] = []  # the rankers that ran out while a rival had more for the page
     seed: int | None = None  # of the coins
-    rules: Rules = Rules()
+    rules: Rules = field(default_factory=lambda: Rules())  # so that they are never left out
+
+
+class Assignment(Event, tag="assignment", kw_only=True):
+    """The rankers and coins of a page. Logged by `select`, so that a repeat gets the same."""
+
+    rankers: list[str]
+    seed: int | None = None
+    chance: float | None = None
+    chances: dict[str, float] = {}
+    baseline: float = 0.0
+    fingerprints: dict[str, str] = {}
+
+
+class Setup(Event, tag="setup", kw_only=True):
+    """What the servers run with from here on. Every run begins with one."""
+
+    version: int
+    rules: Rules
+    method: str
+    rankers: dict[str, str]  # each one's fingerprint
+    control: str | None = None
+    policy: str | None = None
+    policy_parameters: dict[str, float] = {}
+    traffic: float | None = None
+
+
+class Control(Event, tag="control", kw_only=True):
+    """A control that someone used."""
+
+    action: Literal["pause", "resume", "promote", "traffic", "restart", "forget"]
+    ranker: str | None = None  # the one promoted
+    traffic: float | None = None  # the share to enrol
+    configured: float | None = None  # the config's share at the time
 
 
 class FollowUp(Event, kw_only=True):

@@ -1,7 +1,7 @@
 """Turns events into changes of the tallies, whatever their order.
 
-A search and its follow-ups make a thread. When a thread grows it is scored as it was and as it
-is, and the difference is posted: so late, repeated and orphaned feedback need no special cases.
+When a search gains an event it is scored as it was and as it is, and the difference is added: so
+late, repeated and orphaned feedback need no special cases.
 """
 
 from bisect import bisect_left
@@ -11,13 +11,21 @@ from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from interleave.evidence.events import Feedback, FollowUp, Search, SearchEvent, search_id, search_of
+from interleave.evidence.events import (
+    Event,
+    Feedback,
+    FollowUp,
+    Search,
+    SearchEvent,
+    search_id,
+    search_of,
+)
 from interleave.evidence.kind import PageScore, Subject
 from interleave.evidence.registry import kind_of
 from interleave.evidence.scoring import score_search
 from interleave.statistics.tallies import QUERY_LENGTH, Counts, Tallies
 
-VOTE_PREFIX = "vote/"
+USER_BYTES = 8
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _NOTHING = PageScore({}, {}, {})
@@ -25,7 +33,7 @@ _NOTHING = PageScore({}, {}, {})
 Vote = list[Any]  # [ballots cast, the orders of the earliest ones, those ballots]
 
 
-class Thread(NamedTuple):
+class Change(NamedTuple):
     """The events of one search id, in time order, without and with the newest ones."""
 
     before: Sequence[SearchEvent]
@@ -33,37 +41,37 @@ class Thread(NamedTuple):
     order: int | None = None  # among searches; by default the time, which a store keeps unique
 
 
-class Ledger:
-    """Collects what some threads change: tallies per run, votes, and tallies by query."""
+class Fold:
+    """Collects what some new events change: tallies per run, votes, and tallies by query."""
 
     def __init__(self) -> None:
         self.counts: dict[int, Counts] = defaultdict(dict)
-        self.votes: dict[str, Vote] = {}
+        self.votes: dict[bytes, Vote] = {}
         # (run, ranker, goal, query) -> [searches, margin]
         self.queries: dict[tuple[int, str, str, str], list[int]] = defaultdict(lambda: [0, 0])
 
-    def post(
+    def add(
         self,
-        threads: Iterable[Thread],
-        stored_votes: Callable[[set[str]], Mapping[str, Vote]] = lambda _: {},
+        changes: Iterable[Change],
+        stored_votes: Callable[[set[bytes]], Mapping[bytes, Vote]] = lambda _: {},
     ) -> None:
-        casts = [cast for thread in threads for cast in self._post_page(thread)]
+        casts = [cast for change in changes for cast in self._add_page(change)]
         self.votes.update(stored_votes({cast[0] for cast in casts} - self.votes.keys()))
         for cast in casts:
-            self._post_ballot(*cast)
+            self._add_ballot(*cast)
 
-    def post_queries(self, search: Search, margins: Mapping[str, int], sign: int) -> None:
+    def add_queries(self, search: Search, margins: Mapping[str, int], sign: int) -> None:
         for ranker, margin in margins.items():
             if margin and search.query:
                 key = search.run, ranker, search.rules.goal, search.query[:QUERY_LENGTH]
                 self.queries[key][0] += sign
                 self.queries[key][1] += sign * margin
 
-    def _post_page(self, thread: Thread) -> list[tuple[str, Search, Subject, int, Any, bool]]:
-        """Posts all that does not depend on the voter, and returns the ballots that do."""
-        old = self._post_score(thread.before, -1) if thread.before else _NOTHING
-        new = self._post_score(thread.after, 1)
-        search = search_of(thread.after)
+    def _add_page(self, change: Change) -> list[tuple[bytes, Search, Subject, int, Any, bool]]:
+        """Adds all that does not depend on the voter, and returns the ballots that do."""
+        old = self._add_score(change.before, -1) if change.before else _NOTHING
+        new = self._add_score(change.after, 1)
+        search = search_of(change.after)
         if search is None:
             return []
         vote, counts = kind_of(search.rules.feedback).count_vote, self.counts[search.run]
@@ -73,7 +81,7 @@ class Ledger:
             if not is_new and old.ballots[subject] == ballot:
                 continue
             if search.user is not None:
-                order = _microseconds(search.time) if thread.order is None else thread.order
+                order = microseconds(search.time) if change.order is None else change.order
                 casts.append((_vote_key(search, subject), search, subject, order, ballot, is_new))
                 continue
             if not is_new:
@@ -81,7 +89,7 @@ class Ledger:
             _add(counts, vote(subject, [ballot], 1), 1)
         return casts
 
-    def _post_score(self, events: Sequence[SearchEvent], sign: int) -> PageScore:
+    def _add_score(self, events: Sequence[SearchEvent], sign: int) -> PageScore:
         search = search_of(events)
         follow_ups = [event for event in events if isinstance(event, FollowUp)]
         if search is None:
@@ -93,11 +101,11 @@ class Ledger:
             return _NOTHING
         score = score_search(search, follow_ups)
         _add(self.counts[search.run], score.counts, sign)
-        self.post_queries(search, score.margins, sign)
+        self.add_queries(search, score.margins, sign)
         return score
 
-    def _post_ballot(
-        self, key: str, search: Search, subject: Subject, order: int, ballot: Any, is_new: bool
+    def _add_ballot(
+        self, key: bytes, search: Search, subject: Subject, order: int, ballot: Any, is_new: bool
     ) -> None:
         rule, counts = kind_of(search.rules.feedback), self.counts[search.run]
         cast, orders, ballots = self.votes.get(key) or [0, [], []]
@@ -115,40 +123,40 @@ class Ledger:
         self.votes[key] = [cast, orders, ballots]
 
 
-def tally_log(events: Iterable[SearchEvent]) -> Tallies:
+def tally_log(log: Iterable[Event]) -> Tallies:
     """The tallies of one experiment's log: its latest run, and each ranker as last defined."""
-    threads: dict[str, list[SearchEvent]] = defaultdict(list)
+    by_search: dict[str, list[SearchEvent]] = defaultdict(list)
     searches = []
-    for event in sorted(events, key=lambda event: _microseconds(event.time)):
-        threads[search_id(event)].append(event)
+    events = [event for event in log if isinstance(event, Search | FollowUp)]
+    for event in sorted(events, key=lambda event: microseconds(event.time)):
+        by_search[search_id(event)].append(event)
         if isinstance(event, Search):
             searches.append(event)
     orders = {search.id: order for order, search in reversed(list(enumerate(searches)))}
-    ledger = Ledger()
-    ledger.post(Thread((), thread, orders.get(name)) for name, thread in threads.items())
+    fold = Fold()
+    fold.add(Change((), own, orders.get(name)) for name, own in by_search.items())
     run = max((search.run for search in searches), default=1)
     searches = [search for search in searches if search.run == run]
     fingerprints = {
         name: search.fingerprints.get(name, "") for search in searches for name in search.rankers
     }
     span = [search.time for search in searches[:1] + searches[-1:]]
-    return Tallies.current(ledger.counts[run], fingerprints, *span)
+    return Tallies.current(fold.counts[run], fingerprints, *span)
 
 
-def user_digest(user: str) -> str:
-    """Starts the key of every record about a user, so that forgetting finds them all."""
-    return blake2b(user.encode(), digest_size=10).hexdigest()
+def user_digest(user: str) -> bytes:
+    """Starts the key of everything stored about a user, so that forgetting finds it all."""
+    return blake2b(user.encode(), digest_size=USER_BYTES).digest()
 
 
-def _vote_key(search: Search, subject: Subject) -> str:
+def _vote_key(search: Search, subject: Subject) -> bytes:
     daily = search.rules.voter == "user-day"
-    day = _microseconds(search.time) // 86_400_000_000 if daily else ""
+    day = microseconds(search.time) // 86_400_000_000 if daily else ""
     about = f"{search.run}\n{day}\n{subject[0]}\n{subject[1]}\n{search.rules.feedback}"
-    digest = blake2b(about.encode(), digest_size=6).hexdigest()
-    return VOTE_PREFIX + user_digest(search.user or "") + digest
+    return user_digest(search.user or "") + blake2b(about.encode(), digest_size=6).digest()
 
 
-def _microseconds(time: datetime | None) -> int:
+def microseconds(time: datetime | None) -> int:
     return (time - _EPOCH) // _MICROSECOND if time else 0
 
 

@@ -6,7 +6,7 @@ from operator import or_
 from typing import Any
 
 from interleave.errors import unknown
-from interleave.evidence.events import Feedback, NextPage, Search, Shown
+from interleave.evidence.events import Assignment, Control, Feedback, NextPage, Search, Setup, Shown
 from interleave.evidence.kind import Kind
 
 _MODULES = (
@@ -25,7 +25,7 @@ FEEDBACK: dict[str, type[Feedback]] = {
 
 # Unions to decode with: what callers may send, and what a log may hold.
 SentEvent: Any = reduce(or_, [*FEEDBACK.values(), Shown])
-LogEvent: Any = Search | NextPage | SentEvent
+LogEvent: Any = Search | NextPage | SentEvent | Assignment | Setup | Control
 
 
 def kind_of(feedback: str) -> Kind:

@@ -9,12 +9,13 @@ from functools import lru_cache
 from hashlib import blake2b
 from itertools import count
 
+from interleave.evidence.events import Assignment, Setup
 from interleave.experiment.settings import Settings
 from interleave.merging.methods import MULTILEAVE
-from interleave.policies.base import PolicySetup
-from interleave.policies.fallback import SupervisedPolicy
+from interleave.policies.base import Choice, PolicySetup
+from interleave.policies.fallback import FallbackPolicy
 from interleave.statistics.tallies import Tallies
-from interleave.stores.state import Assignment
+from interleave.stores.checkpoints import Checkpoint
 
 _UNLOGGED = re.compile(r"u(\d{1,3})-[0-9a-f]{24}")
 
@@ -40,7 +41,7 @@ class _Stream:
         return blake2b(b"%d" % next(self._counter), key=self._key, digest_size=size).digest()
 
 
-class Chooser:
+class Assigner:
     def __init__(self, name: str, rankers: tuple[str, ...], settings: Settings) -> None:
         self._name = name
         self._rankers = rankers
@@ -48,6 +49,8 @@ class Chooser:
         self._ids = _Stream(None)
         self._draws = _Stream(None)
         self._turn = threading.Lock()
+        self._checkpoint: Checkpoint | None = None
+        self._tallies = Tallies(rankers)
         self._policy_among = lru_cache(maxsize=256)(self._new_policy)
         self._policy_among(rankers)  # a bad policy or parameter is refused at once
 
@@ -80,17 +83,31 @@ class Chooser:
     def coins(self) -> int:
         return int.from_bytes(self._draws.take(6))  # small enough for any JSON reader
 
-    def assign(self, among: Collection[str], segment: str, tallies: Tallies) -> Assignment:
-        if len(among) == 1:
-            return Assignment(tuple(among), self.coins())
-        seed = int.from_bytes(self._draws.take(8))
-        with self._turn:
-            choice = self._policy_among(tuple(sorted(among))).choose(tallies, seed, segment)
-        chances = dict(choice.chances)
-        return Assignment(choice.rankers, self.coins(), choice.chance, chances, choice.baseline)
+    def assign(
+        self, among: Collection[str], segment: str, setup: Setup, recent: Checkpoint
+    ) -> Assignment:
+        choice = Choice(tuple(among), None)
+        if len(among) > 1:
+            seed = int.from_bytes(self._draws.take(8))
+            with self._turn:
+                if recent is not self._checkpoint:
+                    counts = recent.counts if recent.run == setup.run else {}
+                    self._checkpoint, self._tallies = recent, Tallies.current(counts, setup.rankers)
+                policy = self._policy_among(tuple(sorted(among)))
+                choice = policy.choose(self._tallies, seed, segment)
+        named = choice.chances or choice.rankers
+        return Assignment(
+            run=setup.run,
+            rankers=list(choice.rankers),
+            seed=self.coins(),
+            chance=choice.chance,
+            chances=dict(choice.chances),
+            baseline=choice.baseline,
+            fingerprints={name: mark for name in named if (mark := setup.rankers[name])},
+        )
 
-    def _new_policy(self, among: tuple[str, ...]) -> SupervisedPolicy:
+    def _new_policy(self, among: tuple[str, ...]) -> FallbackPolicy:
         settings = self._settings
         multileave = settings.method == MULTILEAVE
         setup = PolicySetup(among, settings.rules, multileave, settings.policy_parameters)
-        return SupervisedPolicy(settings.policy, setup)
+        return FallbackPolicy(settings.policy, setup)

@@ -9,8 +9,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from interleave.errors import InputError
-from interleave.stores.sqlite import MEMORY
-from interleave.stores.store import is_url
+from interleave.stores.store import MEMORY, is_url
 from interleave.tables import open_text
 from interleave.validation import convert
 

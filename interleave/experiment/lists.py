@@ -6,7 +6,7 @@ from typing import Any
 
 from interleave.engines.base import Fetched, Rankers, Request
 from interleave.errors import InputError, unknown
-from interleave.experiment.requests import Ask
+from interleave.experiment.requests import SearchRequest
 from interleave.merging.competitive_pairs import HORIZON
 from interleave.merging.team_draft import team_draft
 
@@ -49,18 +49,22 @@ class FunctionRankers:
 class Lists:
     """The lists that one request may draw on. Each is fetched at most once."""
 
-    def __init__(self, ask: Ask, among: Collection[str], source: Rankers | None) -> None:
+    def __init__(
+        self, request: SearchRequest, among: Collection[str], source: Rankers | None
+    ) -> None:
         self.among = among
-        self.depth = ask.offset + ask.k
+        self.depth = request.offset + request.k
         self.fetched = Fetched()
-        self._ask = ask
+        self._request = request
         self._source = source
 
     @classmethod
-    def given(cls, ask: Ask, rankings: Mapping[str, Any], known: Collection[str]) -> "Lists":
+    def given(
+        cls, request: SearchRequest, rankings: Mapping[str, Any], known: Collection[str]
+    ) -> "Lists":
         if not isinstance(rankings, Mapping) or not rankings:
             raise InputError("rankings: give at least one ranker's name with its list of ids")
-        lists = cls(ask, rankings.keys(), None)
+        lists = cls(request, rankings.keys(), None)
         for name, ids in rankings.items():
             if name not in known:
                 raise unknown("ranker in rankings:", name, known)
@@ -78,8 +82,8 @@ class Lists:
         have = self.fetched
         wanted = [name for name in names if name not in have.rankings and name not in have.failures]
         if wanted and self._source:
-            ask = self._ask
-            request = Request(ask.query, ask.user, self.depth, ask.params, ask.sort)
+            asked = self._request
+            request = Request(asked.query, asked.user, self.depth, asked.params, asked.sort)
             more = self._source.fetch(request, wanted)
             have.rankings |= more.rankings
             have.failures |= more.failures

@@ -1,90 +1,89 @@
 """Makes a page from the lists in hand, and the event that logs it."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from msgspec import structs
 
 from interleave.errors import UnavailableError
-from interleave.evidence.events import LOG_VERSION, NextPage, Search, SearchEvent
+from interleave.evidence.events import LOG_VERSION, Assignment, NextPage, Search, SearchEvent, Setup
 from interleave.evidence.registry import kind_of
 from interleave.experiment.lists import Lists, top
-from interleave.experiment.paging import shown_so_far, slots_for
-from interleave.experiment.requests import Ask, ServedPage
-from interleave.experiment.settings import Settings
+from interleave.experiment.requests import SearchRequest, ServedPage
 from interleave.merging.competitive_pairs import HORIZON
 from interleave.merging.methods import METHODS
 from interleave.merging.page import Page
-from interleave.stores.state import Assignment
 
 
 class PageMaker:
-    def __init__(self, settings: Settings, control: str, fingerprints: Mapping[str, str]) -> None:
-        self._method = settings.method
-        self._rules = settings.rules
+    def __init__(self, setup: Setup, control: str) -> None:
+        self._setup = setup
         self._control = control
-        self._fingerprints = fingerprints
+        self._interleaves = kind_of(setup.rules.feedback).interleaves
 
     def first(
-        self, search: str, ask: Ask, lists: Lists, assignment: Assignment
+        self, search: str, request: SearchRequest, lists: Lists, assignment: Assignment | Search
     ) -> tuple[Page, Search]:
-        names, method = assignment.rankers, self._method
-        page = self._merge(lists, names, method, assignment.seed)
-        if ask.offset:
-            page = _cut(page, range(ask.offset, len(page.docs)))
+        names, method = assignment.rankers, self._setup.method
+        page = self._merge(lists, names, method, assignment.seed or 0)
+        if request.offset:
+            page = _cut(page, range(request.offset, len(page.docs)))
         depth = max(lists.depth, HORIZON)  # weights look this far down, however short the page
         rankings = lists.fetched.rankings
         return page, Search(
             id=search,
+            run=self._setup.run,
             version=LOG_VERSION,
-            user=ask.user,
-            query=loggable(ask.query),
-            segment=ask.segment,
+            user=request.user,
+            query=loggable(request.query),
+            segment=request.segment,
             method=method,
             rankers=list(names),
             docs=list(map(str, page.docs)),
             teams=page.teams,
             weights=page.weights,
-            offset=ask.offset,
+            offset=request.offset,
             rankings={n: list(map(str, rankings[n][:depth])) for n in names if n in rankings},
             chance=assignment.chance,
             chances=assignment.chances,
             baseline=assignment.baseline,
-            fingerprints={
-                n: mark for n in assignment.chances or names if (mark := self._fingerprints.get(n))
-            },
+            fingerprints=assignment.fingerprints,
             degraded=[name for name in names if name not in rankings],
             short=list(page.short),
             seed=assignment.seed,
-            rules=self._rules,
+            rules=self._setup.rules,
         )
 
     def later(
         self,
         earlier: Search,
-        thread: Sequence[SearchEvent],
-        ask: Ask,
+        shown: dict[int, str],
+        request: SearchRequest,
         lists: Lists,
         names: Sequence[str],
     ) -> tuple[Page, NextPage]:
         """A further page of a search. It credits nobody unless the same rankers made it."""
-        shown = shown_so_far(thread)
         lists.depth = max(lists.depth, max(shown, default=0) + 1)
         page = self._merge(lists, names, earlier.method, earlier.seed or 0)
-        page = _cut(page, slots_for(page.docs, shown, ask.offset, ask.k))
+        page = _cut(page, _slots_for(page.docs, shown, request.offset, request.k))
         if list(page.rankers) != earlier.rankers:
             page = _uncredited(page)
         docs = list(map(str, page.docs))
         return page, NextPage(
-            search=earlier.id, offset=ask.offset, docs=docs, teams=page.teams, weights=page.weights
+            search=earlier.id,
+            offset=request.offset,
+            docs=docs,
+            teams=page.teams,
+            weights=page.weights,
         )
 
-    def alone(self, ranker: str, ask: Ask, lists: Lists) -> Page:
+    def alone(self, ranker: str, request: SearchRequest, lists: Lists) -> Page:
         """That ranker's page, unless only others' lists are already in hand."""
         in_hand = lists.fetched.rankings
         choices = (name for name in (ranker, self._control, *in_hand) if name in in_hand)
         page = self._merge(lists, [next(choices, ranker)], "", 0)
-        return _uncredited(_cut(page, range(ask.offset, len(page.docs))))
+        return _uncredited(_cut(page, range(request.offset, len(page.docs))))
 
     def _merge(self, lists: Lists, names: Sequence[str], method: str, seed: int) -> Page:
         """The page down to the lists' depth. It credits nobody unless all of `names` answered."""
@@ -93,7 +92,7 @@ class PageMaker:
             return METHODS[method](rankings, lists.depth, seed)
         ranker = lists.any_of([*rankings, self._control])
         docs = top(ranker, lists.fetched.rankings[ranker], lists.depth) if ranker else []
-        alone = ranker if rankings and not kind_of(self._rules.feedback).interleaves else None
+        alone = ranker if rankings and not self._interleaves else None
         return Page(docs, [alone] * len(docs), [0.0] * len(docs), (ranker,) if ranker else ())
 
 
@@ -131,3 +130,25 @@ def _cut(page: Page, slots: Sequence[int]) -> Page:
 
 def _uncredited(page: Page) -> Page:
     return structs.replace(page, teams=[None] * len(page.docs), weights=[0.0] * len(page.docs))
+
+
+def shown_so_far(events: Sequence[SearchEvent]) -> dict[int, str]:
+    """The document at each position that a search has served."""
+    return {
+        position: doc
+        for page in events
+        if isinstance(page, Search | NextPage)
+        for position, doc in enumerate(page.docs, page.offset)
+    }
+
+
+def _slots_for(docs: Sequence[Any], shown: dict[int, str], offset: int, k: int) -> list[int]:
+    """Which of the merged `docs` make the page.
+
+    What other pages showed stays on them, even if the index has changed since. The rest fill
+    the open positions in order, so pages may be asked for in any order.
+    """
+    elsewhere = {doc for position, doc in shown.items() if not offset <= position < offset + k}
+    open_above = offset - sum(position < offset for position in shown)
+    free = [slot for slot, doc in enumerate(docs) if str(doc) not in elsewhere]
+    return free[open_above : open_above + k]

@@ -2,25 +2,24 @@
 
 import logging
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
 
 from msgspec import structs
 
 from interleave.errors import InputError
-from interleave.evidence.events import Search, search_of
-from interleave.experiment.assignment import Chooser
+from interleave.evidence.events import Assignment, Search, Setup
+from interleave.experiment.assignment import Assigner
 from interleave.experiment.lists import Lists
-from interleave.experiment.pages import PageMaker, loggable, reply
-from interleave.experiment.requests import Ask, Selection, ServedPage
-from interleave.experiment.settings import Settings
-from interleave.experiment.ticket import Ticket
-from interleave.stores.batch import Look, Record, Serve, View
-from interleave.stores.state import Assignment, State
-from interleave.stores.writer import Journal
+from interleave.experiment.pages import PageMaker, loggable, reply, shown_so_far
+from interleave.experiment.requests import SearchRequest, Selection, SelectionToken, ServedPage
+from interleave.experiment.runs import Runs
+from interleave.stores.admission import Job, Look, Record, Serve, T, View
+from interleave.stores.follower import Follower
+from interleave.stores.state import State
+from interleave.stores.writer import Writer
 
-PATIENCE = 1.0  # seconds that a search waits for the store before it goes ahead unlogged
+TIMEOUT = 1.0  # seconds that a search waits for the store before it goes ahead unlogged
 _ATTEMPTS = 4
 
 _log = logging.getLogger("interleave")
@@ -30,103 +29,141 @@ class _StoreDownError(Exception):
     pass
 
 
-class Server:
+class Pipeline:
+    """Makes the page from what this server last saw of the log, and has the commit check that.
+
+    Only if another server has since paused the experiment, or served the same request, is the
+    page made again.
+    """
+
     def __init__(
         self,
-        journal: Journal,
-        chooser: Chooser,
-        settings: Settings,
+        writer: Writer,
+        follower: Follower,
+        runs: Runs,
+        assigner: Assigner,
         control: str,
-        fingerprints: Mapping[str, str],
+        traffic: float,
     ) -> None:
-        self._journal = journal
-        self._chooser = chooser
-        self._settings = settings
-        self._pages = PageMaker(settings, control, fingerprints)
+        self._writer = writer
+        self._follower = follower
+        self._runs = runs
+        self._assigner = assigner
         self._control = control
-        self._fingerprints = fingerprints
+        self._traffic = traffic
         self._quiet_until = 0.0
 
     def share(self, state: State) -> float:
         """A share set by hand holds until the config's own is changed."""
-        configured = self._settings.traffic
-        return state.traffic[0] if state.traffic and state.traffic[1] == configured else configured
+        return (
+            state.traffic[0]
+            if state.traffic and state.traffic[1] == self._traffic
+            else self._traffic
+        )
 
-    def select(self, ask: Ask) -> Selection:
+    def select(self, request: SearchRequest) -> Selection:
         try:
-            ticket = self._select(ask)
+            assignment, enrolled = self._select(request)
         except _StoreDownError:
-            ticket = Ticket(ask.key, Assignment((self._default(self._journal.state),), 0), False)
-        return Selection(list(ticket.assignment.rankers), ticket.token())
+            assignment, enrolled = Assignment(rankers=[self._default(self._writer.state)]), False
+        token = SelectionToken(request.key, assignment, enrolled)
+        return Selection(list(assignment.rankers), token.encode())
 
-    def serve(self, ask: Ask, lists: Lists, ticket: Ticket | None = None) -> ServedPage:
+    def serve(
+        self, request: SearchRequest, lists: Lists, token: SelectionToken | None = None
+    ) -> ServedPage:
         try:
-            return self._serve(ask, lists, ticket)
+            return self._serve(request, lists, token)
         except _StoreDownError:
-            return self._unlogged(ask, lists, self._default(self._journal.state), "unlogged")
+            return self._unlogged(request, lists, self._default(self._writer.state), "unlogged")
 
-    def _select(self, ask: Ask) -> Ticket:
-        everyone = self._fingerprints.keys()
-        view = self._look(ask)
+    def _select(self, request: SearchRequest) -> tuple[Assignment, bool]:
+        self._join()
+        view = self._look(request)
         for _ in range(_ATTEMPTS):
-            if earlier := search_of(view.thread):
-                return Ticket(ask.key, Assignment(self._continuers(earlier, view.state), 0), True)
-            if ranker := self._bypass(ask, view.state, None):
-                return Ticket(ask.key, Assignment((ranker,), 0), False)
-            kept = view.assignment_among(everyone)
-            assignment = kept or self._assign(ask, everyone, view.state)
-            job = Serve(ask.key, assignment, everyone, view.state.revision, None)
-            if kept or ask.key is None or (view := self._submit(job)) is None:
-                return Ticket(ask.key, assignment, True)
+            setup = self._runs.setup(view.state)
+            if isinstance(view.earlier, Search) and (request.offset or request.search):
+                return Assignment(rankers=self._continuers(view.earlier, view.state)), True
+            if ranker := self._bypass(request, view.state, None):
+                return Assignment(rankers=[ranker]), False
+            if earlier := _repeated(view, setup, setup.rankers):
+                drawn = set(Assignment.__struct_fields__) - {"time", "experiment"}
+                return Assignment(**{key: getattr(earlier, key) for key in drawn}), True
+            assignment = self._assign(request, setup.rankers, view.state)
+            job = Serve(request.key, structs.replace(assignment), view)
+            if request.key is None or (newer := self._submit(job)) is None:
+                return assignment, True
+            view = newer
         raise _StoreDownError
 
-    def _serve(self, ask: Ask, lists: Lists, ticket: Ticket | None) -> ServedPage:
-        view = View(self._journal.state)
-        among = ticket.assignment.rankers if ticket else lists.among
-        # The commit checks the view of a logged page and has it made again if that was outdated.
-        # So look first only if the page may go unlogged, or a second try might need other lists.
-        may_refetch = ask.key and len(among) > 2 and not lists.fetched.rankings
-        if may_refetch or ask.offset or ask.search or ask.sort or not self._is_open(view.state):
-            view = self._look(ask)
+    def _serve(
+        self, request: SearchRequest, lists: Lists, token: SelectionToken | None
+    ) -> ServedPage:
+        self._join()
+        view = View(self._writer.state)
+        among = token.assignment.rankers if token else lists.among
+        continues = request.offset or request.search
+        # Look first only if the page may go unlogged, or a second try might need other lists.
+        may_refetch = request.key and len(among) > 2 and not lists.fetched.rankings
+        if may_refetch or continues or request.sort or not self._is_open(view.state):
+            view = self._look(request)
         for _ in range(_ATTEMPTS):
-            if earlier := search_of(view.thread):
-                return self._next_page(ask, lists, earlier, view)
-            if ranker := self._bypass(ask, view.state, ticket):
-                return self._unlogged(ask, lists, ranker, "bypassed")
-            assignment = view.assignment_among(among) or (
-                self._redeem(ticket, ask.key) if ticket else self._assign(ask, among, view.state)
+            setup = self._runs.setup(view.state)
+            if isinstance(view.earlier, Search) and continues:
+                return self._next_page(request, lists, view.earlier, view)
+            if ranker := self._bypass(request, view.state, token):
+                return self._unlogged(request, lists, ranker, "bypassed")
+            earlier = _repeated(view, setup, among)
+            # A repeat is the same search, unless that one failed and this one can count.
+            if isinstance(earlier, Search) and not (
+                earlier.degraded and len(lists.of(earlier.rankers)) == len(earlier.rankers)
+            ):
+                return self._next_page(request, lists, earlier, view)
+            assignment = earlier or (
+                self._redeem(token, request, setup)
+                if token
+                else self._assign(request, among, view.state)
             )
-            page, search = self._pages.first(self._chooser.search_id(), ask, lists, assignment)
-            view = self._submit(Serve(ask.key, assignment, among, view.state.revision, search))
-            if view is None:
-                outcome = "degraded" if search.degraded else "counted"
-                return reply(search.id, page, lists, outcome)
+            pages = PageMaker(setup, self._control)
+            page, search = pages.first(self._assigner.search_id(), request, lists, assignment)
+            if (newer := self._submit(Serve(request.key, search, view))) is None:
+                return reply(search.id, page, lists, "degraded" if search.degraded else "counted")
+            view = newer
         raise _StoreDownError
 
-    def _look(self, ask: Ask) -> View:
-        if ask.search and self._chooser.unlogged_ranker(ask.search):
-            return View(self._journal.state)
-        if ask.sort:  # a sorted page continues no earlier one
-            return View(self._submit(Look()).state)
-        view: View = self._submit(Look(ask.key, ask.search))
-        if ask.search:
-            earlier = search_of(view.thread)
-            if earlier is None:
-                raise InputError(f"search: no earlier reply had the id {ask.search!r}")
-            if earlier.query not in ("", loggable(ask.query)):
+    def _look(self, request: SearchRequest) -> View:
+        if request.search and self._assigner.unlogged_ranker(request.search):
+            return View(self._writer.state)
+        if request.sort:  # a sorted page continues no earlier one
+            return self._submit(Look())
+        view = self._submit(Look(request.key, request.search))
+        if request.search:
+            if not isinstance(view.earlier, Search):
+                raise InputError(f"search: no earlier reply had the id {request.search!r}")
+            if view.earlier.query not in ("", loggable(request.query)):
                 raise InputError("search: that id belongs to another query; leave it out")
-        elif ask.offset and view.assignment and view.assignment.search:
-            view = self._submit(Look(ask.key, view.assignment.search))
         return view
 
-    def _submit(self, job: Look | Serve | Record) -> Any:
+    def _join(self) -> None:
+        if not self._runs.has_joined:
+            try:
+                self._runs.steer(lambda _: [], TIMEOUT)
+            except Exception as error:
+                raise self._store_down(error) from None
+
+    def _submit(self, job: Job[T]) -> T:
         try:
-            return self._journal.submit(job, PATIENCE)
+            result = self._writer.submit(job, TIMEOUT)
+            self._follower.notice(self._writer.position, self._writer.state.run, TIMEOUT)
         except Exception as error:  # whatever went wrong, the search comes first
-            if time.monotonic() > self._quiet_until:
-                self._quiet_until = time.monotonic() + 10
-                _log.warning("searches are being served but not counted: %s", error)
-            raise _StoreDownError from None
+            raise self._store_down(error) from None
+        return result
+
+    def _store_down(self, error: Exception) -> _StoreDownError:
+        if time.monotonic() > self._quiet_until:
+            self._quiet_until = time.monotonic() + 10
+            _log.warning("searches are being served but not counted: %s", error)
+        return _StoreDownError()
 
     def _is_open(self, state: State) -> bool:
         return not (state.paused or state.promoted) and self.share(state) >= 1
@@ -134,55 +171,78 @@ class Server:
     def _default(self, state: State) -> str:
         """The ranker of a page outside the experiment."""
         promoted = None if state.paused else state.promoted
-        return promoted if promoted and promoted in self._fingerprints else self._control
+        is_here = promoted and promoted in self._runs.setup(state).rankers
+        return promoted if promoted and is_here else self._control
 
-    def _bypass(self, ask: Ask, state: State, ticket: Ticket | None) -> str | None:
+    def _bypass(
+        self, request: SearchRequest, state: State, token: SelectionToken | None
+    ) -> str | None:
         """The ranker to serve outside the experiment, if this request takes no part."""
-        if ask.search and (ranker := self._chooser.unlogged_ranker(ask.search)):
+        if request.search and (ranker := self._assigner.unlogged_ranker(request.search)):
             return ranker
-        if ticket and not ticket.enrolled:
-            return ticket.assignment.rankers[0]
-        if ask.sort or state.paused or state.promoted:
+        if token and not token.enrolled:
+            return token.assignment.rankers[0]
+        if request.sort or state.paused or state.promoted:
             return self._default(state)
-        return (
-            None if ticket or self._chooser.enrols(ask.user, self.share(state)) else self._control
-        )
+        is_enrolled = token or self._assigner.enrols(request.user, self.share(state))
+        return None if is_enrolled else self._control
 
-    def _assign(self, ask: Ask, among: Collection[str], state: State) -> Assignment:
-        return self._chooser.assign(among, state.segment_for(ask.segment), self._journal.recent)
+    def _assign(self, request: SearchRequest, among: Collection[str], state: State) -> Assignment:
+        segment = request.segment and state.segment_for(request.segment)
+        return self._assigner.assign(among, segment, self._runs.setup(state), self._follower.recent)
 
-    def _redeem(self, ticket: Ticket, key: str | None) -> Assignment:
+    def _redeem(self, token: SelectionToken, request: SearchRequest, setup: Setup) -> Assignment:
         """A token that a caller reuses for other searches must not repeat its coins."""
-        own = key is not None and key == ticket.key
-        return (
-            ticket.assignment
-            if own
-            else structs.replace(ticket.assignment, seed=self._chooser.coins())
+        assignment = token.assignment
+        is_own = request.key and request.key == token.key and assignment.seed is not None
+        named = assignment.chances or assignment.rankers
+        return structs.replace(
+            assignment,
+            seed=assignment.seed if is_own else self._assigner.coins(),
+            fingerprints={name: mark for name in named if (mark := setup.rankers.get(name))},
         )
 
-    def _continuers(self, earlier: Search, state: State) -> tuple[str, ...]:
+    def _continuers(self, earlier: Search, state: State) -> list[str]:
         """The rankers of a search's next page: its own, as far as they still serve."""
-        stopped = state.paused or state.promoted
-        names = tuple(
+        setup = self._runs.setup(state)
+        names = [
             name
             for name in earlier.rankers
-            if name not in earlier.degraded
-            and self._fingerprints.get(name) == earlier.fingerprints.get(name, "")
-        )
-        return names if names and not stopped else (self._default(state),)
+            if name not in earlier.degraded and _is_unchanged(name, earlier, setup)
+        ]
+        return names if names and not (state.paused or state.promoted) else [self._default(state)]
 
-    def _next_page(self, ask: Ask, lists: Lists, earlier: Search, view: View) -> ServedPage:
+    def _next_page(
+        self, request: SearchRequest, lists: Lists, earlier: Search, view: View
+    ) -> ServedPage:
+        pages = PageMaker(self._runs.setup(view.state), self._control)
+        shown = shown_so_far(view.events)
         names = self._continuers(earlier, view.state)
-        page, event = self._pages.later(earlier, view.thread, ask, lists, names)
+        page, event = pages.later(earlier, shown, request, lists, names)
         whole = list(page.rankers) == earlier.rankers
         served = reply(earlier.id, page, lists, "counted" if whole else "degraded")
-        # Unlogged, its clicks earn nothing; but the page in hand still continues the search best.
-        with suppress(_StoreDownError):
-            self._submit(Record([event]))
+        if any(shown.get(place) != doc for place, doc in enumerate(event.docs, event.offset)):
+            # Unlogged, its clicks earn nothing; but this page still continues the search best.
+            with suppress(_StoreDownError):
+                self._submit(Record([event]))
         return served
 
-    def _unlogged(self, ask: Ask, lists: Lists, ranker: str, outcome: str) -> ServedPage:
-        page = self._pages.alone(ranker, ask, lists)
-        return reply(
-            self._chooser.unlogged_id(min(page.rankers, default=ranker)), page, lists, outcome
-        )
+    def _unlogged(
+        self, request: SearchRequest, lists: Lists, ranker: str, outcome: str
+    ) -> ServedPage:
+        pages = PageMaker(self._runs.setup(self._writer.state), self._control)
+        page = pages.alone(ranker, request, lists)
+        search = self._assigner.unlogged_id(min(page.rankers, default=ranker))
+        return reply(search, page, lists, outcome)
+
+
+def _repeated(view: View, setup: Setup, among: Collection[str]) -> Search | Assignment | None:
+    """What the same request got a moment ago, if its rankers can serve it again."""
+    earlier = view.earlier
+    if earlier and all(n in among and _is_unchanged(n, earlier, setup) for n in earlier.rankers):
+        return earlier
+    return None
+
+
+def _is_unchanged(ranker: str, earlier: Search | Assignment, setup: Setup) -> bool:
+    return setup.rankers.get(ranker) == earlier.fingerprints.get(ranker, "")

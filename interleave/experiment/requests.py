@@ -1,5 +1,8 @@
 """What a caller may ask of an experiment, with the limits, and what comes back."""
 
+import base64
+import math
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 from typing import Annotated, Any
 
@@ -7,8 +10,12 @@ import msgspec
 from msgspec import Meta, Struct
 
 from interleave.errors import InputError
-from interleave.evidence.events import MAX_RESULTS, Id
+from interleave.evidence.events import MAX_RESULTS, Assignment, FollowUp, Id
 from interleave.evidence.fold import user_digest
+from interleave.evidence.registry import SentEvent
+from interleave.statistics.rules import Rules
+from interleave.stores.rows import REQUEST_BYTES
+from interleave.validation import convert
 
 PAGE_SIZE = 10
 MAX_QUERY = 2000
@@ -17,7 +24,7 @@ MAX_BATCH = 1000
 _canonical = msgspec.json.Encoder(order="sorted", enc_hook=repr).encode
 
 
-class AskBody(Struct, kw_only=True, forbid_unknown_fields=True):
+class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
     """One search. Null, or "" for text, is the same as leaving a key out."""
 
     query: Annotated[str, Meta(max_length=MAX_QUERY)]
@@ -29,7 +36,7 @@ class AskBody(Struct, kw_only=True, forbid_unknown_fields=True):
     offset: Annotated[int, Meta(ge=0, lt=MAX_RESULTS)] | None = None
     search: Annotated[str, Meta(max_length=256)] | None = None
 
-    def checked(self) -> "Ask":
+    def checked(self) -> "SearchRequest":
         k, offset, params = self.k or PAGE_SIZE, self.offset or 0, self.params or {}
         if offset + k > MAX_RESULTS:
             raise InputError(f"offset + k must be at most {MAX_RESULTS}")
@@ -39,19 +46,21 @@ class AskBody(Struct, kw_only=True, forbid_unknown_fields=True):
             asked = blake2b(_canonical((self.query, params)), digest_size=8)
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"params: give plain values under text keys ({error})") from None
-        key = None if user is None else user_digest(user) + asked.hexdigest()
+        key = None if user is None else user_digest(user) + asked.digest()[:REQUEST_BYTES]
         segment = "" if self.segment is None else str(self.segment)
-        return Ask(self.query, user, k, params, segment, self.sort, offset, self.search, key)
+        return SearchRequest(
+            self.query, user, k, params, segment, self.sort, offset, self.search, key
+        )
 
 
-class InterleaveBody(AskBody, kw_only=True):
+class InterleaveBody(SearchBody, kw_only=True):
     """One search, with its lists. Null stands for a ranker that failed."""
 
     rankings: dict[str, Annotated[list[Id | int], Meta(max_length=10 * MAX_RESULTS)] | None]
     selection: Annotated[str, Meta(max_length=65536)] | None = None
 
 
-class Ask(Struct):
+class SearchRequest(Struct):
     """A checked search, with its defaults filled in."""
 
     query: str
@@ -62,7 +71,25 @@ class Ask(Struct):
     sort: Any
     offset: int
     search: str | None
-    key: str | None  # the same for the repeats of a search; an anonymous one has none
+    key: bytes | None  # the same for the repeats of a search; an anonymous one has none
+
+
+class SelectionToken(Struct, array_like=True):
+    """Carries an assignment from `select` to `interleave`."""
+
+    key: bytes | None
+    assignment: Assignment
+    enrolled: bool
+
+    def encode(self) -> str:
+        return base64.urlsafe_b64encode(msgspec.msgpack.encode(self)).decode()
+
+    @classmethod
+    def decode(cls, token: str) -> "SelectionToken":
+        try:
+            return msgspec.msgpack.decode(base64.urlsafe_b64decode(token), type=cls)
+        except (ValueError, TypeError, msgspec.DecodeError):
+            raise InputError("selection: pass it just as select returned it") from None
 
 
 class Selection(Struct, frozen=True):
@@ -88,3 +115,45 @@ class ServedPage(Struct, frozen=True):
     @property
     def results(self) -> list[dict[str, Any]]:
         return [{"id": doc, **self.fields.get(str(doc), {})} for doc in self.docs]
+
+
+def check_feedback(events: Iterable[FollowUp | Mapping[str, Any]], rules: Rules) -> list[FollowUp]:
+    given = list(events)
+    if len(given) > MAX_BATCH:
+        raise InputError(f"send at most {MAX_BATCH} events at a time, not {len(given)}")
+    checked = []
+    for each in given:
+        event: FollowUp = each if isinstance(each, FollowUp) else _convert_text(each, SentEvent)
+        if fault := event.fault(rules):
+            raise InputError(fault)
+        doc = event.result()
+        checked.append(event if doc is None else msgspec.structs.replace(event, doc=doc))
+    return checked
+
+
+def check_search(query: str, user: object, options: dict[str, Any]) -> SearchRequest:
+    known = None if isinstance(user, float) and math.isnan(user) else as_text(user)  # a pandas gap
+    options = {key: as_plain(value) for key, value in options.items()}
+    body: SearchBody = _convert_text({"query": query, "user": known, **options}, SearchBody)
+    return body.checked()
+
+
+def _convert_text(fields: Mapping[str, Any], kind: Any) -> Any:
+    """Python text may hold half a surrogate pair, which no store can; JSON bodies never do."""
+    value = convert(fields, kind)
+    for key, text in fields.items():
+        if isinstance(text, str) and not text.isascii():
+            try:
+                text.encode()
+            except UnicodeEncodeError:
+                raise InputError(f"{key}: not valid Unicode") from None
+    return value
+
+
+def as_text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def as_plain(value: Any) -> Any:
+    """A numpy scalar as Python's own."""
+    return value.item() if hasattr(value, "item") else value

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from interleave.errors import InputError, unknown
+from interleave.evidence.events import LOG_VERSION, Setup
 from interleave.evidence.registry import kind_of
 from interleave.merging.methods import DEFAULT_METHOD, METHODS
 from interleave.statistics.rules import Rules
@@ -42,7 +43,19 @@ class Settings(Rules, frozen=True, kw_only=True):
         for name in self.versions.keys() - set(rankers):
             raise unknown("ranker in versions:", name, rankers)
 
-    def fingerprints(self, definitions: Mapping[str, str]) -> dict[str, str]:
+    def setup(self, definitions: Mapping[str, str], control: str) -> Setup:
+        return Setup(
+            version=LOG_VERSION,
+            rules=self.rules,
+            method=self.method,
+            rankers=self._fingerprints(definitions),
+            control=control,
+            policy=self.policy or kind_of(self.feedback).default_policy,
+            policy_parameters=self.policy_parameters,
+            traffic=self.traffic,
+        )
+
+    def _fingerprints(self, definitions: Mapping[str, str]) -> dict[str, str]:
         """Per ranker, a digest of all that would make its old votes mean something else."""
         meaning = kind_of(self.feedback).meaning(self.rules)
         parts = {

@@ -1,19 +1,20 @@
 """A live policy, kept up to date, and overruled where it would starve the experiment."""
 
 from functools import cached_property
+from itertools import combinations
 
 from interleave.evidence.health import check_health, withholds_verdict
 from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import weigh
 from interleave.policies.base import Choice, Policy, PolicySetup
 from interleave.policies.registry import make_policy
-from interleave.policies.stalls import StallWatch
 from interleave.statistics.tallies import Tallies
 
+STALL = 30  # pages in a row that counted for nothing
 _DETOUR = 9  # pages
 
 
-class SupervisedPolicy:
+class FallbackPolicy:
     """Picks evenly in the policy's place, in two cases.
 
     A dueling policy serves its winner alone, and so starves the checks that could unseat it. While
@@ -70,3 +71,32 @@ class SupervisedPolicy:
     def _is_doubted(self, tallies: Tallies) -> bool:
         rules = self._setup.rules
         return withholds_verdict(check_health(tallies, rules, weigh(tallies, rules)))
+
+
+class StallWatch:
+    """Notices rankers and pairs whose pages have stopped adding to the votes.
+
+    It reads only the tallies, so tallies that lag are not mistaken for a stall.
+    """
+
+    def __init__(self) -> None:
+        # By ranker or pair: its useful pages, and its wasted ones when it first had that many.
+        self._marks: dict[tuple[str, ...], tuple[int, int]] = {}
+
+    def is_stalled(self, tallies: Tallies, rankers: tuple[str, ...]) -> bool:
+        """Whether one of the rankers keeps failing, or all their voters have had their say."""
+        for name in rankers:
+            failed = tallies.count("failed", name)
+            if failed and self._is_stuck((name,), tallies.count("searches", name), failed):
+                return True
+        for pair in combinations(rankers, 2):
+            searches, spent = tallies.count("searches", *pair), tallies.count("spent", *pair)
+            if not (spent and self._is_stuck(pair, searches - spent, spent)):
+                return False
+        return len(rankers) > 1
+
+    def _is_stuck(self, subject: tuple[str, ...], useful: int, wasted: int) -> bool:
+        mark = self._marks.get(subject)
+        if mark is None or useful != mark[0] or wasted < mark[1]:
+            mark = self._marks[subject] = useful, wasted
+        return wasted - mark[1] >= STALL

@@ -78,7 +78,7 @@ def _add_pages(app: Flask, experiments: Mapping[str, Experiment]) -> None:
     def healthz() -> dict[str, str]:
         # Searches are answered without the store, so its loss must not take a server out of use.
         try:
-            next(iter(experiments.values())).state(patience=1)
+            next(iter(experiments.values())).state(timeout=1)
         except UnavailableError:
             return {"status": "degraded", "store": "down"}
         return {"status": "ok", "store": "up"}

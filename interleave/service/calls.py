@@ -8,7 +8,13 @@ from msgspec import Meta, Struct
 from interleave.evidence.events import MAX_RESULTS, FollowUp
 from interleave.evidence.registry import SentEvent
 from interleave.experiment.experiment import Experiment, Status
-from interleave.experiment.requests import MAX_BATCH, MAX_QUERY, AskBody, InterleaveBody, Selection
+from interleave.experiment.requests import (
+    MAX_BATCH,
+    MAX_QUERY,
+    InterleaveBody,
+    SearchBody,
+    Selection,
+)
 from interleave.experiment.settings import Share
 from interleave.service import metrics
 
@@ -46,14 +52,14 @@ class Preview(Struct, forbid_unknown_fields=True):
     params: dict[str, Any] | None = None
 
 
-def search(experiment: Experiment, body: AskBody) -> Results:
+def search(experiment: Experiment, body: SearchBody) -> Results:
     """Search the engine with the chosen rankers, and merge their results."""
     page = experiment.answer(body.checked())
     metrics.count_page(experiment.name, page)
     return Results(page.id, page.results, page.total, page.aggregations)
 
 
-def select(experiment: Experiment, body: AskBody) -> Selection:
+def select(experiment: Experiment, body: SearchBody) -> Selection:
     """Name the rankers whose lists to fetch."""
     return experiment.choose(body.checked())
 
@@ -105,9 +111,9 @@ def traffic(experiment: Experiment, change: Traffic) -> Status:
     return experiment.set_traffic(change.traffic)
 
 
-def preview(experiment: Experiment, ask: Preview) -> Any:
+def preview(experiment: Experiment, body: Preview) -> Any:
     """Each ranker's own list. Nothing is recorded."""
-    return experiment.preview(ask.query, ask.rankers, k=ask.k, params=ask.params)
+    return experiment.preview(body.query, body.rankers, k=body.k, params=body.params)
 
 
 def searches(experiment: Experiment, search_id: str) -> dict[str, Any]:
@@ -130,8 +136,8 @@ class Call(NamedTuple):
 CALLS = {
     call.run.__name__: call
     for call in (
-        Call("POST", search, AskBody),
-        Call("POST", select, AskBody),
+        Call("POST", search, SearchBody),
+        Call("POST", select, SearchBody),
         Call("POST", interleave, InterleaveBody),
         Call("POST", events, Events),
         Call("GET", report),

@@ -79,7 +79,7 @@ class _Verdicts(Collector):
         store_up = True
         try:
             for experiment in self._experiments:
-                experiment.state(patience=1)  # unlike a report, it will not wait on a stuck store
+                experiment.state(timeout=1)  # unlike a report, it will not wait on a stuck store
                 report = experiment.report()
                 searches.add_metric([experiment.name], report.searches)
                 verdicts.add_metric([experiment.name, report.verdict.status], 1)

@@ -9,8 +9,8 @@ Level = int | float | str
 Action = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_.-]*$(?!\n)", max_length=64)]
 
 
-class Rules(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Every logged search carries these, so a log can be judged without its config."""
+class Rules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Every logged search carries these in full, so a log can be judged without its config."""
 
     feedback: str = "clicks"  # the name of a kind of evidence
     goal: Action = "click"

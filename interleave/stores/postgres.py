@@ -2,8 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import lru_cache
 from itertools import count
 from typing import Any
@@ -12,9 +12,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from interleave.errors import InputError, UnavailableError
-from interleave.stores.transaction import check_format, create_tables
 
-_LOCK_SPACE = 0x696C7665  # keeps our advisory locks apart from other programs'
+_WRITERS, _FOLDS = 0x696C7665, 0x696C7666  # these keep our advisory locks apart from others'
 _TIMEOUTS = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
 _SETTINGS = """
     SET default_transaction_isolation = 'read committed';
@@ -25,20 +24,18 @@ _SETTINGS = """
 
 
 class PostgresConnection:
-    def __init__(self, url: str, experiment: str) -> None:
+    """Writers number their events under a lock, so positions never commit out of order."""
+
+    dialect: Mapping[str, str] = {"text": 'TEXT COLLATE "C"', "bytes": "BYTEA", "clustered": ""}
+
+    def __init__(self, url: str) -> None:
         try:
             self._options: dict[str, Any] = {**_TIMEOUTS, **conninfo_to_dict(url)}
         except psycopg.Error:
             # The driver's own message would repeat the URL, password and all.
             raise InputError("store is not a valid postgresql:// URL") from None
-        self._begin = _begin_locked(zlib.crc32(experiment.encode()) >> 1)
         self._in_transaction = False
         self._connect()
-        try:
-            self._prepare()
-        except BaseException:
-            self.close()
-            raise
 
     def _connect(self) -> None:
         try:
@@ -48,22 +45,7 @@ class PostgresConnection:
         except psycopg.Error as error:
             raise _unavailable(error) from None
 
-    def _prepare(self) -> None:
-        self.execute(_begin_locked(-1), ())
-        self._in_transaction = True
-        has_tables = """SELECT 1 FROM pg_tables
-            WHERE tablename = 'interleave_format' AND schemaname = ANY (current_schemas(false))"""
-        if not self.execute(has_tables, ()):
-            create_tables(
-                self.execute,
-                serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
-                key='TEXT COLLATE "C" NOT NULL',
-                clustered="",
-            )
-        self.commit()
-        check_format(self.execute)
-
-    def execute(self, statement: str, values: Sequence[Any]) -> list[Any]:
+    def execute(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
         try:
             return self._run(statement, values)
         except UnavailableError:
@@ -80,12 +62,34 @@ class PostgresConnection:
         except psycopg.Error as error:
             raise _unavailable(error) from None
 
-    def begin(self) -> None:
-        self.execute(self._begin, ())
+    def has_table(self, name: str) -> bool:
+        tables = "SELECT 1 FROM pg_tables WHERE schemaname = ANY (current_schemas(false))"
+        return bool(self.execute(f"{tables} AND tablename = ?", (name,)))
+
+    def begin(self, experiment: str) -> None:
+        self._begin(f"BEGIN; SELECT pg_advisory_xact_lock({_WRITERS}, {_number(experiment)})")
+
+    def begin_migration(self) -> None:
+        self._begin(f"BEGIN; SELECT pg_advisory_xact_lock({_WRITERS}, -1)")
+
+    def lock_tables(self, names: Sequence[str]) -> None:
+        self.execute(f"LOCK TABLE {', '.join(names)}")
+
+    def begin_fold(self, experiment: str, wait: bool) -> bool:
+        self._begin("BEGIN")
+        lock = "pg_advisory_xact_lock" if wait else "pg_try_advisory_xact_lock"
+        [(taken,)] = self.execute(f"SELECT {lock}({_FOLDS}, {_number(experiment)})")
+        return taken is not False
+
+    def saving(self) -> AbstractContextManager[None]:
+        return nullcontext()  # the whole fold is one transaction
+
+    def _begin(self, statement: str) -> None:
+        self.execute(statement)
         self._in_transaction = True
 
     def commit(self) -> None:
-        self.execute("COMMIT", ())
+        self.execute("COMMIT")
         self._in_transaction = False
 
     def rollback(self) -> None:
@@ -100,8 +104,8 @@ class PostgresConnection:
         self._database.close()
 
 
-def _begin_locked(lock: int) -> str:
-    return f"BEGIN; SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {lock})"
+def _number(experiment: str) -> int:
+    return zlib.crc32(experiment.encode()) >> 1
 
 
 @lru_cache(maxsize=512)

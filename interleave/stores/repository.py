@@ -1,135 +1,220 @@
-"""How the log, the ledger's results and the history are laid out in a store."""
+"""Every statement on one experiment's rows. Each takes many rows, to spare round trips."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from hashlib import blake2b
+from itertools import chain
+from typing import Any, NamedTuple
 
 import msgspec
 
-from interleave.evidence.events import SearchEvent, search_id
-from interleave.evidence.fold import Ledger, Thread, Vote
-from interleave.evidence.registry import LogEvent, kind_of
-from interleave.statistics.rules import Rules
-from interleave.statistics.tallies import QUERIES_SHOWN, UNIT, Counts, Key, QueryTally, versioned
-from interleave.stores.state import State
-from interleave.stores.store import Store
-from interleave.stores.transaction import Transaction
+from interleave.evidence.events import Event, FollowUp, Search, SearchEvent, search_id
+from interleave.evidence.fold import Vote
+from interleave.stores.connection import Connection
+from interleave.stores.rows import Row, as_line, pack, search_key, unpack
 
 STATE = "state"
 
-_encoder = msgspec.json.Encoder()
-read_event = msgspec.json.Decoder(LogEvent).decode
-_read_state = msgspec.json.Decoder(State).decode
-_read_key = lru_cache(maxsize=65536)(msgspec.json.Decoder(Key).decode)
-_read_snapshot = msgspec.json.Decoder(tuple[datetime, list[tuple[Key, int]]]).decode
+_ROWS_PER_STATEMENT = 512
+_NO_LIMIT = 2**62
+_LOG = "FROM interleave_log WHERE experiment = ?"
+_REPLACE = "ON CONFLICT (experiment, key) DO UPDATE SET value = excluded.value"
+
+QueryList = tuple[int, str, str]  # a run, a ranker and a goal
 
 
-def as_json(value: object) -> str:
-    return _encoder.encode(value).decode()
+class Head(NamedTuple):
+    """The end of the log, and the state there as it is stored."""
+
+    position: int = 0
+    time: int = 0
+    state: bytes | None = None
 
 
-def state_in(records: Mapping[str, str]) -> State:
-    return _read_state(records.get(STATE, "{}"))
+class Repository:
+    def __init__(self, connection: Connection, experiment: str) -> None:
+        self._execute = connection.execute
+        self._connection = connection
+        self._experiment = experiment
 
+    def saving(self) -> AbstractContextManager[None]:
+        return self._connection.saving()
 
-def append(transaction: Transaction, events: Iterable[SearchEvent]) -> None:
-    transaction.append((_indexed(search_id(event)), as_json(event)) for event in events)
+    def experiments(self) -> list[str]:
+        """Every experiment in the store."""
+        rows = self._execute("SELECT experiment FROM interleave_checkpoints WHERE key = ?", [STATE])
+        return sorted(name for (name,) in rows)
 
+    def head(self) -> Head:
+        rows = self._execute(
+            "SELECT position, time, (SELECT value FROM interleave_checkpoints"
+            f" WHERE experiment = ? AND key = '{STATE}') {_LOG} ORDER BY position DESC LIMIT 1",
+            (self._experiment, self._experiment),
+        )
+        return Head(*rows[0]) if rows else Head()
 
-def threads_of(
-    transaction: Transaction, ids: Iterable[str], before: float = float("inf")
-) -> dict[str, list[SearchEvent]]:
-    """The logged events of each search, up to a position in the log."""
-    threads: dict[str, list[SearchEvent]] = {name: [] for name in ids}
-    for position, body in transaction.events_of(set(map(_indexed, threads))):
-        event = read_event(body)
-        if position < before and search_id(event) in threads:
-            threads[search_id(event)].append(event)
-    return threads
+    def append(self, rows: Iterable[Row]) -> None:
+        self._insert("interleave_log", rows)
 
+    def events_after(self, position: int, limit: int) -> list[Event]:
+        return [unpack(body) for _, body in self._after(position, limit)]
 
-def log_pages(store: Store) -> Iterator[list[tuple[int, str]]]:
-    """The log in short reads: one long read would keep SQLite from trimming its journal."""
-    after = 0
-    while True:
-        with store.reading() as transaction:
-            rows = transaction.events_after(after, 5000)
-        if not rows:
-            return
-        yield rows
-        after = rows[-1][0]
+    def lines_after(self, position: int, limit: int) -> tuple[int, list[bytes]]:
+        """The last position read, and the events that an export holds, as JSON Lines."""
+        rows = self._after(position, limit)
+        return position + len(rows), [as_line(body) for tag, body in rows if tag != "assignment"]
 
+    def events_of(
+        self, searches: Iterable[str], until: int = _NO_LIMIT
+    ) -> dict[str, list[SearchEvent]]:
+        """The events of each search in order, up to a position."""
+        found: dict[str, list[SearchEvent]] = {search: [] for search in searches}
+        select = "SELECT experiment, position, body FROM interleave_log WHERE search"
+        for position, body in self._own(select, set(map(search_key, found))):
+            event = unpack(body)
+            if position <= until and isinstance(event, Search | FollowUp):
+                found.get(search_id(event), []).append(event)
+        return found
 
-def log_lines(store: Store) -> Iterator[bytes]:
-    return (f"{body}\n".encode() for rows in log_pages(store) for _, body in rows)
+    def latest_of(self, requests: Collection[bytes], since: int) -> dict[bytes, Event]:
+        """The latest search or assignment that each of these requests got."""
+        select = (
+            "SELECT experiment, position, request, body FROM interleave_log"
+            " WHERE time > ? AND request"
+        )
+        latest = {request: body for _, request, body in self._own(select, requests, since)}
+        return {request: unpack(body) for request, body in latest.items()}
 
+    def events_by(self, user: bytes) -> dict[int, Event]:
+        """A user's searches and assignments, by position."""
+        rows = self._execute(
+            "SELECT experiment, position, body FROM interleave_log WHERE request BETWEEN ? AND ?",
+            _starting_with(user),
+        )
+        return {at: unpack(body) for name, at, body in sorted(rows) if name == self._experiment}
 
-def post(transaction: Transaction, threads: Iterable[Thread], events: int) -> dict[str, str]:
-    """Adds what the threads change to the sums, and returns the vote records to put."""
+    def rewrite(self, position: int, event: Event, request: bytes | None) -> None:
+        self._execute(
+            "UPDATE interleave_log SET body = ?, request = ? WHERE experiment = ? AND position = ?",
+            (pack(event), request, self._experiment, position),
+        )
 
-    def stored_votes(keys: set[str]) -> dict[str, Vote]:
-        return {key: msgspec.json.decode(vote) for key, vote in transaction.get(keys).items()}
+    def get(self, *keys: str) -> dict[str, bytes]:
+        select = "SELECT key, value FROM interleave_checkpoints WHERE experiment = ? AND key"
+        return dict(self._among(select, keys, self._experiment))
 
-    ledger = Ledger()
-    ledger.post(threads, stored_votes)
-    transaction.add_to_tallies(
-        (run, as_json(key), amount, events)
-        for run, counts in ledger.counts.items()
-        for key, amount in counts.items()
-        if amount
-    )
-    post_queries(transaction, ledger)
-    return {key: as_json(vote) for key, vote in ledger.votes.items()}
+    def get_all(self, prefix: str) -> list[bytes]:
+        """The checkpoints whose keys start so, in order."""
+        rows = self._execute(
+            "SELECT value FROM interleave_checkpoints"
+            " WHERE experiment = ? AND key BETWEEN ? AND ? ORDER BY key",
+            (self._experiment, prefix, prefix + "~"),
+        )
+        return [value for (value,) in rows]
 
+    def put(self, checkpoints: Mapping[str, bytes]) -> None:
+        self._insert("interleave_checkpoints", checkpoints.items(), _REPLACE)
 
-def post_queries(transaction: Transaction, ledger: Ledger) -> None:
-    transaction.add_to_queries(
-        [
-            (as_json((run, ranker, goal)), query, searches, margin)
-            for (run, ranker, goal, query), (searches, margin) in ledger.queries.items()
+    def drop_tallies(self) -> None:
+        delete = "DELETE FROM interleave_checkpoints WHERE experiment = ? AND key <> ?"
+        self._execute(delete, (self._experiment, STATE))
+
+    def drop_some_sums(self) -> bool:
+        """Deletes a few votes and margins, so that appends never wait long. False at the end."""
+        dropped: list[object] = []
+        for table, key in (("interleave_votes", "key"), ("interleave_margins", "list, query")):
+            some = f"SELECT {key} FROM {table} WHERE experiment = ? LIMIT 5000"
+            dropped += self._execute(
+                f"DELETE FROM {table} WHERE experiment = ? AND ({key}) IN ({some}) RETURNING 1",
+                (self._experiment, self._experiment),
+            )
+        return bool(dropped)
+
+    def votes(self, keys: Iterable[bytes]) -> dict[bytes, Vote]:
+        select = "SELECT key, value FROM interleave_votes WHERE experiment = ? AND key"
+        rows = self._among(select, keys, self._experiment)
+        return {key: msgspec.msgpack.decode(vote) for key, vote in rows}
+
+    def put_votes(self, votes: Mapping[bytes, Vote]) -> None:
+        rows = ((key, msgspec.msgpack.encode(votes[key])) for key in sorted(votes))
+        self._insert("interleave_votes", rows, _REPLACE)
+
+    def move_votes(self, user: bytes, alias: bytes) -> None:
+        rows = self._execute(
+            "DELETE FROM interleave_votes WHERE experiment = ? AND key BETWEEN ? AND ?"
+            " RETURNING key, value",
+            (self._experiment, *_starting_with(user)),
+        )
+        self._insert("interleave_votes", ((alias + key[len(user) :], vote) for key, vote in rows))
+
+    def add_to_queries(self, sums: Mapping[tuple[int, str, str, str], Sequence[int]]) -> None:
+        """Takes searches and margins by list and query. A query left with no searches goes."""
+        rows = [
+            (_list_key((run, ranker, goal)), query, searches, margin)
+            for (run, ranker, goal, query), (searches, margin) in sums.items()
             if searches or margin
         ]
-    )
-
-
-def read_counts(transaction: Transaction, run: int, changed_after: int = -1) -> Counts:
-    return {_read_key(key): value for key, value in transaction.tallies(run, changed_after)}
-
-
-def read_queries(
-    transaction: Transaction, run: int, fingerprints: Mapping[str, str], goal: str
-) -> list[QueryTally]:
-    return [
-        QueryTally(name, query, searches, margin / UNIT)
-        for name in sorted(fingerprints)
-        for query, searches, margin in transaction.extreme_queries(
-            as_json((run, versioned(name, fingerprints[name]), goal)), QUERIES_SHOWN
+        self._insert(
+            "interleave_margins",
+            rows,
+            "ON CONFLICT (experiment, list, query) DO UPDATE"
+            " SET searches = interleave_margins.searches + excluded.searches,"
+            " margin = interleave_margins.margin + excluded.margin",
         )
-    ]
+        for key, query, searches, _ in rows:
+            if searches < 0:
+                self._execute(
+                    "DELETE FROM interleave_margins"
+                    " WHERE experiment = ? AND list = ? AND query = ? AND searches = 0",
+                    (self._experiment, key, query),
+                )
+
+    def extreme_queries(self, among: QueryList, limit: int) -> list[tuple[str, int, int]]:
+        """The (query, searches, margin) rows of a list: its best, then its worst."""
+        return [
+            row
+            for side in ("margin > 0 ORDER BY margin DESC", "margin < 0 ORDER BY margin")
+            for row in self._execute(
+                "SELECT query, searches, margin FROM interleave_margins"
+                f" WHERE experiment = ? AND list = ? AND {side}, query LIMIT ?",
+                (self._experiment, _list_key(among), limit),
+            )
+        ]
+
+    def _after(self, position: int, limit: int) -> list[tuple[str, bytes]]:
+        return self._execute(
+            f"SELECT type, body {_LOG} AND position > ? AND position <= ? ORDER BY position",
+            (self._experiment, position, position + limit),
+        )
+
+    def _own(self, select: str, keys: Iterable[object], *values: object) -> list[Any]:
+        """This experiment's rows, in order. Naming it in the SQL would tempt a scan of its log."""
+        rows = self._among(select, keys, *values)
+        return sorted(row[1:] for row in rows if row[0] == self._experiment)
+
+    def _insert(self, table: str, rows: Iterable[Sequence[Any]], on_conflict: str = "") -> None:
+        for part in _parts([(self._experiment, *row) for row in rows]):
+            values = ",".join([_marks(len(part[0]))] * len(part))
+            self._execute(f"INSERT INTO {table} VALUES {values} {on_conflict}", [*chain(*part)])
+
+    def _among(self, statement: str, keys: Iterable[object], *values: object) -> list[Any]:
+        rows = []
+        for part in _parts(list(keys)):
+            rows += self._execute(f"{statement} IN {_marks(len(part))}", (*values, *part))
+        return rows
 
 
-def snapshot(transaction: Transaction, state: State, rules: Rules) -> dict[str, str]:
-    """A record of the present tallies for the charts. They come ever further apart."""
-
-    def is_charted(statistic: str, a: str, b: str, topic: str, segment: str) -> bool:
-        if segment or not kind_of(rules.feedback).interleaves:
-            return not segment
-        return topic == rules.goal or (statistic == "searches" and not b)
-
-    kept = [item for item in read_counts(transaction, state.run).items() if is_charted(*item[0])]
-    state.next_snapshot = state.searches + max(10, state.searches // 10)
-    return {f"history/{state.run}/{state.searches:015}": as_json((state.clock, kept))}
+def _list_key(among: QueryList) -> int:
+    return int.from_bytes(blake2b(msgspec.json.encode(among), digest_size=6).digest(), signed=True)
 
 
-def read_history(transaction: Transaction, run: int) -> Iterator[tuple[datetime, Counts]]:
-    for record in transaction.between(*starting_with(f"history/{run}/")).values():
-        time, counts = _read_snapshot(record)
-        yield time, dict(counts)
+def _starting_with(prefix: bytes) -> tuple[bytes, bytes]:
+    return prefix, prefix + b"\xff" * 16
 
 
-def starting_with(prefix: str) -> tuple[str, str]:
-    return prefix, prefix + "~"
+def _marks(count: int) -> str:
+    return f"({'?,' * (count - 1)}?)"
 
 
-def _indexed(search: str) -> str:
-    return search.replace("\0", "")  # PostgreSQL text cannot hold it
+def _parts(rows: list[Any]) -> Iterator[list[Any]]:
+    return (rows[at : at + _ROWS_PER_STATEMENT] for at in range(0, len(rows), _ROWS_PER_STATEMENT))

@@ -1,37 +1,21 @@
-"""Opens a store and hands out its transactions."""
+"""Opens a store and lends out its connections."""
 
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import Any, Protocol
 
 from interleave.errors import InputError, UnavailableError, missing_extra
-from interleave.stores.sqlite import MEMORY, SqliteFile
-from interleave.stores.transaction import Transaction
+from interleave.stores.connection import Connection
+from interleave.stores.migrations import migrate
+from interleave.stores.repository import Repository
 
-_IDLE_CONNECTIONS = 2
+MEMORY = ":memory:"
 
-
-class Connection(Protocol):
-    """Raises UnavailableError whenever the database fails."""
-
-    def execute(self, statement: str, values: Sequence[Any]) -> list[Any]: ...
-
-    def begin(self) -> None:
-        """Waits for every other writer of the experiment, on any server."""
-
-    def commit(self) -> None:
-        """Returns once the transaction is on disk."""
-
-    def rollback(self) -> None: ...
-
-    def purge(self) -> None:
-        """Removes the copies of changed rows that the database still holds, where it can."""
-
-    def close(self) -> None: ...
+_IDLE_CONNECTIONS = 3
+_FORK_TIMEOUT = 10.0
 
 
 def is_url(location: str) -> bool:
@@ -43,95 +27,145 @@ class Store:
 
     def __init__(self, location: str, experiment: str) -> None:
         self.in_memory = location == MEMORY
-        self._experiment = experiment
-        self._connect = _connector(location, experiment)
+        self.experiment = experiment
+        self._connect = _connector(location)
         self._has_opened = False
         self._idle: list[Connection] = []
-        # A database in memory is its one connection, so threads take turns.
-        self._turn: AbstractContextManager[object] = (
-            threading.Lock() if self.in_memory else nullcontext()
-        )
-        if not self.in_memory:
-            _ON_DISK.add(self)
+        self._lent = 0
+        self._returned = threading.Condition(threading.Lock())
+        _STORES.add(self)
+
+    def open(self) -> None:
+        """Connects, and creates or migrates the tables, however long that takes."""
+        with self._connection():
+            pass
 
     @contextmanager
-    def writing(self) -> Iterator[Transaction]:
-        """All or nothing, and one writer of the experiment at a time."""
-        with self._connection() as connection:
-            connection.begin()
-            try:
-                yield Transaction(connection.execute, self._experiment)
-                connection.commit()
-            except BaseException:
-                connection.rollback()
-                raise
-
-    @contextmanager
-    def reading(self) -> Iterator[Transaction]:
+    def reading(self) -> Iterator[Repository]:
         """Each statement sees the latest commit, and holds up no writer."""
         with self._connection() as connection:
-            yield Transaction(connection.execute, self._experiment)
+            yield Repository(connection, self.experiment)
+
+    @contextmanager
+    def appending(self) -> Iterator[Repository]:
+        """All or nothing, and one writer of the experiment's log at a time."""
+        with self._connection() as connection:
+            connection.begin(self.experiment)
+            yield Repository(connection, self.experiment)
+            connection.commit()
+
+    @contextmanager
+    def folding(self) -> Iterator[Repository]:
+        """The one turn to change what is kept from the log."""
+        with self._connection() as connection:
+            connection.begin_fold(self.experiment, wait=True)
+            yield Repository(connection, self.experiment)
+            connection.commit()
+
+    @contextmanager
+    def folding_if_free(self) -> Iterator[Repository | None]:
+        with self._connection() as connection:
+            is_free = connection.begin_fold(self.experiment, wait=False)
+            yield Repository(connection, self.experiment) if is_free else None
+            connection.commit()
 
     def purge(self) -> None:
         with self._connection() as connection:
             connection.purge()
 
     def close(self) -> None:
-        """Closes the idle connections. A store on disk reconnects if it is used again."""
-        while connection := self._take_idle():
-            connection.close()
+        """Closes the idle connections. The store reconnects if it is used again."""
+        with self._returned:
+            self._close_idle()
+
+    def _is_idle(self) -> bool:
+        return not self._lent
+
+    def _close_idle(self) -> None:
+        # A database in memory is its connection, and lasts as long as this object.
+        while self._idle and not self.in_memory:
+            self._idle.pop().close()
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
-        with self._turn:
-            connection = self._take_idle() or self._new_connection()
-            broken = False
-            try:
-                yield connection
-            except UnavailableError:
-                broken = not self.in_memory
-                raise
-            finally:
-                if broken or len(self._idle) >= _IDLE_CONNECTIONS:
+        with self._returned:
+            while self.in_memory and self._lent:
+                self._returned.wait()
+            self._lent += 1
+            connection = self._idle.pop() if self._idle else None
+        try:
+            connection = connection or self._new_connection()
+            yield connection
+        except BaseException as error:
+            if connection:
+                connection.rollback()
+                if isinstance(error, UnavailableError) and not self.in_memory:
                     connection.close()
-                else:
-                    self._idle.append(connection)
+                    connection = None
+            raise
+        finally:
+            with self._returned:
+                self._lent -= 1
+                self._idle += [connection] if connection else []
+                if len(self._idle) > _IDLE_CONNECTIONS:
+                    self._idle.pop(0).close()
+                self._returned.notify()
 
     def _new_connection(self) -> Connection:
+        connection = None
         try:
             connection = self._connect()
-        except InputError as error:
+            migrate(connection)
+        except BaseException as error:
+            if connection:
+                connection.close()
             # A store that once opened was not mistyped: it has gone away, and may come back.
-            raise UnavailableError(str(error)) if self._has_opened else error from None
+            if isinstance(error, InputError) and self._has_opened:
+                raise UnavailableError(str(error)) from None
+            raise
         self._has_opened = True
         return connection
 
-    def _take_idle(self) -> Connection | None:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return None
 
-
-def _connector(location: str, experiment: str) -> Callable[[], Connection]:
+def _connector(location: str) -> Callable[[], Connection]:
     if not is_url(location):
-        return SqliteFile(location).connect
+        from interleave.stores.sqlite import SqliteFile
+
+        return SqliteFile(None if location == MEMORY else location).connect
     if not location.startswith(("postgresql://", "postgres://")):
         raise InputError("store must be a file path, a postgresql:// URL or ':memory:'")
     try:
         from interleave.stores.postgres import PostgresConnection
     except ImportError:
         raise missing_extra("A PostgreSQL store", "postgres") from None
-    return partial(PostgresConnection, location, experiment)
+    return partial(PostgresConnection, location)
 
 
-_ON_DISK: weakref.WeakSet[Store] = weakref.WeakSet()
+_STORES: weakref.WeakSet[Store] = weakref.WeakSet()
+_held_for_fork: list[Store] = []
 
 
-def _close_all() -> None:
-    for store in list(_ON_DISK):
-        store.close()
+def _before_fork() -> None:
+    """A connection that crosses a fork, as under gunicorn --preload, corrupts either database."""
+    for store in list(_STORES):
+        store._returned.acquire()
+        _held_for_fork.append(store)
+        store._returned.wait_for(store._is_idle, _FORK_TIMEOUT)
+        store._close_idle()
 
 
-# A connection that crosses a fork, as under gunicorn --preload, corrupts either database.
-os.register_at_fork(before=_close_all)
+def _after_fork(in_child: bool) -> None:
+    while _held_for_fork:
+        store = _held_for_fork.pop()
+        if in_child:
+            store._returned, store._lent = threading.Condition(threading.Lock()), 0
+        else:
+            store._returned.notify()
+            store._returned.release()
+
+
+os.register_at_fork(
+    before=_before_fork,
+    after_in_parent=partial(_after_fork, in_child=False),
+    after_in_child=partial(_after_fork, in_child=True),
+)

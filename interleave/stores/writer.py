@@ -1,81 +1,127 @@
-"""An experiment's door to its store: batched writes, and a nearly current copy of the tallies."""
+"""Lets waiting requests share one commit, and keeps a stuck store from holding them."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+import os
+import threading
+from collections.abc import Callable
+from datetime import datetime
+from itertools import takewhile
+from typing import Any, TypeVar
 
-from interleave.statistics.rules import Rules
-from interleave.statistics.tallies import Counts, QueryTally, Snapshot, Tallies
-from interleave.stores import repository
-from interleave.stores.batch import Batch, Job, Look
-from interleave.stores.group_commit import GroupCommit
+from interleave.errors import UnavailableError
+from interleave.stores.admission import Batch, Job, Look
 from interleave.stores.state import State
 from interleave.stores.store import Store
-from interleave.stores.transaction import Transaction
+
+_LARGEST_BATCH = 256
+_IDLE_SECONDS = 2.0
+
+T = TypeVar("T")
 
 
-class Journal:
-    def __init__(self, store: Store, name: str, rules: Rules, fingerprints: Mapping[str, str]):
+class _Waiter:
+    __slots__ = ("done", "job", "result")
+
+    def __init__(self, job: Job[Any]) -> None:
+        self.job = job
+        self.result: Any = None
+        self.done = threading.Lock()  # several times cheaper than an Event
+        self.done.acquire()
+
+
+class Writer:
+    """One thread runs the jobs in batches. A store in memory cannot stall, so it needs none."""
+
+    def __init__(self, store: Store, clock: Callable[[], datetime]) -> None:
         self._store = store
-        self._name = name
-        self._rules = rules
-        self._fingerprints = fingerprints
-        self._commits = GroupCommit(self._work, inline=store.in_memory)
-        # What the latest batch saw. Requests read these two without a lock: they are only swapped.
+        self._clock = clock
+        # What the latest batch saw. Requests read these without a lock: they are only swapped.
         self.state = State()
-        self.recent = Tallies.current({}, fingerprints)
-        self._counts: Counts = {}
-        self._counted = (0, -1)  # the run and the number of events that `_counts` reflects
+        self.position = 0
+        self._reset()
 
-    def submit(self, job: Job, patience: float) -> Any:
-        return self._commits.submit(job, patience)
+    def _reset(self) -> None:
+        self._process = os.getpid()
+        self._changed = threading.Condition(threading.Lock())
+        self._waiting: list[_Waiter] = []
+        self._alive = self._busy = self._stalled = False
 
-    def change_state(self, change: Callable[[State], State]) -> State:
-        with self._store.writing() as transaction:
-            state = change(repository.state_in(transaction.get([repository.STATE])))
-            state.revision += 1
-            transaction.put({repository.STATE: repository.as_json(state)})
-        self.state = state
-        return state
+    def submit(self, job: Job[T], timeout: float) -> T:
+        """Returns once the job's events are on disk."""
+        if self._process != os.getpid():
+            self._reset()  # threads do not survive a fork
+        waiter = _Waiter(job)
+        if self._store.in_memory:
+            with self._changed:
+                self._commit([waiter], isinstance(job, Look), take=False)
+        else:
+            self._hand_over(waiter, timeout)
+        if isinstance(waiter.result, Exception):
+            raise waiter.result
+        result: T = waiter.result
+        return result
 
-    def read(self) -> tuple[Tallies, list[QueryTally]]:
-        """The tallies as of the latest commit on any server."""
-        with self._store.reading() as transaction:
-            state = repository.state_in(transaction.get([repository.STATE]))
-            counts = repository.read_counts(transaction, state.run)
-            queries = repository.read_queries(
-                transaction, state.run, self._fingerprints, self._rules.goal
-            )
-        return Tallies.current(counts, self._fingerprints, state.started, state.latest), queries
+    def _hand_over(self, waiter: _Waiter, timeout: float) -> None:
+        with self._changed:
+            if self._stalled and self._busy:
+                raise UnavailableError("the store is not answering")
+            self._waiting.append(waiter)
+            if not self._alive:
+                threading.Thread(target=self._drain, name="interleave-writer", daemon=True).start()
+                self._alive = True
+            elif not self._busy:
+                self._changed.notify()
+        if not waiter.done.acquire(timeout=timeout):
+            with self._changed:
+                self._stalled = True
+                if waiter in self._waiting:
+                    self._waiting.remove(waiter)
+            raise UnavailableError(f"the store did not answer within {timeout:g} s")
 
-    def history(self) -> list[Snapshot]:
-        with self._store.reading() as transaction:
-            state = repository.state_in(transaction.get([repository.STATE]))
-            return [
-                Snapshot(time, Tallies.current(counts, self._fingerprints))
-                for time, counts in repository.read_history(transaction, state.run)
-            ]
+    def _drain(self) -> None:
+        while (only_looks := self._await_jobs()) is not None:
+            waiters: list[_Waiter] = []
+            self._attempt(waiters, only_looks, take=True)
+            self._busy = False
+            for waiter in waiters:
+                waiter.done.release()
 
-    def _work(self, jobs: list[Job], latecomers: Callable[[], list[Job]] = list) -> list[object]:
-        only_looks = all(isinstance(job, Look) for job in jobs)
-        with self._store.reading() if only_looks else self._store.writing() as transaction:
-            jobs = jobs if only_looks else jobs + latecomers()
-            batch = Batch(transaction, self._name, self._rules, jobs)
-            results: list[object] = [batch.run(job) for job in jobs]
+    def _await_jobs(self) -> bool | None:
+        """Whether they only read. None ends the thread, so that none is left behind."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting, _IDLE_SECONDS)
+            self._alive = self._busy = bool(self._waiting)
+            return all(type(each.job) is Look for each in self._waiting) if self._alive else None
+
+    def _attempt(self, waiters: list[_Waiter], only_looks: bool, take: bool) -> None:
+        try:
+            self._commit(waiters, only_looks, take)
+            self._stalled = False
+        except Exception as error:
+            if take and not waiters:
+                waiters += self._take(only_looks)
+            if len(waiters) > 1 and not isinstance(error, UnavailableError):
+                for waiter in waiters:  # one bad job must not sink the rest
+                    self._attempt([waiter], only_looks, take=False)
+                return
+            for waiter in waiters:
+                waiter.result = error
+
+    def _commit(self, waiters: list[_Waiter], only_looks: bool, take: bool) -> None:
+        store = self._store
+        with store.reading() if only_looks else store.appending() as repository:
+            if take:  # only now, so that a job whose caller gave up meanwhile is never logged
+                waiters += self._take(only_looks)
+            jobs = [waiter.job for waiter in waiters]
+            batch = Batch(repository, store.experiment, self._clock(), jobs)
+            for waiter in waiters:
+                waiter.result = batch.run(waiter.job)
             batch.save()
-            changes = self._changed_counts(transaction, batch.state)
-        self.state = state = batch.state
-        if changes is not None:
-            self._counts = self._counts | changes if self._counted[0] == state.run else changes
-            self._counted = state.run, state.events
-            self.recent = Tallies.current(self._counts, self._fingerprints)
-        return results
+        self.state, self.position = batch.state, batch.position
 
-    def _changed_counts(self, transaction: Transaction, state: State) -> Counts | None:
-        """None while the copy is good enough: a policy loses little by lagging 1% of the events."""
-        run, events = self._counted
-        if run != state.run:
-            return repository.read_counts(transaction, state.run)
-        lag = max(1, min(state.searches // 100, 1000), len(self._counts) // 50)
-        if state.events - events < lag:
-            return None
-        return repository.read_counts(transaction, run, events)
+    def _take(self, only_looks: bool) -> list[_Waiter]:
+        with self._changed:
+            taken = self._waiting[:_LARGEST_BATCH]
+            if only_looks:
+                taken = list(takewhile(lambda each: type(each.job) is Look, taken))
+            del self._waiting[: len(taken)]
+            return taken

@@ -69,7 +69,7 @@ def test_the_commands_read_the_store_beside_the_config(tmp_path):
     )
     assert "home" in saved.read_text()
     lines = run_command("export", config, "home").stdout.splitlines()
-    assert [json.loads(line)["type"] for line in lines] == ["search", "click"]
+    assert [json.loads(line)["type"] for line in lines] == ["setup", "search", "click"]
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 import json
 import random
 
+import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from interleave import InputError
-from interleave.evidence.fold import Ledger, Thread, tally_log
-from interleave.stores import batch
-from interleave.stores.repository import read_event
+from interleave.evidence.fold import Change, Fold, tally_log
+from interleave.evidence.registry import LogEvent
+from interleave.statistics.rules import Rules
+from interleave.stores import admission
 
 
 def votes(experiment):
@@ -17,7 +19,8 @@ def votes(experiment):
 
 
 def log_of(experiment):
-    return [read_event(line) for line in experiment.export()]
+    """The searches and their feedback."""
+    return [msgspec.json.decode(line, type=LogEvent) for line in experiment.export()][1:]
 
 
 def test_clicks_become_a_win_a_loss_or_a_tie(make):
@@ -51,11 +54,11 @@ def test_a_click_ahead_of_its_search_counts_once_the_search_is_there(make):
     experiment = make()
     experiment.click(experiment.search("q", user="u").id, "a0")
     search, click = log_of(experiment)
-    ledger = Ledger()
-    ledger.post([Thread([], [click])])
-    assert ledger.counts[1] == {("orphans", "", "", "", ""): 1}
-    ledger.post([Thread([click], [click, search])])
-    assert {key: n for key, n in ledger.counts[1].items() if n} == experiment.tallies().counts
+    fold = Fold()
+    fold.add([Change([], [click])])
+    assert fold.counts[1] == {("orphans", "", "", "", ""): 1}
+    fold.add([Change([click], [click, search])])
+    assert {key: n for key, n in fold.counts[1].items() if n} == experiment.tallies().counts
 
 
 def test_orphans_and_strays_earn_nothing_and_are_counted(make):
@@ -68,7 +71,7 @@ def test_orphans_and_strays_earn_nothing_and_are_counted(make):
 
 
 def test_orphans_cannot_fill_the_store(make, monkeypatch):
-    monkeypatch.setattr(batch, "MAX_ORPHANS", 5)
+    monkeypatch.setattr(admission, "MAX_ORPHANS", 5)
     experiment = make()
     junk = [{"type": "click", "search": f"junk{n}", "doc": "a0"} for n in range(20)]
     assert experiment.record(junk) == 5
@@ -80,7 +83,7 @@ def test_one_search_holds_a_bounded_number_of_events(make):
     experiment = make()
     page = experiment.search("q")
     junk = [{"type": "click", "search": page.id, "doc": f"junk{n}"} for n in range(600)]
-    assert experiment.record(junk) == batch.MAX_FOLLOW_UPS
+    assert experiment.record(junk) == admission.MAX_FOLLOW_UPS
 
 
 def test_one_user_who_reloads_and_clicks_500_times_is_one_vote(make):
@@ -192,7 +195,7 @@ def test_a_bad_event_is_named_and_its_whole_batch_changes_nothing(make, bad, nam
 def test_actions_and_segments_are_bounded(make):
     experiment = make()
     pages = [experiment.search("q", segment=f"s{n}") for n in range(60)]
-    for n in range(batch.MAX_ACTIONS):
+    for n in range(admission.MAX_ACTIONS):
         experiment.click(pages[0].id, "a0", action=f"action{n}")
     with pytest.raises(InputError, match="one too many"):
         experiment.click(pages[0].id, "a0", action="another")
@@ -247,10 +250,13 @@ def test_the_log_holds_what_another_system_needs(make):
     experiment = make()
     page = experiment.search("red shoes", user="u1", k=4, segment="phone")
     experiment.click(page.id, "a0")
-    search, click = map(json.loads, experiment.export())
+    setup, search, click = map(json.loads, experiment.export())
     assert {"version", "method", "rankings", "weights", "chance"} < search.keys()
     assert [
         search[key] for key in ("type", "id", "experiment", "user", "query", "docs", "teams")
     ] == [*("search", page.id, "home", "u1", "red shoes", page.docs, page.teams)]
+    assert setup["rules"] == search["rules"] and len(search["rules"]) == len(
+        Rules.__struct_fields__
+    )
     assert (click["search"], click["doc"]) == (page.id, "a0")
     assert click["time"] > search["time"]

@@ -1,8 +1,12 @@
 import json
-import sqlite3
 from contextlib import closing
 
-from interleave.stores import maintenance
+import msgspec
+
+from interleave.evidence.registry import LogEvent
+from interleave.stores import checkpoints, follower
+from interleave.stores.state import State
+from interleave.stores.store import Store
 from testbed.commands import run_command
 
 
@@ -33,7 +37,7 @@ def test_the_forget_command_leaves_no_bytes_in_any_experiment(make, tmp_path):
         experiment = make(name=name, store=tmp_path / "interleave.db")
         for n in range(30):
             page = experiment.search(
-                "rash" if n % 9 else "hats", user="ada@example" if n % 9 else n
+                f"rash {n}" if n % 9 else "hats", user="ada@example" if n % 9 else n
             )
             experiment.click(page.id, "a0")
     result = run_command("forget", config, "ada@example", "--json")
@@ -43,14 +47,16 @@ def test_the_forget_command_leaves_no_bytes_in_any_experiment(make, tmp_path):
 
 
 def test_a_rebuild_mends_damaged_tallies(make, tmp_path, monkeypatch):
-    monkeypatch.setattr(maintenance, "_CHUNK", 7)
+    monkeypatch.setattr(follower, "_CHUNK", 7)
     experiment = make(store=tmp_path / "s.db")
     pages = [experiment.search(f"q{n}", user=n % 2) for n in range(25)]
     for page in pages:
         experiment.click(page.id, page.docs[0])
     before = experiment.report().to_dict()
-    with closing(sqlite3.connect(tmp_path / "s.db")) as database, database:
-        database.execute("UPDATE interleave_tallies SET value = value + 1")
+    with closing(Store(str(tmp_path / "s.db"), "home")) as store, store.folding() as repository:
+        damaged = checkpoints.load(repository, 1)
+        damaged.counts = {key: value + 1 for key, value in damaged.counts.items()}
+        checkpoints.save(repository, damaged.position, [damaged])
     assert not experiment.rebuild()
     assert experiment.report().to_dict() == before
 
@@ -63,3 +69,43 @@ def test_history_is_dense_at_first_and_then_sparse(make):
     assert sizes[:3] == [10, 20, 30]
     assert sizes == sorted(sizes)
     assert len(sizes) < 40 and sizes[-1] > 900
+
+
+def test_the_log_holds_every_control_and_each_runs_rules(make, shared_store):
+    experiment = make(store=shared_store, alpha=0.01)
+    experiment.search("q", user="u")
+    experiment.pause()
+    experiment.promote("b")
+    experiment.resume()
+    experiment.set_traffic(0.5)
+    experiment.forget("u")
+    experiment.restart()
+    experiment.promote("a")
+    log = [json.loads(line) for line in experiment.export()]
+    assert [event.get("action", event["type"]) for event in log] == [
+        *("setup", "search", "pause", "promote", "resume", "traffic", "forget", "restart"),
+        *("setup", "promote"),
+    ]
+    assert [(e.get("run", 1), e["rules"]["alpha"]) for e in log if e["type"] == "setup"] == [
+        (1, 0.01),
+        (2, 0.01),
+    ]
+    state = State()
+    for event in log:
+        state = state.after(msgspec.convert(event, LogEvent))
+    assert (state.run, state.promoted, state.traffic) == (2, "a", (0.5, 1.0))
+
+
+def test_opening_an_experiment_logs_nothing(make, tmp_path):
+    make(store=tmp_path / "s.db").search("q")
+    reader = make(store=tmp_path / "s.db", policy="rucb")
+    reader.report()
+    assert len(list(make(store=tmp_path / "s.db").export())) == 2
+
+
+def test_no_request_waits_for_the_fold(make, shared_store):
+    experiment = make(store=shared_store, seed=None)
+    with closing(Store(shared_store, "home")) as store, store.folding():
+        for user in range(20):
+            experiment.click(experiment.search("q", user=user).id, "a0")
+    assert experiment.report().pairs[0].wins == 20

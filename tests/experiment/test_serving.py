@@ -5,8 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from interleave import Experiment, InputError, UnavailableError
-from interleave.stores.batch import ASSIGNMENT_PREFIX
-from interleave.stores.repository import starting_with
 
 FOUR = {name: [f"{name}{n}" for n in range(60)] for name in "abcd"}
 
@@ -59,14 +57,11 @@ def test_simultaneous_repeats_get_the_same_page(make, tmp_path):
     assert len({tuple(page.docs) for page in pages}) == 1
 
 
-def test_expired_assignments_are_deleted(make, advance):
-    experiment = make()
-    for user in range(20):
-        experiment.search("q", user=user)
-    advance(hours=2)
-    experiment.search("q", user="new")
-    with experiment._store.reading() as transaction:
-        assert len(transaction.between(*starting_with(ASSIGNMENT_PREFIX))) == 1
+def test_select_repeats_its_choice_on_any_server(make, shared_store):
+    one, two = make(FOUR, store=shared_store), make(FOUR, store=shared_store, seed=1)
+    chosen = [one.select("q", user=user).rankers for user in range(8)]
+    assert [two.select("q", user=user).rankers for user in range(8)] == chosen
+    assert [two.search("q", user=user).rankers for user in range(8)] == chosen
 
 
 @pytest.mark.parametrize("user", [None, "u"])
@@ -163,7 +158,8 @@ def test_a_sorted_search_bypasses_the_experiment(make):
     experiment = make(control="b")
     page = experiment.search("q", sort="price")
     experiment.click(page.id, "b0")
-    assert (page.docs, list(experiment.export())) == (FOUR["b"][:10], [])
+    assert (page.docs, experiment.report().searches) == (FOUR["b"][:10], 0)
+    assert b'click","time' not in b"".join(experiment.export())
 
 
 def test_traffic_enrols_a_stable_share_of_users(make):
@@ -194,7 +190,7 @@ def test_controls_reach_every_server_at_once(make, shared_store):
         assert two.search("q", user="u").rankers == expected
     two.click(earlier.id, "a0")
     [pair] = one.report().pairs
-    assert (pair.searches, pair.wins, one.tallies().count("orphans")) == (2, 0, 0)
+    assert (pair.searches, pair.wins, one.tallies().count("orphans")) == (1, 0, 0)
 
 
 def test_a_changed_ranker_starts_afresh_and_says_so(make, tmp_path):

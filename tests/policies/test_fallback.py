@@ -6,7 +6,7 @@ import pytest
 
 import interleave
 from interleave.policies.base import PolicySetup
-from interleave.policies.fallback import SupervisedPolicy
+from interleave.policies.fallback import FallbackPolicy
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
 
@@ -21,7 +21,7 @@ def tallies_of(failed, answered=0):
 
 def test_a_detour_logs_its_own_chances_and_ends_when_the_ranker_answers():
     setup = PolicySetup(RANKERS, Rules(feedback="reward"), parameters={"explore": 0})
-    policy = SupervisedPolicy("ucb1", setup)
+    policy = FallbackPolicy("ucb1", setup)
 
     def choices(tallies):
         return [policy.choose(tallies, seed, "") for seed in range(300)]

@@ -45,7 +45,7 @@ def test_the_loop_over_http_shows_no_team_to_the_searcher(client):
     assert client.post(f"{HOME}/events", json=[click(merged["id"])] * 2).json == {"accepted": 2}
     assert client.get(f"{HOME}/report").json["pairs"][0]["losses"] == 2
     assert client.get(f"{HOME}/searches/{found['id']}").json["margins"]["b"] > 0
-    assert len(client.get(f"{HOME}/export").data.splitlines()) == 4
+    assert len(client.get(f"{HOME}/export").data.splitlines()) == 5
 
 
 def test_controls_reply_with_the_new_state(client):

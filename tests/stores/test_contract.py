@@ -3,10 +3,13 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
 from interleave import InputError
+from interleave.evidence.clicks import Click
+from interleave.stores.rows import search_key, to_row
 from interleave.stores.store import Store
 
 
@@ -20,83 +23,99 @@ def store(request, tmp_path):
         yield store
 
 
+def click(search, number=0):
+    return Click(search=search, doc=f"d{number}", time=datetime(2027, 1, 1, tzinfo=UTC))
+
+
+def append(store, events, request=None):
+    with store.appending() as repository:
+        first = repository.head().position + 1
+        repository.append(to_row(at, event, request) for at, event in enumerate(events, first))
+
+
 def test_the_log_keeps_its_order_over_many_statements(store):
-    rows = [(f"s{n % 7}", f"event {n}") for n in range(1200)]
-    with store.writing() as transaction:
-        transaction.append(rows)
-    with store.reading() as transaction:
-        head = transaction.events_after(0, 700)
-        tail = transaction.events_after(head[-1][0], 700)
-        thread = transaction.events_of(["s3", "unknown"])
-    assert [body for _, body in head + tail] == [body for _, body in rows]
-    assert [body for _, body in thread] == [body for search, body in rows if search == "s3"]
+    events = [click(f"s{n % 7}", n) for n in range(1200)]
+    append(store, events)
+    with store.reading() as repository:
+        assert repository.events_after(0, 700) + repository.events_after(700, 700) == events
+        assert repository.events_of(["s3", "unknown"]) == {"s3": events[3::7], "unknown": []}
+        assert repository.events_of(["s3"], until=11) == {"s3": events[3:11:7]}
+
+
+def test_searches_whose_keys_collide_stay_apart(store):
+    assert search_key("plumless") == search_key("buckeroo")
+    append(store, [click("plumless"), click("buckeroo")])
+    with store.reading() as repository:
+        assert repository.events_of(["plumless"]) == {"plumless": [click("plumless")]}
+
+
+def test_the_log_is_found_by_user_and_request(store):
+    for number, request in enumerate([b"ada-q1", b"ada-q1", b"ada\xff\x00", b"bob-q1"]):
+        append(store, [click("s", number)], request)
+    with store.reading() as repository:
+        assert list(repository.events_by(b"ada")) == [1, 2, 3]
+        assert repository.latest_of([b"ada-q1", b"eve"], 0) == {b"ada-q1": click("s", 1)}
+        assert repository.latest_of([b"ada-q1"], 2**60) == {}
 
 
 def test_a_failed_transaction_leaves_nothing(store):
-    with pytest.raises(KeyError), store.writing() as transaction:
-        transaction.append([("s", "event")])
-        transaction.put({"key": "value"})
+    with pytest.raises(KeyError), store.appending() as repository:
+        repository.append([to_row(1, click("s"))])
+        repository.put({"key": b"value"})
         raise KeyError
-    with store.writing() as transaction:
-        assert (transaction.events_after(0, 9), transaction.get(["key"])) == ([], {})
+    with pytest.raises(KeyError), store.folding() as repository, repository.saving():
+        repository.put({"key": b"value"})
+        raise KeyError
+    with store.appending() as repository:
+        assert (repository.events_after(0, 9), repository.get("key")) == ([], {})
 
 
-def test_records_sort_by_their_bytes_and_stay_text(store):
-    with store.writing() as transaction:
-        transaction.put({"a/b": "old", "a/B": "'); DROP TABLE ?", "a/é": "%s $1", "b": "out"})
-        transaction.put({"a/b": "new"})
-        found = transaction.between("a/", "a0")
-        transaction.delete(["a/b"])
-        assert list(found.items()) == [
-            ("a/B", "'); DROP TABLE ?"),
-            ("a/b", "new"),
-            ("a/é", "%s $1"),
-        ]
-        assert transaction.get(["a/b", "b"]) == {"b": "out"}
-
-
-def test_tallies_add_up_per_run_and_tell_what_changed(store):
-    with store.writing() as transaction:
-        transaction.add_to_tallies([(1, "x", 2**40, 1), (1, "y", 1, 1), (2, "x", 9, 1)])
-        transaction.add_to_tallies([(1, "x", -1, 2)])
-        assert dict(transaction.tallies(1)) == {"x": 2**40 - 1, "y": 1}
-        assert dict(transaction.tallies(1, changed_after=1)) == {"x": 2**40 - 1}
+def test_checkpoints_sort_by_their_bytes_and_stay_text(store):
+    with store.appending() as repository:
+        repository.put({"a/b": b"old", "a/B": b"'); DROP TABLE ?", "a/c": b"%s $1", "b": b"out"})
+        repository.put({"a/b": b"new"})
+        assert repository.get_all("a/") == [b"'); DROP TABLE ?", b"new", b"%s $1"]
 
 
 def test_queries_rank_by_margin_then_text_and_leave_when_empty(store):
-    rows = [
-        ("l", query, 1, margin) for query, margin in zip("abcde", (5, 9, 5, -1, -3), strict=True)
-    ]
-    with store.writing() as transaction:
-        transaction.add_to_queries(rows)
-        assert [row[0] for row in transaction.extreme_queries("l", 2)] == ["b", "a", "e", "d"]
-        transaction.add_to_queries([("l", "b", -1, -9)])
-        assert [row[0] for row in transaction.extreme_queries("l", 9)] == ["a", "c", "e", "d"]
+    among = (1, "bm25", "click")
+    sums = {(*among, q): (1, margin) for q, margin in zip("abcde", (5, 9, 5, -1, -3), strict=True)}
+    with store.appending() as repository:
+        repository.add_to_queries(sums)
+        assert [row[0] for row in repository.extreme_queries(among, 2)] == ["b", "a", "e", "d"]
+        repository.add_to_queries({(*among, "b"): (-1, -9)})
+        assert [row[0] for row in repository.extreme_queries(among, 9)] == ["a", "c", "e", "d"]
 
 
-def test_writers_take_turns(store):
-    def increment(_):
-        with store.writing() as transaction:
-            transaction.put({"n": str(int(transaction.get(["n"]).get("n", 0)) + 1)})
-
+def test_writers_take_turns_so_positions_have_no_gaps(store):
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(increment, range(60)))
-    with store.reading() as transaction:
-        assert transaction.get(["n"]) == {"n": "60"}
+        list(pool.map(lambda number: append(store, [click("s", number)]), range(60)))
+    with store.reading() as repository:
+        assert len(repository.events_after(0, 60)) == repository.head().position == 60
+
+
+def test_one_server_folds_at_a_time_while_others_append(shared_store):
+    with closing(Store(shared_store, "home")) as one, closing(Store(shared_store, "home")) as two:
+        with one.folding(), two.folding_if_free() as refused:
+            append(two, [click("s")])
+        with two.folding_if_free() as granted:
+            assert (refused, granted.head().position) == (None, 1)
 
 
 def test_experiments_do_not_see_each_other(shared_store):
-    with closing(Store(shared_store, "one")) as one, one.writing() as transaction:
-        transaction.append([("s", "event")])
-        transaction.put({"key": "value"})
-    with closing(Store(shared_store, "two")) as two, two.reading() as transaction:
-        assert (transaction.events_of(["s"]), transaction.get(["key"])) == ([], {})
-        assert transaction.experiments_with("key") == ["one"]
+    with closing(Store(shared_store, "one")) as one:
+        append(one, [click("s")], b"ada")
+        with one.appending() as repository:
+            repository.put({"state": b"{}"})
+    with closing(Store(shared_store, "two")) as two, two.reading() as repository:
+        assert (repository.events_of(["s"]), repository.get("state")) == ({"s": []}, {})
+        assert (repository.events_by(b"ada"), repository.latest_of([b"ada"], 0)) == ({}, {})
+        assert repository.experiments() == ["one"]
 
 
 def open_and_read(location):
-    with closing(Store(str(location), "home")) as store, store.reading() as transaction:
-        return transaction.get(["key"])
+    with closing(Store(str(location), "home")) as store:
+        store.open()
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from interleave.errors import InputError
 from interleave.evidence.events import LOG_VERSION, MAX_RESULTS, Search
+from interleave.evidence.log_1 import with_full_rules
 from interleave.evidence.registry import FEEDBACK, kind_of
 from interleave.offline.readers.files import count_broken_lines
 from interleave.offline.readers.logs import MAX_SETUPS
@@ -86,7 +87,7 @@ def load_lines(source: Source, interleaved: bool = True) -> list[Kind]:
             THEN {_joined(details)} END AS detail
         FROM (SELECT *, nullif(if(type = 'search', id, search), '') AS key,
             {instant("time")} AS micros, CAST(json_array_length(docs) AS INT) AS length
-            FROM records) AS record""",
+            FROM records WHERE coalesce(type, '') NOT IN ('setup', 'control')) AS record""",
     )
     survey = db.rows(
         f"SELECT kind, fault, count(*), min(seq) FROM lines GROUP BY ALL LIMIT {MAX_SETUPS + 1}"
@@ -153,7 +154,8 @@ def _read_setup(given: dict[str, str], run: int, version: int) -> Search:
             except (ValueError, RecursionError):
                 fields[key] = given[key]
     try:
-        setup = convert(fields, Search)
+        is_old = version == 1 and isinstance(fields.get("rules", {}), dict)
+        setup = convert(with_full_rules(fields) if is_old else fields, Search)
         kind_of(setup.rules.feedback)
     except InputError as error:
         raise _UnusableError(f"the search is malformed ({error})") from None

@@ -10,7 +10,7 @@ import msgspec
 from interleave.errors import InputError
 from interleave.evidence.clicks import Click
 from interleave.evidence.events import FollowUp, NextPage, Search, Shown
-from interleave.evidence.fold import Ledger, Thread
+from interleave.evidence.fold import Change, Fold
 from interleave.evidence.registry import FEEDBACK, kind_of
 from interleave.offline.readers.event_lines import CHANCE, MARK
 from interleave.offline.readers.event_log import EventLog
@@ -24,20 +24,20 @@ _CHANCES = msgspec.json.Decoder(dict[str, float | None])
 _IDS = msgspec.json.Decoder(list[str | int | None] | None)
 
 
-def fold_log(tally: BulkTally) -> Ledger:
+def fold_log(tally: BulkTally) -> Fold:
     """Gives what depends on a page's feedback, and the votes."""
-    ledger = Ledger()
-    batch: list[Thread] = []
+    fold = Fold()
+    batch: list[Change] = []
     last_user = None
     for order, (search, follow_ups) in enumerate(_searches(tally)):
         if len(batch) >= _BATCH and (search.user is None or search.user != last_user):
-            ledger.post(batch)
+            fold.add(batch)
             batch.clear()
-            ledger.votes.clear()
+            fold.votes.clear()
         last_user = search.user
-        batch.append(Thread((), [search, *follow_ups], order))
-    ledger.post(batch)
-    return ledger
+        batch.append(Change((), [search, *follow_ups], order))
+    fold.add(batch)
+    return fold
 
 
 def _searches(tally: BulkTally) -> Iterator[tuple[Search, list[FollowUp]]]:

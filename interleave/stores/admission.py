@@ -1,0 +1,213 @@
+"""Decides what one commit appends to the log. It scores nothing: the fold does that later."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from interleave.errors import InputError
+from interleave.evidence.events import (
+    Assignment,
+    Event,
+    FollowUp,
+    Search,
+    SearchEvent,
+    Shown,
+    search_of,
+)
+from interleave.evidence.fold import microseconds
+from interleave.stores.repository import STATE, Repository
+from interleave.stores.rows import Row, to_row
+from interleave.stores.state import State
+
+REPEAT_SECONDS = 1800
+MAX_ACTIONS = 20
+MAX_ORPHANS = 100_000  # per run
+MAX_FOLLOW_UPS = 500  # per search
+
+_USUAL_ACTIONS = ("click", "add_to_cart", "purchase")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SKEW = 60_000_000  # microseconds by which the servers' clocks may differ
+
+T = TypeVar("T")
+
+_read_state = lru_cache(maxsize=64)(msgspec.json.Decoder(State).decode)
+
+
+class View(NamedTuple):
+    """What the log holds that bears on one request."""
+
+    state: State
+    earlier: Search | Assignment | None = None  # what the request continues or repeats
+    events: Sequence[SearchEvent] = ()  # those of that search
+
+
+class Job(Generic[T]):
+    """What a request asks of the writer. `Batch.run` answers it with a T."""
+
+    __slots__ = ()
+
+
+@dataclass(slots=True)
+class Look(Job[View]):
+    request: bytes | None = None
+    search: str | None = None
+
+
+@dataclass(slots=True)
+class Serve(Job[View | None]):
+    """Logs a search or an assignment. If `view` is outdated, it gives a new one instead."""
+
+    request: bytes | None
+    event: Search | Assignment
+    view: View
+
+
+@dataclass(slots=True)
+class Record(Job[int]):
+    """Gives how many of the events are now in the log, having been there before or not."""
+
+    events: Sequence[FollowUp]
+
+
+@dataclass(slots=True)
+class Steer(Job[State]):
+    """Logs the setups and controls that the latest state calls for."""
+
+    events: Callable[[State], Iterable[Event]]
+
+
+class Batch:
+    def __init__(
+        self, repository: Repository, experiment: str, now: datetime, jobs: Sequence[Job[Any]]
+    ) -> None:
+        self._repository = repository
+        self._experiment = experiment
+        self.position, self._time, stored = repository.head()
+        self.state = self._stored = _read_state(stored or b"{}")
+        self._now = microseconds(now)
+        requests, searches = set(), set()
+        for job in jobs:
+            if isinstance(job, Look | Serve) and job.request:
+                requests.add(job.request)
+            if isinstance(job, Look) and job.search:
+                searches.add(job.search)
+            if isinstance(job, Record):
+                searches.update(event.search for event in job.events)
+        self._latest = repository.latest_of(requests, self._now - REPEAT_SECONDS * 1_000_000)
+        searches.update(each.id for each in self._latest.values() if isinstance(each, Search))
+        self._events = repository.events_of(searches) if searches else {}
+        self._rows: list[Row] = []
+
+    def run(self, job: Job[Any]) -> object:
+        match job:
+            case Serve():
+                return self._serve(job)
+            case Record():
+                return self._record(job.events)
+            case Look():
+                return self._look(job.request, job.search)
+            case Steer():
+                return self._steer(job.events(self.state))
+        raise TypeError(job)
+
+    def save(self) -> None:
+        self._repository.append(self._rows)
+        if self.state is not self._stored:
+            self._repository.put({STATE: msgspec.json.encode(self.state)})
+
+    def _look(self, request: bytes | None, search: str | None = None) -> View:
+        if search:
+            return View(self.state, search_of(self._events[search]), self._events[search])
+        earlier = self._latest.get(request or b"")
+        if not isinstance(earlier, Search | Assignment) or earlier.run != self.state.run:
+            return View(self.state)
+        return View(
+            self.state, earlier, self._events[earlier.id] if isinstance(earlier, Search) else ()
+        )
+
+    def _serve(self, job: Serve) -> View | None:
+        event, view = job.event, self._look(job.request)
+        is_selected = isinstance(view.earlier, Assignment) and view.earlier.seed == event.seed
+        is_news = view.earlier not in (None, job.view.earlier) and not is_selected
+        if is_news or job.view.state.revision != self.state.revision:
+            return view
+        if isinstance(event, Search):
+            self._events[event.id] = [event]
+            if event.segment and event.segment not in self.state.segments:
+                event.segment = self.state.segment_for(event.segment)
+                segments = dict.fromkeys([*self.state.segments, event.segment])
+                self.state = replace(self.state, segments=tuple(segments))
+        if job.request:
+            self._latest[job.request] = event
+        self._admit(event, job.request)
+        return None
+
+    def _record(self, events: Sequence[FollowUp]) -> int | InputError:
+        actions = {
+            action
+            for event in events
+            if (action := getattr(event, "action", None))
+            and (search := search_of(self._events[event.search]))
+            and action != search.rules.goal
+        }.difference(self.state.actions, _USUAL_ACTIONS)
+        if len(self.state.actions) + len(actions) > MAX_ACTIONS:
+            return InputError(
+                f"action: {min(actions)!r} is one too many; an experiment counts at most "
+                f"{MAX_ACTIONS} actions besides its goal and {', '.join(_USUAL_ACTIONS)}"
+            )
+        if actions:
+            self.state = replace(self.state, actions=(*self.state.actions, *sorted(actions)))
+        return sum(map(self._follow_up, events))
+
+    def _follow_up(self, event: FollowUp) -> bool:
+        known = self._events[event.search]
+        search = search_of(known)
+        if isinstance(event, Shown):
+            if search is None:
+                return False
+            displayed = set(map(str, event.docs))
+            event.docs = [doc for doc in search.docs if doc in displayed]
+            # A page is taken to be shown whole, so most of these need no room in the log.
+            is_first = not any(isinstance(earlier, Shown) for earlier in known)
+            if not event.docs or (is_first and event.docs == search.docs):
+                return True
+        if _repeats(event, known):
+            return True
+        if len(known) > MAX_FOLLOW_UPS or (search is None and self.state.orphans >= MAX_ORPHANS):
+            return False
+        if search is None:
+            self.state = replace(self.state, orphans=self.state.orphans + 1)
+        event.run = search.run if search else self.state.run
+        known.append(event)
+        self._admit(event)
+        return True
+
+    def _steer(self, events: Iterable[Event]) -> State:
+        for event in events:
+            self._admit(event)
+            self.state = self.state.after(event)
+        return self.state
+
+    def _admit(self, event: Event, request: bytes | None = None) -> None:
+        # Times go up, so that they give the order. But a stamp from a clock that was far ahead
+        # must not hold all later ones back.
+        is_close = self._now <= self._time < self._now + _SKEW
+        self._time = self._time + 1 if is_close else self._now
+        self.position += 1
+        event.time = _EPOCH + timedelta(microseconds=self._time)
+        event.experiment = self._experiment
+        self._rows.append(to_row(self.position, event, request))
+
+
+def _repeats(event: FollowUp, known: Sequence[SearchEvent]) -> bool:
+    """Whether the event says just what the latest one of its identity said."""
+    wanted = event.identity()
+    for earlier in reversed(known):
+        if isinstance(earlier, FollowUp) and earlier.identity() == wanted:
+            return getattr(earlier, event.content, None) == getattr(event, event.content, None)
+    return False

@@ -1,0 +1,28 @@
+"""The tables of a store, in SQL that both databases speak."""
+
+FORMAT_VERSION = 2
+
+# Only the log is the truth; the rest is kept from it. `{text}` sorts by its bytes.
+TABLES = (
+    """CREATE TABLE interleave_log (
+        experiment {text} NOT NULL, position BIGINT NOT NULL, time BIGINT NOT NULL,
+        type {text} NOT NULL, search BIGINT, request {bytes}, body {bytes} NOT NULL,
+        PRIMARY KEY (experiment, position))""",
+    "CREATE INDEX interleave_log_by_search ON interleave_log (search)",
+    """CREATE INDEX interleave_log_by_user
+        ON interleave_log (request, time) WHERE request IS NOT NULL""",
+    """CREATE INDEX interleave_log_by_time
+        ON interleave_log (experiment, time) WHERE type = 'search'""",
+    """CREATE TABLE interleave_checkpoints (
+        experiment {text}, key {text}, value {bytes} NOT NULL, PRIMARY KEY (experiment, key))""",
+    """CREATE TABLE interleave_votes (
+        experiment {text}, key {bytes}, value {bytes} NOT NULL,
+        PRIMARY KEY (experiment, key)) {clustered}""",
+    """CREATE TABLE interleave_margins (
+        experiment {text}, list BIGINT, query {text}, searches BIGINT NOT NULL,
+        margin BIGINT NOT NULL, PRIMARY KEY (experiment, list, query)) {clustered}""",
+    """CREATE INDEX interleave_best_margins
+        ON interleave_margins (experiment, list, margin DESC, query) WHERE margin > 0""",
+    """CREATE INDEX interleave_worst_margins
+        ON interleave_margins (experiment, list, margin, query) WHERE margin < 0""",
+)
