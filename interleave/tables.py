@@ -9,7 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from os import PathLike, fspath
 from typing import NamedTuple, TextIO
 
@@ -19,6 +19,7 @@ FilePath = str | PathLike[str]
 
 _SEPARATORS = "\t;,|"  # a draw goes to the earliest, because a comma may be a decimal mark
 _SAMPLE_LINES = 200
+_CODE_FENCE = ["```"]  # it ends a table that was pasted from Markdown
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?%?", re.IGNORECASE)
 
 
@@ -67,9 +68,13 @@ def read_rows(path: FilePath, columns: Collection[str] = ()) -> Iterator[Row]:
     """The table's rows, its header first if it has one, without title rows and empty rows."""
     layout = find_layout(path, columns)
     with open_text(path) as file:
-        for row in _rows(file, layout.separator):
-            if row.line >= layout.first.line and any(row.cells):
+        row = layout.first
+        # Empty lines are added, because only a quote that is still open would take them in.
+        for row in _rows(chain(file, ("\n", "\n")), layout.separator):
+            if row.line >= layout.first.line and any(row.cells) and row.cells != _CODE_FENCE:
                 yield _trimmed(row)
+    if row.cells:
+        raise InputError(f"{path}, line {row.line}: a quote opens and is not closed")
 
 
 def column_key(name: str) -> str:

@@ -10,7 +10,8 @@ from interleave.errors import InputError, unknown
 from interleave.evidence.clicks import KIND as CLICKS
 from interleave.evidence.health.checks import Check
 from interleave.evidence.registry import kind_of
-from interleave.offline.database import MEMORY_MB, open_database
+from interleave.offline.backends import open_database
+from interleave.offline.database import MEMORY_MB
 from interleave.offline.readers.flat_log import FlatLog
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skipped, Skips, describe

@@ -3,7 +3,7 @@
 import glob
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,6 +16,7 @@ Row = tuple[Any, ...]
 
 MEMORY_MB = 1200  # for DuckDB's tables and operators; the whole process then stays within 2 GB
 _MB_PER_THREAD = 150
+_UNREADABLE = duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException
 
 _SPARK_DIALECT = """
 SET TimeZone = 'UTC';
@@ -69,8 +70,8 @@ class Database(ABC):
         """Every field as text, lists and objects as JSON. A broken line is all nulls."""
 
     @abstractmethod
-    def read_csv(self, name: str, file: str, separator: str, width: int, header: bool) -> None:
-        """Text columns c0, c1 and so on. A row of another width is an error."""
+    def through_duckdb(self, name: str) -> AbstractContextManager["DuckDatabase"]:
+        """A DuckDB in which to make the relation `name`, which this database then has too."""
 
     @abstractmethod
     def read_parquet(self, name: str, files: Sequence[str]) -> None:
@@ -171,14 +172,29 @@ class DuckDatabase(Database):
                 format = 'newline_delimited', ignore_errors = true, hive_partitioning = false)""",
         )
 
-    def read_csv(self, name: str, file: str, separator: str, width: int, header: bool) -> None:
+    def through_duckdb(self, name: str) -> AbstractContextManager["DuckDatabase"]:
+        return nullcontext(self)
+
+    def read_csv(
+        self, name: str, file: str, separator: str, width: int, header_line: int, parallel: bool
+    ) -> None:
+        """Text columns c0, c1 and so on, of the rows below the header, whose line may be 0.
+
+        An empty cell is '' and a missing one is null. Cells past `width` are dropped. In parallel,
+        a line break within quotes is an error.
+        """
         columns = self._texts(f"c{place}" for place in range(width))
         self.view(
             name,
-            f"""FROM read_csv({self._files([file])}, columns = {columns}, header = {header},
-                delim = {self.text(separator)}, quote = '"', escape = '"', auto_detect = false,
+            f"""FROM read_csv({self._files([file])}, columns = {columns}, auto_detect = false,
+                delim = {self.text(separator)}, quote = '"', escape = '"', nullstr = e'\\n',
+                skip = {max(header_line - 1, 0)}, header = {header_line > 0}, strict_mode = false,
+                allow_quoted_nulls = false, null_padding = true, parallel = {parallel},
                 hive_partitioning = false)""",
         )
+
+    def write_parquet(self, name: str, path: Path) -> None:
+        self._run(f"COPY {name} TO {self.text(str(path))} (FORMAT parquet)")
 
     def read_parquet(self, name: str, files: Sequence[str]) -> None:
         self.view(
@@ -222,21 +238,16 @@ def open_duckdb(memory_mb: int = MEMORY_MB) -> Iterator[DuckDatabase]:
         yield database
 
 
-def open_database(
-    spark: str | None, memory_mb: int = MEMORY_MB
-) -> AbstractContextManager[Database]:
-    if spark is None:
-        return open_duckdb(memory_mb)
-    from interleave.offline.spark import open_spark
-
-    return open_spark(spark)
-
-
 @contextmanager
 def _explained() -> Iterator[None]:
     try:
         yield
     except duckdb.OutOfMemoryException:
         raise InputError("out of memory; raise --memory-mb, or free space in TMPDIR") from None
-    except (duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException) as error:
-        raise UnreadableError(f"cannot read the log: {str(error).splitlines()[0]}") from None
+    except duckdb.Error as error:
+        place, *rest = str(error).partition("\n\n")[0].splitlines()
+        if "CSV Error" in place:  # then come the line's text, and the cause
+            raise UnreadableError(f"cannot read the log: {place}; {rest[-1]:.200}") from None
+        if isinstance(error, _UNREADABLE):
+            raise UnreadableError(f"cannot read the log: {place}") from None
+        raise

@@ -7,9 +7,10 @@ from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 from interleave.errors import InputError, UnavailableError, missing_extra
-from interleave.offline.database import Database, Row, UnreadableError
+from interleave.offline.database import Database, DuckDatabase, Row, UnreadableError, open_duckdb
 
 try:
     from py4j.protocol import Py4JError
@@ -53,10 +54,13 @@ class SparkDatabase(Database):
     def read_json(self, name: str, files: Sequence[str], fields: Iterable[str]) -> None:
         self._read(name, "json", files, self._texts(fields))
 
-    def read_csv(self, name: str, file: str, separator: str, width: int, header: bool) -> None:
-        schema = self._texts(f"c{place}" for place in range(width))
-        options = {"sep": separator, "header": header, "escape": '"', "mode": "FAILFAST"}
-        self._read(name, "csv", [file], schema, **options)
+    @contextmanager
+    def through_duckdb(self, name: str) -> Iterator[DuckDatabase]:
+        path = self.scratch / f"{uuid4().hex}.parquet"
+        with open_duckdb() as duckdb:
+            yield duckdb
+            duckdb.write_parquet(name, path)
+        self._read(name, "parquet", [str(path)], None)
 
     def read_parquet(self, name: str, files: Sequence[str]) -> None:
         self._read(f"{name}_files", "parquet", files, None)
@@ -84,12 +88,10 @@ class SparkDatabase(Database):
         with _explained():
             frame.localCheckpoint().createOrReplaceTempView(name)
 
-    def _read(
-        self, name: str, form: str, files: Sequence[str], schema: str | None, **options: Any
-    ) -> None:
+    def _read(self, name: str, form: str, files: Sequence[str], schema: str | None) -> None:
         # One read of many files would order them by size, so each is read alone.
         with _explained():
-            parts = [self._session.read.load(_address(f), form, schema, **options) for f in files]
+            parts = [self._session.read.load(_address(f), form, schema) for f in files]
             whole = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), parts)
         whole.createOrReplaceTempView(name)
 
@@ -108,7 +110,6 @@ def open_spark(master: str) -> Iterator[Database]:
     session = root.newSession()
     session.conf.set("spark.sql.session.timeZone", "UTC")
     session.conf.set("spark.sql.variable.substitute", "false")  # ${...} in a name stays text
-    session.conf.set("spark.sql.csv.parser.columnPruning.enabled", "false")  # it hides ragged rows
     if local:
         session.conf.set("spark.sql.shuffle.partitions", root.sparkContext.defaultParallelism)
     try:

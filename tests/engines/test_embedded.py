@@ -141,3 +141,9 @@ def test_a_bad_ranker_is_named_with_its_key(shop, text, message):
 def test_a_filter_on_the_user_holds_for_an_anonymous_searcher(shop):
     search = shop(NAME + 'filter.term.zip = "{{user}}"')
     assert (search("", user="10115"), search("")) == (["7"], [])
+
+
+def test_a_row_of_totals_is_no_document(tmp_path):
+    path = tmp_path / "shop.csv"
+    path.write_text("id,title,price\np1,Total,2\np2,Hat,3\nTotal,,5\n")
+    assert list(read_catalogue(path, "id")) == ["p1", "p2"]

@@ -10,7 +10,7 @@ from interleave.evidence.events import NextPage, Search, Shown
 from interleave.evidence.ratings import Rating
 from interleave.evidence.rewards import Reward
 from interleave.offline.analyze import count_log
-from interleave.offline.database import open_database
+from interleave.offline.backends import open_database
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skips
 from interleave.offline.readers.sources import Reading, Source

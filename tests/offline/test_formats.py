@@ -68,6 +68,13 @@ SAVED_AS = {
     "true and false": FLAT.replace(",1\n", ",TRUE\n").replace(",0\n", ",FALSE\n"),
     "blank for no": FLAT.replace(",0\n", "\n"),
     "mixed line ends": FLAT.replace(",1\n", ",1\r\n"),
+    "short rows, then empty cells": FLAT.replace(",0\n", "\n") + ",,,,,,",
+    "a title of two lines": '"Clicks\nin January",,\r\n\r\n' + FLAT,
+    "commas past the header": FLAT.replace(",1\n", ",1,,\n"),
+    "notes over lines": FLAT.replace(",clicked", ",clicked,note").replace(",1\n", ',1,"a,\nb"\n'),
+    "a note like a row": FLAT.replace("d\n", "d,note\n", 1).replace(
+        ",1\n", ',1,"1,2\n3,4,5,6,7,8,9"\n'
+    ),
     "twice over": FLAT + FLAT,
     "reversed": "\n".join([FLAT.split("\n")[0], *FLAT.split("\n")[:0:-1]]),
     "dots": respelled(lambda time: f"{time:%d.%m.%Y %H:%M:%S}"),
@@ -166,6 +173,16 @@ def test_a_rankers_column_names_the_pair_that_the_rows_do_not_show(tmp_path):
         (FLAT.replace("ranker", "model"), "no column 'ranker'.*--column ranker="),
         (FLAT.replace(",1\n", ",WAHR\n"), "clicked holds 'WAHR'"),
         (FLAT.replace(",ltr,", ",LTR,", 1), "look like one"),
+        (FLAT.replace(",ltr,", ",<b>ltr</b>&nbsp;,", 1), "look like one"),
+        (FLAT.replace(",ltr,", ",**ltr**,", 1), "look like one"),
+        (FLAT.replace(",ltr,", ",ltr\u200b,", 1), "look like one"),
+        (FLAT.replace(",ltr,", ",ltr\0,", 1), r"'ltr.x00' holds a control character"),
+        (FLAT.replace(",ltr,", ',"ltr\nnew",', 1), "a line break"),
+        (FLAT.replace("\ns7,", '\n"s7,', 1), "line 44: a quote opens and is not closed"),
+        (FLAT.replace("\ns7,", '\n"s7,'), "line 44: a quote opens and is not closed"),
+        (FLAT.replace("\ns7,", '\n"s" 7",'), "line 44: a quote opens"),
+        (FLAT.replace(",1\n", ",1,,x\n", 1), "9 cells under a header of 7"),
+        (FLAT.encode() + b"s999,,\xe9,1,p,ltr,1\n", "(?i)utf-8"),
         (FLAT.replace(",ltr,", ",none,", 1), "--no-team none"),
         (FLAT.replace(",ltr,", ",ltr,v2,", 1), "8 cells under a header of 7"),
         (FLAT.replace("2027-01-04T00:00:00Z", "soon"), "cannot read the time 'soon'"),
@@ -199,6 +216,19 @@ def test_every_unusable_line_is_counted_with_an_example(tmp_path):
     assert examples["the line is not a whole JSON record"].endswith("line 15: oops")
     assert "soon" in examples["the time cannot be read"]
     assert (report.searches, report.pairs[0].wins, report.pairs[0].losses) == (2, 1, 0)
+
+
+@pytest.mark.parametrize("end", [None, -8], ids=["whole gzip", "broken gzip"])
+def test_a_packed_table_that_was_cut_off_is_read_up_to_the_cut(tmp_path, clean, end):
+    packed = gzip.compress((FLAT * 3 + "s999,2027-01-04T00:00:00Z,u1,1,p1,lt").encode())
+    report = analyze(saved(tmp_path, packed[:end], "log.csv.gz"))
+    assert gist(report) == gist(clean)
+    assert skipped(report)["the last line was cut off"] == 1
+
+
+def test_names_that_differ_by_a_sign_are_two_rankers(tmp_path):
+    report = analyze(saved(tmp_path, FLAT.replace(",ltr,", ",bm25*,")))
+    assert (report.pairs[0].a, report.pairs[0].b) == ("bm25", "bm25*")
 
 
 def test_files_cut_off_by_a_crash_are_read_up_to_the_cut(tmp_path):

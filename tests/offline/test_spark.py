@@ -6,7 +6,7 @@ import pytest
 
 from interleave import analyze
 from interleave.evidence.fold import tally_log
-from interleave.offline.database import open_database
+from interleave.offline.backends import open_database
 from interleave.statistics.rules import Rules
 from tests.offline.messy import count_in_bulk, messy_log, write_log
 from tests.support import ROOT, unavailable

@@ -13,6 +13,7 @@ from interleave.tables import find_layout, parse_number, read_rows, spreadsheet_
         "\ufeff0,5;0,25\r\n0,75;0,5",
         "sep=;\n0,5;0,25\n0,75;0,5\n",
         "Results of May,\n,\n0.5, 0.25,\n\n  \n0.75, 0.5,\n",
+        "```csv\n0.5,0.25\n0.75,0.5\n```\n",
         '"50%"\t"25%"\r"75%"\t"50%"\r',
     ],
 )
@@ -31,7 +32,12 @@ def test_a_header_is_found_by_its_names_and_rows_keep_their_lines(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [(b"", "is empty"), ("a,b".encode("utf-16"), "save it as UTF-8")]
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b'a,b\n1,"x\n2,y', "line 2: a quote opens"),
+        ("a,b".encode("utf-16"), "save it as UTF-8"),
+    ],
 )
 def test_an_unreadable_file_names_its_cause(tmp_path, content, message):
     (tmp_path / "bad.csv").write_bytes(content)

@@ -71,6 +71,8 @@ def _csv_rows(path: Path, id_field: str) -> Iterator[tuple[int, Document]]:
         raise InputError(f"{path}: id_field: {unknown('column', id_field, names)}")
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise InputError(f"{path}: two columns are named {twice[0]!r}")
+    if rows and _is_total(rows[-1].cells):
+        rows.pop()
     documents: list[Document] = []
     for line, cells in rows:
         if len(cells) > len(names):
@@ -86,6 +88,12 @@ def _csv_rows(path: Path, id_field: str) -> Iterator[tuple[int, Document]]:
     for name in set(names) - {id_field}:
         _read_numbers([document for document in documents if name in document], name, commas)
     return zip((row.line for row in rows), documents, strict=True)
+
+
+def _is_total(cells: list[str]) -> bool:
+    """A spreadsheet's last row: the word Total, and nothing but sums beside it."""
+    word, *sums = filter(None, cells)
+    return word.lower() in ("total", "sum") and bool(sums) and None not in map(parse_number, sums)
 
 
 def is_quantity(cell: str) -> bool:

@@ -1,11 +1,12 @@
-"""Finds a log's files, looks at their ends, and mends those that an engine would refuse."""
+"""Finds a log's files, tells their kind, and looks at their ends."""
 
-import csv
 import glob
 import gzip
 import json
+import re
 import zlib
 from codecs import BOM_UTF8
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from io import BufferedIOBase
@@ -17,7 +18,7 @@ from uuid import uuid4
 
 from interleave.errors import InputError
 from interleave.offline.readers.skips import Skips
-from interleave.tables import Layout, open_text, read_rows
+from interleave.tables import open_text
 
 BROKEN_LINE = "the line is not a whole JSON record"
 CUT_OFF = "the last line was cut off"
@@ -44,31 +45,6 @@ def expand(given: Sequence[object]) -> list[str]:
     return filled
 
 
-def tidy_copy(file: str, layout: Layout, scratch: Path, skips: Skips) -> str:
-    """Writes the rows out evenly, as the engines want them."""
-    plain = plain_copy(file, scratch, skips) if is_gzip(file) else file
-    rows = islice(read_rows(plain, layout.first.cells), 1, None)
-    copy = scratch / f"{uuid4().hex}.csv"
-    with copy.open("w", encoding="utf-8", newline="") as output:
-        writer = csv.writer(output, lineterminator="\n")
-        held = None
-        for row in rows:
-            if held:
-                writer.writerow(held)
-            if len(row.cells) > layout.width:
-                raise InputError(
-                    f"{file}, line {row.line}: {len(row.cells)} cells under a header of "
-                    f"{layout.width}; put quotes around a cell that holds {layout.separator!r}"
-                )
-            held = [" ".join(cell.splitlines()) for cell in row.cells]
-            held += [""] * (layout.width - len(held))
-        if held and ends_short(plain, layout):
-            skips.add(CUT_OFF, 1, f"{file}: {_last_line(plain).decode(errors='replace')}")
-        elif held:
-            writer.writerow(held)
-    return str(copy)
-
-
 def plain_copy(file: str, scratch: Path, skips: Skips) -> str:
     """The file's bytes, unpacked as far as they go, without a byte-order mark."""
     copy = scratch / f"{uuid4().hex}.txt"
@@ -86,7 +62,7 @@ def count_broken_lines(files: Sequence[str], count: int, skips: Skips) -> None:
     """Finds examples for the lines that were no JSON, which an engine gives only as nulls."""
     local = [file for file in files if "://" not in file]
     for file in local:
-        if count and not is_gzip(file) and _is_broken(last := _last_line(file)):
+        if count and not is_gzip(file) and _is_broken(last := last_line(file)):
             skips.add(CUT_OFF, 1, f"{file}: {last.decode(errors='replace')}")
             count -= 1
     if count:
@@ -153,14 +129,10 @@ def _broken_lines(files: Sequence[str]) -> Iterator[str]:
                 yield f"{file}, line {number}: {line.decode(errors='replace').strip()}"
 
 
-def _last_line(file: str) -> bytes:
+def last_line(file: str) -> bytes:
     """What follows the last line break."""
+    if is_gzip(file):
+        return re.split(rb"[\r\n]", b"".join(deque(_lines(file), 1)))[-1]
     with Path(file).open("rb") as given:
         given.seek(max(0, Path(file).stat().st_size - _HEAD_BYTES))
         return given.read().replace(b"\r", b"\n").rpartition(b"\n")[2]
-
-
-def ends_short(file: str, layout: Layout) -> bool:
-    """Whether the file stops in the middle of a row."""
-    last = b"" if is_gzip(file) else _last_line(file).strip(b" ")
-    return bool(last) and last.count(layout.separator.encode()) < layout.width - 1

@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from interleave.errors import InputError
 from interleave.evidence.events import Search
 from interleave.offline.readers.flat_rows import first, heads
-from interleave.offline.readers.logs import MAX_SETUPS, SIDE, STRANGER, balance, refuse_lookalikes
+from interleave.offline.readers.logs import MAX_SETUPS, SIDE, STRANGER, balance
+from interleave.offline.readers.ranker_names import refuse_lookalikes
 from interleave.offline.readers.sources import Reading, Source
 from interleave.offline.readers.times import timed_table
 from interleave.statistics.tallies import UNIT

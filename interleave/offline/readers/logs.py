@@ -1,12 +1,10 @@
 """What every format of log provides, and which part of a log to look at."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Protocol
-from unicodedata import normalize
 
-from interleave.errors import InputError
 from interleave.evidence.events import Search
 from interleave.offline.database import Database
 from interleave.offline.readers.times import to_micros
@@ -64,15 +62,6 @@ class InterleavedLog(Protocol):
         Of the event: id, goal, doc, score, run, moment, turn. Of the search: seq, code, micros,
         sound. Of the result: held, team, points.
         """
-
-
-def refuse_lookalikes(rankers: Iterable[str]) -> None:
-    """A slip in a typed name would pass for one more ranker."""
-    spellings: dict[str, str] = {}
-    for name in sorted(rankers):
-        other = spellings.setdefault(normalize("NFKC", name).casefold().strip(" ."), name)
-        if other != name:
-            raise InputError(f"the rankers {other!r} and {name!r} look like one; spell it one way")
 
 
 def balance(order: str, side: str = SIDE) -> str:

@@ -1,7 +1,7 @@
 """Tells a log's format and opens its columns as text, from files or a data frame."""
 
 from codecs import BOM_UTF8
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from os import PathLike
 from pathlib import Path
@@ -9,18 +9,17 @@ from typing import Any
 
 from interleave.errors import InputError, unknown
 from interleave.offline.database import Database, UnreadableError
+from interleave.offline.readers.csv_files import CsvFile, load_csv
 from interleave.offline.readers.files import (
     container,
-    ends_short,
     expand,
     first_records,
     is_gzip,
     plain_copy,
     starts,
-    tidy_copy,
 )
 from interleave.offline.readers.skips import Skips
-from interleave.tables import Layout, column_key, find_layout
+from interleave.tables import column_key, find_layout
 
 Logs = Any  # a path, a glob, a folder, a list of those, or a data frame
 Names = Mapping[str, Sequence[str]]  # each column that a reader knows, and its other names
@@ -118,16 +117,21 @@ class Source:
             plain_copy(file, self.db.scratch, self.skips) if starts(file, BOM_UTF8) else file
             for file in self.files
         ]
+
+        def load(paths: Sequence[str], parallel: bool) -> None:
+            self.db.read_json("records", paths, keys)
+            self.db.numbered(name, select)
+
+        self._load(load, files)
+
+    def _load(self, load: Callable[[Sequence[str], bool], None], files: Sequence[str]) -> None:
+        """`load` takes paths, and whether to read in parallel. Two kinds of file need a slow way:
+        a gzip file that ends early, and CSV with line breaks within its cells."""
         try:
-            self.db.read_json("records", files, keys)
-            self.db.numbered(name, select)
+            load(files, True)
         except UnreadableError:
-            files = [
-                plain_copy(file, self.db.scratch, self.skips) if is_gzip(file) else file
-                for file in files
-            ]
-            self.db.read_json("records", files, keys)
-            self.db.numbered(name, select)
+            scratch = self.db.scratch
+            load([plain_copy(f, scratch, self.skips) if is_gzip(f) else f for f in files], False)
 
     def load_columns(
         self, names: Names, needed: Sequence[str], mapped: Mapping[str, str]
@@ -174,35 +178,15 @@ class Source:
             for file, layout in zip(self.files, layouts, strict=True)
         ]
 
-        def load(mend: bool) -> None:
-            parts = enumerate(zip(self.files, layouts, found, strict=True))
-            selects = [self._select_csv(names, number, *part, mend) for number, part in parts]
-            self.db.numbered(self.name, " UNION ALL ".join(selects))
+        places = [{_in_sql(name): each.get(name) for name in names} for each in found]
 
-        try:
-            load(mend=False)
-        except UnreadableError:
-            load(mend=True)
+        def load(paths: Sequence[str], parallel: bool) -> None:
+            with self.db.through_duckdb(self.name) as db:
+                files = list(map(CsvFile, self.files, paths, layouts, places))
+                load_csv(db, self.name, files, self.skips, parallel)
+
+        self._load(load, self.files)
         return set().union(*found)
-
-    def _select_csv(
-        self, names: Names, number: int, file: str, layout: Layout, places: Places, mend: bool
-    ) -> str:
-        """SQL for one file's rows, but for empty ones and repeats of the header."""
-        db, part = self.db, f"{self.name}_{number}"
-        if mend or layout.first.line > 1 or ends_short(file, layout):
-            db.read_csv(
-                part, tidy_copy(file, layout, db.scratch, self.skips), ",", layout.width, False
-            )
-        else:
-            db.read_csv(part, file, layout.separator, layout.width, True)
-        cells = {name: _tidy(f"c{place}") for name, place in places.items()}
-        heading = " AND ".join(
-            f"coalesce(c{place}, '') = {db.text(layout.first.cells[place])}"
-            for place in places.values()
-        )
-        return f"""SELECT {_named(names, cells)} FROM {part}
-            WHERE coalesce({", ".join(cells.values())}) IS NOT NULL AND NOT ({heading})"""
 
     def _as_text(self, column: str, kind: str | None) -> str:
         if kind is None:
@@ -242,11 +226,13 @@ def _match(
 
 
 def _named(names: Names, cells: Mapping[str, str]) -> str:
-    # `user` is a function in SQL, so the column goes by `who`.
     return ", ".join(
-        f"{cells.get(name, 'CAST(NULL AS STRING)')} AS {'who' if name == 'user' else name}"
-        for name in names
+        f"{cells.get(name, 'CAST(NULL AS STRING)')} AS {_in_sql(name)}" for name in names
     )
+
+
+def _in_sql(name: str) -> str:
+    return "who" if name == "user" else name  # `user` is a function in SQL
 
 
 def _tidy(cell: str) -> str:

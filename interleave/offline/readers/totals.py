@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from interleave.errors import InputError, unknown
 from interleave.evidence.clicks import count_vote
-from interleave.offline.readers.logs import refuse_lookalikes
+from interleave.offline.readers.ranker_names import refuse_lookalikes
 from interleave.offline.readers.sources import Names, Source
 from interleave.statistics.tallies import UNIT, Key, Tallies
 

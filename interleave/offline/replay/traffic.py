@@ -12,7 +12,8 @@ from interleave.offline.database import DuckDatabase
 from interleave.offline.readers.event_lines import CHANCE
 from interleave.offline.readers.event_log import EventLog
 from interleave.offline.readers.flat_rows import NAMES, refuse, with_ids
-from interleave.offline.readers.logs import Scope, refuse_lookalikes
+from interleave.offline.readers.logs import Scope
+from interleave.offline.readers.ranker_names import refuse_lookalikes
 from interleave.offline.readers.sources import Names, Reading, Source
 from interleave.offline.readers.times import timed_table
 from interleave.offline.replay.kinds import KINDS

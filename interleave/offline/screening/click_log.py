@@ -163,8 +163,9 @@ def _open_yandex(source: Source) -> None:
     db = source.db
     if source.container != "csv":
         raise InputError("the Yandex layout is a text file with tabs")
+    assert isinstance(db, DuckDatabase)  # screening never runs on Spark
     for number, file in enumerate(source.files):
-        db.read_csv(f"file_{number}", file, "\x01", 1, header=False)
+        db.read_csv(f"file_{number}", file, "\x01", 1, header_line=0, parallel=True)
     lines = " UNION ALL ".join(f"FROM file_{number}" for number in range(len(source.files)))
     db.numbered(
         "given",
