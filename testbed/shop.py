@@ -16,6 +16,9 @@ class Shop:
         self.fingerprints = dict.fromkeys(names, "")
         self.title = title
 
+    def sources(self):
+        return {}
+
     def fetch(self, request, names):
         fetched = Fetched(total=30)
         for name in names:

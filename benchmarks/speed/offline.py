@@ -47,7 +47,7 @@ class Finished(NamedTuple):
 
 def timings() -> Iterator[Timing]:
     for size in 60, 1_000_000:
-        for form, ours, theirs in race(size):
+        for form, ours, theirs in side_by_side(size):
             yield Timing(
                 *(f"analyze {form}", "command", f"{size:,} searches", ours.user + ours.system),
                 *("a pandas script", theirs.user + theirs.system),
@@ -56,7 +56,7 @@ def timings() -> Iterator[Timing]:
     yield from _click_models()
 
 
-def race(size: int, alone: bool = False) -> Iterator[tuple[str, Finished, Any]]:
+def side_by_side(size: int, alone: bool = False) -> Iterator[tuple[str, Finished, Any]]:
     for form, name in FORMS.items():
         with TemporaryDirectory() as folder:
             log = write_log(size, Path(folder) / name)
@@ -139,5 +139,5 @@ if __name__ == "__main__":
     if len(sys.argv) == 1:
         print_timings(timings())
     else:
-        for form, ours, theirs in race(int(sys.argv[1]), alone="alone" in sys.argv):
+        for form, ours, theirs in side_by_side(int(sys.argv[1]), alone="alone" in sys.argv):
             print(f"{form}: analyze {ours}" + (f"; pandas {theirs}" if theirs else ""), flush=True)

@@ -15,7 +15,7 @@ from interleave.engines.sampling import SAMPLE_SIZE, text_fields
 from interleave.engines.starter import WITHOUT_ENGINE, starter_config
 from interleave.errors import InputError, UnavailableError, unknown
 
-_PATIENCE_MS = 10_000
+_TIMEOUT_MS = 10_000
 _USUAL_FIELDS = ["title", "description"]
 
 
@@ -89,7 +89,7 @@ def _look(kinds: list[str], settings: dict[str, str], folder: Path) -> tuple[str
     for kind in kinds:
         table: dict[str, Any] = {"kind": kind, **settings}
         if "url" in table:
-            table["timeout_ms"] = _PATIENCE_MS
+            table["timeout_ms"] = _TIMEOUT_MS
         try:
             with closing(open_engine(table, "engines.main", folder)) as engine:
                 return kind, text_fields(engine.sample(SAMPLE_SIZE))

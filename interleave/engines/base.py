@@ -40,6 +40,14 @@ class Rankers(Protocol):
     def fingerprints(self) -> Mapping[str, str]:
         """Per ranker, a short digest of all that decides its order; no secret, no address."""
 
+    def sources(self) -> Mapping[str, str]:
+        """Per ranker, a short digest of what decides its order but is not in its fingerprint:
+        an HTTP ranker's scheme, host and port, or a stored template as the server has it now.
+
+        A ranker is left out if it has none, or if that cannot be learnt within the engine's
+        timeout. It never raises.
+        """
+
     def fetch(self, request: Request, names: Sequence[str]) -> Fetched:
         """Asks the named rankers together, within the engine's deadline.
 

@@ -1,4 +1,4 @@
-"""Runs calls side by side and stops waiting at a deadline, whatever they are stuck on.
+"""Runs calls side by side, so that a search can stop waiting whatever they are stuck on.
 
 A socket's timeout is no deadline: it covers neither a name look-up nor a reply that trickles in.
 """
@@ -6,90 +6,60 @@ A socket's timeout is no deadline: it covers neither a name look-up nor a reply 
 import threading
 import time
 from collections.abc import Callable, Hashable
-from queue import Empty, SimpleQueue
-from typing import Generic, TypeVar
+from concurrent.futures import Future
+from typing import TypeVar
 
-Lane = TypeVar("Lane", bound=Hashable)
+from interleave.engines.base import Failure
+
 Result = TypeVar("Result")
 
-MAX_OVERDUE = 16  # abandoned calls that one lane may hold before it takes no more
+MAX_OVERDUE = 16  # abandoned calls that one target may hold before it takes no more
 
 
-class _Worker(threading.Thread):
-    """A daemon, unlike an executor's threads, so that a stuck call cannot hold up an exit."""
+class Calls:
+    """The calls under way to each target. One that is stuck cannot hold up another.
 
-    def __init__(self) -> None:
-        super().__init__(name="interleave-engine", daemon=True)
-        self.jobs: SimpleQueue[Callable[[], Callable[[], None]]] = SimpleQueue()
-        self.start()
-
-    def run(self) -> None:
-        while True:
-            deliver = self.jobs.get()()
-            _idle.append(self)  # first, so that the caller's next search finds it idle
-            deliver()
-
-
-_idle: list[_Worker] = []
-
-
-def _idle_worker() -> _Worker:
-    try:
-        while not (worker := _idle.pop()).is_alive():  # a fork leaves threads behind
-            pass
-    except IndexError:
-        return _Worker()
-    return worker
-
-
-class Track(Generic[Lane]):
-    """The calls under way in each lane. One stuck lane cannot use up another's threads."""
+    Each call has a daemon thread. An executor's threads would not do: Python waits for them
+    before it exits, and after a fork the executor counts on threads that are gone.
+    """
 
     def __init__(self) -> None:
-        self._deadlines: dict[Lane, list[float]] = {}
+        self._deadlines: dict[Hashable, list[float]] = {}
         self._lock = threading.Lock()
 
-    def enter(self, lane: Lane, deadline: float) -> bool:
+    def start(
+        self, target: Hashable, deadline: float, call: Callable[[], Result]
+    ) -> Future[Result]:
+        """`deadline` is when the caller will stop waiting, by time.monotonic."""
+        future: Future[Result] = Future()
         now = time.monotonic()
         with self._lock:
-            deadlines = self._deadlines.setdefault(lane, [])
+            deadlines = self._deadlines.setdefault(target, [])
             if sum(each < now for each in deadlines) >= MAX_OVERDUE:
-                return False
+                future.set_exception(Failure("not asked: too many earlier calls are still stuck"))
+                return future
             deadlines.append(deadline)
-            return True
 
-    def leave(self, lane: Lane, deadline: float) -> None:
-        with self._lock:
-            self._deadlines[lane].remove(deadline)
+        def leave(_: Future[Result]) -> None:
+            with self._lock:
+                deadlines.remove(deadline)
 
-
-class Race(Generic[Lane, Result]):
-    """The calls of one search."""
-
-    def __init__(self, track: Track[Lane], deadline: float) -> None:
-        self._track, self._deadline = track, deadline
-        self._finished: SimpleQueue[tuple[Lane, Result | Exception]] = SimpleQueue()
-
-    def start(self, lane: Lane, call: Callable[[], Result]) -> bool:
-        """False if the lane is too full of abandoned calls."""
-        if not self._track.enter(lane, self._deadline):
-            return False
-
-        def job() -> Callable[[], None]:
-            outcome: Result | Exception
-            try:
-                outcome = call()
-            except Exception as error:
-                outcome = error
-            self._track.leave(lane, self._deadline)
-            return lambda: self._finished.put((lane, outcome))
-
-        _idle_worker().jobs.put(job)
-        return True
-
-    def next(self, until: float) -> tuple[Lane, Result | Exception] | None:
-        """The next call to finish, with what it gave or raised; None if the time runs out."""
+        future.add_done_callback(leave)
         try:
-            return self._finished.get(timeout=max(0.0, until - time.monotonic()))
-        except Empty:
-            return None
+            threading.Thread(
+                target=_run, args=(call, future), name="interleave-engine", daemon=True
+            ).start()
+        except RuntimeError:
+            future.set_exception(Failure("not asked: the process cannot start another thread"))
+        return future
+
+
+def time_until(deadline: float) -> float:
+    return max(0.0, deadline - time.monotonic())
+
+
+def _run(call: Callable[[], Result], future: Future[Result]) -> None:
+    try:
+        future.set_result(call())
+    except Exception as error:
+        future.set_exception(error)

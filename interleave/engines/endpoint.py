@@ -1,6 +1,7 @@
 """Any HTTP endpoint that answers a query with ids, as JSON."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -8,7 +9,6 @@ from urllib.parse import urlsplit
 import msgspec
 
 from interleave.engines.base import Failure
-from interleave.engines.connection import ServerSettings, read_connection, read_url
 from interleave.engines.elastic.body import elastic_syntax
 from interleave.engines.placeholders import (
     Fill,
@@ -17,8 +17,9 @@ from interleave.engines.placeholders import (
     forbid_placeholders,
     placeholders_in,
 )
-from interleave.engines.ranker_specs import Lineup, fingerprint, read_lineup
+from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.remote import Answer, Answers, Questions, RemoteRankers, Search
+from interleave.engines.server import ServerSettings, read_server, read_url
 from interleave.engines.web import WebClient, decode, form
 from interleave.errors import InputError
 
@@ -40,10 +41,10 @@ def connect(settings: Settings, where: str, folder: Path) -> "EndpointEngine":
     return EndpointEngine(settings, where, folder)
 
 
-def fingerprints(settings: Settings, lineup: Lineup[Spec], folder: Path) -> dict[str, str]:
+def fingerprints(settings: Settings, specs: RankerSpecs[Spec], folder: Path) -> dict[str, str]:
     found = {}
-    for name, spec in lineup.rankers.items():
-        url = read_url(spec.url or settings.url, f"{lineup.where}.rankers.{name}.url")
+    for name, spec in specs.rankers.items():
+        url = read_url(spec.url or settings.url, f"{specs.where}.rankers.{name}.url")
         found[name] = fingerprint(name, urlsplit(url).path, [spec.params, spec.body])
     return found
 
@@ -51,16 +52,16 @@ def fingerprints(settings: Settings, lineup: Lineup[Spec], folder: Path) -> dict
 class EndpointEngine:
     def __init__(self, settings: Settings, where: str, folder: Path) -> None:
         self.settings, self.folder = settings, folder
-        self.connection = read_connection(settings, where, folder)
-        self._client = WebClient(self.connection)
+        self.server = read_server(settings, where, folder)
+        self._client = WebClient(self.server)
 
     def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> RemoteRankers:
-        lineup = read_lineup(table, where, control, Spec)
-        if lineup.filter or lineup.aggs:
+        specs = read_specs(table, where, control, Spec)
+        if specs.filter or specs.aggs:
             raise InputError(
                 f"{where}: an http engine takes no `filter` or `aggs`; its endpoint gets the params"
             )
-        return RemoteRankers(_Asker(self, lineup), self.connection)
+        return RemoteRankers(_Asker(self, specs), self.server)
 
     def sample(self, count: int) -> list[dict[str, Any]]:
         return []
@@ -72,7 +73,7 @@ class EndpointEngine:
         settings = self.settings
         status, content = self._client.call(url, body, "application/json", deadline)
         if status != 200:
-            raise self.connection.refusal(status)
+            raise self.server.refusal(status)
         reply = decode(content, object)
         results = reply if isinstance(reply, list) else _dig(reply, settings.results)
         if not isinstance(results, list):
@@ -97,17 +98,17 @@ class EndpointEngine:
 class _Asker:
     takes_batches = False
 
-    def __init__(self, engine: EndpointEngine, lineup: Lineup[Spec]) -> None:
+    def __init__(self, engine: EndpointEngine, specs: RankerSpecs[Spec]) -> None:
         self._engine = engine
-        self.control = lineup.control
+        self.control = specs.control
         self.has_facets = engine.settings.aggregations is not None
-        self.sources: Mapping[str, Hashable] = {name: name for name in lineup.rankers}
+        self.indexes: Mapping[str, Hashable] = {name: name for name in specs.rankers}
         self._calls: dict[str, tuple[str, Fill | None, Fill | None]] = {}
         self._sorting = set()
-        for name, spec in lineup.rankers.items():
-            where = f"{lineup.where}.rankers.{name}"
+        for name, spec in specs.rankers.items():
+            where = f"{specs.where}.rankers.{name}"
             forbid_placeholders(spec.url, f"{where}.url")
-            url = read_url(spec.url, f"{where}.url") if spec.url else engine.connection.url
+            url = read_url(spec.url, f"{where}.url") if spec.url else engine.server.url
             params = body = None
             if spec.params is not None:
                 params = compile_entries(spec.params, f"{where}.params")
@@ -119,7 +120,10 @@ class _Asker:
             if templates == [None, None] or "sort" in placeholders_in(templates):
                 self._sorting.add(name)
             self._calls[name] = url, params, body
-        self.fingerprints = fingerprints(engine.settings, lineup, engine.folder)
+        self.sources: Mapping[str, Callable[[], object]] = {
+            name: partial(_origin, url) for name, (url, _, _) in self._calls.items()
+        }
+        self.fingerprints = fingerprints(engine.settings, specs, engine.folder)
 
     def ask(self, questions: Questions, search: Search) -> Answers:
         name = questions[0].ranker
@@ -130,6 +134,11 @@ class _Asker:
         url = f"{url}?{form(params(values))}" if params else url
         content = msgspec.json.encode(body(values)) if body else None
         return [self._engine.call(url, content, search.deadline)]
+
+
+def _origin(url: str) -> tuple[str, str | None, int | None]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port
 
 
 def _standard_body(ranker: str) -> Fill:

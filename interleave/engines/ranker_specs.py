@@ -20,7 +20,7 @@ class _Table(msgspec.Struct, forbid_unknown_fields=True):
 
 
 @dataclass(frozen=True)
-class Lineup(Generic[Spec]):
+class RankerSpecs(Generic[Spec]):
     rankers: dict[str, Spec]  # the control first
     control: str
     filter: list[Any]
@@ -28,9 +28,9 @@ class Lineup(Generic[Spec]):
     where: str
 
 
-def read_lineup(
+def read_specs(
     table: Mapping[str, Any], where: str, control: str | None, kind: type[Spec]
-) -> Lineup[Spec]:
+) -> RankerSpecs[Spec]:
     parsed = convert(dict(table), _Table, where)
     if not parsed.rankers or isinstance(parsed.rankers, list):
         raise InputError(
@@ -44,7 +44,7 @@ def read_lineup(
         for name in dict.fromkeys([control, *parsed.rankers])
     }
     clauses = parsed.filter if isinstance(parsed.filter, list) else [parsed.filter]
-    return Lineup(rankers, control, clauses, parsed.aggs, where)
+    return RankerSpecs(rankers, control, clauses, parsed.aggs, where)
 
 
 def fingerprint(*definition: object) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from interleave.engines.base import Engine, Fetched, Rankers, Request
-from interleave.engines.ranker_specs import read_lineup
+from interleave.engines.ranker_specs import read_specs
 from interleave.errors import InputError, unknown
 from interleave.validation import convert
 
@@ -44,13 +44,16 @@ class EngineConfig:
 
     def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> Rankers:
         """As the open engine's, but unable to search: they need no secret, client or catalogue."""
-        lineup = read_lineup(table, where, control, self._module.Spec)
-        return _UnopenedRankers(self._module.fingerprints(self._settings, lineup, self._folder))
+        specs = read_specs(table, where, control, self._module.Spec)
+        return _UnopenedRankers(self._module.fingerprints(self._settings, specs, self._folder))
 
 
 @dataclass(frozen=True)
 class _UnopenedRankers:
     fingerprints: Mapping[str, str]
+
+    def sources(self) -> Mapping[str, str]:
+        return {}
 
     def fetch(self, request: Request, names: Sequence[str]) -> Fetched:
         raise InputError("this experiment was opened for its results only, without its engine")

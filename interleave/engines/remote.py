@@ -2,16 +2,18 @@
 
 import re
 import time
-from collections.abc import Container, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from interleave.engines.base import Failure, Fetched, Request
 from interleave.engines.clauses import SortKey, read_sort
-from interleave.engines.connection import Connection
-from interleave.engines.deadline import Race, Track
+from interleave.engines.deadline import Calls, time_until
 from interleave.engines.placeholders import Values, values_of
+from interleave.engines.ranker_specs import fingerprint
+from interleave.engines.server import Server
 from interleave.errors import InputError
 
 _APART_SECONDS = 5.0
@@ -54,23 +56,24 @@ class Asker(Protocol):
     has_facets: bool
     takes_batches: bool
     fingerprints: dict[str, str]
-    sources: Mapping[str, Hashable]  # rankers with equal sources give a document the same fields
+    indexes: Mapping[str, Hashable]  # rankers that share one give a document the same fields
+    sources: Mapping[str, Callable[[], object]]  # looks up what `Rankers.sources` digests
 
     def ask(self, questions: Questions, search: Search) -> Answers:
         """One answer for each question. What it raises fails them all."""
 
 
 class RemoteRankers:
-    def __init__(self, asker: Asker, connection: Connection) -> None:
+    def __init__(self, asker: Asker, server: Server) -> None:
         self.fingerprints = asker.fingerprints
-        self._asker, self._connection = asker, connection
+        self._asker, self._server = asker, server
         self._fields_seen: dict[str, frozenset[str]] = {}
-        self._track: Track[Questions] = Track()
+        self._calls = Calls()
         self._apart_until = 0.0
 
     def fetch(self, request: Request, names: Sequence[str]) -> Fetched:
         asker = self._asker
-        deadline = time.monotonic() + self._connection.seconds
+        deadline = time.monotonic() + self._server.seconds
         search = Search(values_of(request), request.k, read_sort(request.sort), deadline)
         questions = [
             Question(name, True, asker.has_facets and name == asker.control) for name in names
@@ -97,6 +100,19 @@ class RemoteRankers:
         fetched.fields = self._blind_fields(lists)
         return fetched
 
+    def sources(self) -> dict[str, str]:
+        deadline = time.monotonic() + self._server.seconds
+        futures = {
+            name: self._calls.start(name, deadline, look_up)
+            for name, look_up in self._asker.sources.items()
+        }
+        finished = wait(futures.values(), time_until(deadline)).done
+        return {
+            name: fingerprint(future.result())
+            for name, future in futures.items()
+            if future in finished and future.exception() is None
+        }
+
     def _gather_what_fits(self, questions: Questions, search: Search) -> _Gathered:
         """A long query that every ranker refuses is asked again, cut alike for all of them.
 
@@ -115,37 +131,38 @@ class RemoteRankers:
         """A batch waits for its slowest member and fails with its worst one, so once it has
         failed or used half the time, its members are also asked one by one. For a while after
         that they are only asked so, which spares a struggling server the double load."""
-        race: Race[Questions, Answers] = Race(self._track, search.deadline)
-        halfway = search.deadline - self._connection.seconds / 2
+        halfway = search.deadline - self._server.seconds / 2
+        pending: dict[Future[Answers], Questions] = {}
         answers: _Gathered = {}
 
-        def start(lane: Questions) -> bool:
-            return race.start(lane, partial(self._asker.ask, lane, search))
+        def start(asked: Questions) -> None:
+            call = partial(self._asker.ask, asked, search)
+            pending[self._calls.start(asked, search.deadline, call)] = asked
 
         def take(until: float) -> bool:
-            if (finished := race.next(until)) is None:
-                return False
-            lane, outcome = finished
-            if isinstance(outcome, InputError):
-                raise outcome
-            if not isinstance(outcome, Exception):
-                answers.update(zip(lane, outcome, strict=True))
-            elif len(lane) == 1:
-                answers.setdefault(lane[0], self._connection.failure(outcome))
-            return True
+            finished = wait(pending, time_until(until), FIRST_COMPLETED).done
+            for future in finished:
+                asked, error = pending.pop(future), future.exception()
+                if isinstance(error, InputError):
+                    raise error
+                if not isinstance(error, Exception):
+                    answers.update(zip(asked, future.result(), strict=True))
+                elif len(asked) == 1:
+                    answers.setdefault(asked[0], self._server.failure(error))
+            return bool(finished)
 
         if self._asker.takes_batches and len(questions) > 1 and halfway > self._apart_until:
-            if start(questions) and take(halfway) and answers:
+            start(questions)
+            if take(halfway) and answers:
                 return answers
             self._apart_until = search.deadline + _APART_SECONDS
         for question in questions:
-            if not start((question,)):
-                answers[question] = Failure("not asked: too many earlier calls are still stuck")
+            start((question,))
         while len(answers) < len(questions) and take(search.deadline):
             pass
         if time.monotonic() > halfway:
             self._apart_until = search.deadline + _APART_SECONDS
-        return {each: answers.get(each) or self._connection.too_slow() for each in questions}
+        return {each: answers.get(each) or self._server.too_slow() for each in questions}
 
     def _blind_fields(self, lists: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
         """A shared id takes its fields from the ranker that comes first in the config, not from
@@ -153,7 +170,7 @@ class RemoteRankers:
         merged: dict[str, dict[str, Any]] = {}
         for name in reversed(self.fingerprints):
             merged.update(lists.get(name, ()))
-        if len({self._asker.sources[name] for name in lists}) < 2 or not merged:
+        if len({self._asker.indexes[name] for name in lists}) < 2 or not merged:
             for fields in merged.values():
                 fields.pop("id", None)
             return merged

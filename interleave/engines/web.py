@@ -12,8 +12,8 @@ from urllib3.util import parse_url
 
 from interleave.engines.base import Failure
 from interleave.engines.clauses import as_list
-from interleave.engines.connection import POOL_SIZE, Connection
 from interleave.engines.placeholders import as_text
+from interleave.engines.server import POOL_SIZE, Server
 
 T = TypeVar("T")
 
@@ -21,14 +21,14 @@ MAX_REPLY_BYTES = 64 * 2**20
 
 
 class WebClient:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, server: Server) -> None:
+        self._server = server
         self._pools = urllib3.PoolManager(
             num_pools=64,
             maxsize=POOL_SIZE,
             retries=False,
-            timeout=connection.seconds,
-            ca_certs=connection.ca_file,
+            timeout=server.seconds,
+            ca_certs=server.ca_file,
         )
         self._route = cache(self._find_route)
 
@@ -40,7 +40,7 @@ class WebClient:
     ) -> tuple[int, bytearray]:
         """A POST, or a GET if there is no body. A redirect, which could carry the credentials
         elsewhere, is not followed."""
-        headers = {"accept": "application/json", **self._connection.headers}
+        headers = {"accept": "application/json", **self._server.headers}
         if body is not None:
             headers["content-type"] = content_type
         method = "GET" if body is None else "POST"
@@ -61,7 +61,7 @@ class WebClient:
                 if len(content) > MAX_REPLY_BYTES:
                     raise Failure(f"its reply is larger than {MAX_REPLY_BYTES >> 20} MB")
                 if time.monotonic() > deadline:
-                    raise self._connection.too_slow()
+                    raise self._server.too_slow()
         except Failure:
             reply.close()
             raise

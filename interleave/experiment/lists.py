@@ -30,6 +30,9 @@ class FunctionRankers:
         self._functions = dict(functions)
         self.fingerprints = dict.fromkeys(functions, "")
 
+    def sources(self) -> Mapping[str, str]:
+        return {}
+
     def fetch(self, request: Request, names: Sequence[str]) -> Fetched:
         fetched = Fetched()
         for name in names:

@@ -229,6 +229,8 @@ def test_fingerprints_need_no_secret_and_no_catalogue(engine, rankers, tmp_path)
     unopened = EngineConfig({**engine, **absent}, "engines.main", tmp_path)
     table = tomllib.loads(configs.experiment(engine["kind"]))
     assert unopened.rankers(table, "experiments.home", None).fingerprints == rankers.fingerprints
+    assert unopened.rankers(table, "experiments.home", None).sources() == {}
+    assert bool(rankers.sources()) == (engine["kind"] == "http")
 
 
 def test_mistakes_in_the_config_name_their_key(engine, open_rankers):

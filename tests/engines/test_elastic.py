@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 import time
 import uuid
 
@@ -291,3 +292,26 @@ def test_the_filter_reaches_vector_searches_and_retrievers():
     assert filtered({"query": {"hybrid": {"queries": [own]}}}, [shared]) == {
         "query": {"hybrid": {"queries": [{"bool": {"must": [own], "filter": [shared]}}]}}
     }
+
+
+def test_a_stored_templates_source_follows_its_text(engine, open_rankers, template):
+    source = '{"query": {"match": {"title": "{{q}}"} } }'
+    rankers = open_rankers(engine, GOOD + template(source))
+    first = rankers.sources()
+    assert list(first) == ["other"]
+    changed = open_rankers(engine, GOOD + template(source.replace("title", "cast")))
+    assert rankers.sources() == changed.sources() != first
+    assert rankers.fingerprints == changed.fingerprints
+    template(source)
+    assert rankers.sources() == first
+
+
+def test_a_template_that_cannot_be_read_has_no_source(engine, open_rankers):
+    text = 'rankers.other = { template = "no such/template", params.q = "{{query}}" }'
+    assert open_rankers(engine, text).sources() == {}
+    released = threading.Event()
+    with serving(lambda request: released.wait(60)) as server:
+        try:
+            assert open_rankers(engine, text, url=server.url, timeout_ms=100).sources() == {}
+        finally:
+            released.set()

@@ -78,3 +78,17 @@ def test_what_the_endpoint_would_ignore_is_refused(ask):
         ask([], "rankers.a = {}\nfilter = [{ term.a = 1 }]")
     with pytest.raises(InputError, match=r"rankers\.a\.url cannot hold a placeholder"):
         ask([], 'rankers.a.url = "URL/{{query}}"')
+
+
+def test_a_rankers_source_is_its_scheme_host_and_port(open_rankers, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "secret")
+
+    def sources(url, **settings):
+        text = 'rankers = { a = {}, b.url = "http://127.0.0.1:2/b" }'
+        return open_rankers({"kind": "http", "url": url}, text, **settings).sources()
+
+    first = sources("http://localhost/find")
+    assert sources("HTTP://LocalHost:80/other", api_key_env="SHOP_KEY") == first
+    for url in "https://localhost:80/find", "http://localhost:81/find", "http://127.0.0.1/find":
+        assert sources(url)["a"] != first["a"]
+        assert sources(url)["b"] == first["b"]

@@ -1,6 +1,7 @@
 """Servers that are down, slow, stuck or talkative, behind each client."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import ssl
@@ -144,11 +145,11 @@ def test_stuck_calls_do_not_pile_up_and_the_ranker_comes_back(rankers_at):
         finally:
             stuck.clear()
         assert replies[-1].rankings == {"good": ["a"]}
-        # Not always the last one: a stuck call that ends frees a place in its lane.
+        # Not always the last one: a stuck call that ends makes room for another.
         assert any("still stuck" in reply.failures["other"] for reply in replies)
-        patience = time.monotonic() + 20
+        deadline = time.monotonic() + 20
         while rankers.fetch(Request("x"), BOTH).failures:
-            assert time.monotonic() < patience
+            assert time.monotonic() < deadline
 
 
 def test_after_a_failed_batch_the_cluster_is_spared_the_double_load(open_rankers):
@@ -158,6 +159,19 @@ def test_after_a_failed_batch_the_cluster_is_spared_the_double_load(open_rankers
         for _ in range(3):
             rankers.fetch(Request("x"), BOTH)
     assert [body.count(b"\n") // 2 for _, _, body in server.seen] == [2, 1, 1, 1, 1, 1, 1]
+
+
+def test_rankers_answer_after_a_fork(open_rankers):
+    with serving(answer) as server:
+        table = {"kind": "http", "url": server.url, "timeout_ms": 20_000}
+        open_rankers(table, RANKERS["http"]).fetch(Request("x"), BOTH)
+        rankers = open_rankers(table, RANKERS["http"])
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: sys.exit(len(rankers.fetch(Request("x"), BOTH).failures))
+        )
+        child.start()
+        child.join(30)
+    assert child.exitcode == 0
 
 
 def test_a_stuck_call_does_not_hold_up_an_exit():

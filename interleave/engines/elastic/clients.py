@@ -1,12 +1,13 @@
-"""The makers' own clients for Elasticsearch and OpenSearch, behind the two calls that we need."""
+"""The makers' own clients for Elasticsearch and OpenSearch, behind the few calls that we need."""
 
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 
 from interleave.engines.base import Failure
-from interleave.engines.connection import POOL_SIZE, Connection
 from interleave.engines.elastic.body import Body
+from interleave.engines.server import POOL_SIZE, Server
 from interleave.errors import missing_extra
 
 # Servers 8 and 9 both speak version 8. Left alone, client 9 asks for its own, which 8 refuses.
@@ -14,48 +15,53 @@ _MEDIA_TYPE = "application/vnd.elasticsearch+{}; compatible-with=8"
 
 
 class ElasticsearchClient:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, server: Server) -> None:
         import elasticsearch
 
         class Json(elasticsearch.JsonSerializer):
             def json_loads(self, data: bytes) -> Any:
                 return msgspec.json.decode(data)
 
-        self._connection, self._library = connection, elasticsearch
-        trust: Body = {"ca_certs": connection.ca_file} if connection.ca_file else {}
+        self._server, self._library = server, elasticsearch
+        trust: Body = {"ca_certs": server.ca_file} if server.ca_file else {}
         self._client = elasticsearch.Elasticsearch(
-            connection.url,
-            headers=connection.headers,
-            request_timeout=connection.seconds,
+            server.url,
+            headers=server.headers,
+            request_timeout=server.seconds,
             max_retries=0,
             connections_per_node=POOL_SIZE,
             serializer=Json(),
-            **(trust if connection.url.startswith("https") else {}),
+            **(trust if server.url.startswith("https") else {}),
         )
 
     def msearch(self, lines: bytes) -> Any:
-        return self._post("/_msearch", "x-ndjson", lines)
+        return self._request("POST", "/_msearch", "x-ndjson", lines)
 
     def render(self, template: str, params: Body) -> Any:
-        return self._post("/_render/template", "json", {"id": template, "params": params})
+        return self._request(
+            "POST", "/_render/template", "json", {"id": template, "params": params}
+        )
 
-    def _post(self, path: str, form: str, body: Any) -> Any:
+    def script(self, name: str) -> Any:
+        return self._request("GET", f"/_scripts/{quote(name, safe='')}", "json", None)
+
+    def _request(self, method: str, path: str, form: str, body: Any) -> Any:
         headers = {"accept": _MEDIA_TYPE.format("json"), "content-type": _MEDIA_TYPE.format(form)}
         try:
-            return self._client.perform_request("POST", path, headers=headers, body=body).body
+            return self._client.perform_request(method, path, headers=headers, body=body).body
         except self._library.UnsupportedProductError:
             raise Failure('the server is not Elasticsearch; try kind = "opensearch"') from None
         except self._library.ApiError as error:
             status = error.meta.status
             hint = 'for OpenSearch, set kind = "opensearch"' if status == 406 else ""
-            raise self._connection.refusal(status, hint or root_cause(error.body)) from None
+            raise self._server.refusal(status, hint or root_cause(error.body)) from None
 
     def close(self) -> None:
         self._client.close()
 
 
 class OpenSearchClient:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, server: Server) -> None:
         try:
             import opensearchpy
         except ImportError:
@@ -65,15 +71,15 @@ class OpenSearchClient:
             def loads(self, s: str) -> Any:
                 return msgspec.json.decode(s)
 
-        self._connection, self._library = connection, opensearchpy
+        self._server, self._library = server, opensearchpy
         self._client = opensearchpy.OpenSearch(
-            connection.url,
-            headers=connection.headers,
-            timeout=connection.seconds,
+            server.url,
+            headers=server.headers,
+            timeout=server.seconds,
             max_retries=0,
             pool_maxsize=POOL_SIZE,
             serializer=Json(),
-            ca_certs=connection.ca_file,
+            ca_certs=server.ca_file,
         )
 
     def msearch(self, lines: bytes) -> Any:
@@ -83,13 +89,16 @@ class OpenSearchClient:
         body = {"id": template, "params": params}
         return self._call(self._client.render_search_template, body=body)
 
+    def script(self, name: str) -> Any:
+        return self._call(self._client.get_script, id=name)
+
     def _call(self, method: Any, **arguments: Any) -> Any:
         try:
             return method(**arguments)
         except self._library.TransportError as error:
             if not isinstance(error.status_code, int):  # there was no reply
                 raise
-            raise self._connection.refusal(error.status_code, root_cause(error.info)) from None
+            raise self._server.refusal(error.status_code, root_cause(error.info)) from None
 
     def close(self) -> None:
         self._client.close()

@@ -1,14 +1,14 @@
 """Elasticsearch and OpenSearch: each ranker is a search body, and they share one `_msearch`."""
 
 import zlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from interleave.engines.base import Failure
-from interleave.engines.connection import ServerSettings, read_connection
 from interleave.engines.elastic.body import (
     Body,
     aggs_of,
@@ -20,8 +20,9 @@ from interleave.engines.elastic.body import (
 from interleave.engines.elastic.clients import ElasticsearchClient, OpenSearchClient, root_cause
 from interleave.engines.elastic.template import StoredTemplate
 from interleave.engines.placeholders import Fill, compile_entries, compile_template
-from interleave.engines.ranker_specs import Lineup, fingerprint, read_lineup
+from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.remote import Answer, Answers, Question, Questions, RemoteRankers, Search
+from interleave.engines.server import ServerSettings, read_server
 from interleave.errors import InputError
 from interleave.tables import open_text
 from interleave.validation import convert
@@ -47,29 +48,29 @@ def connect(settings: Settings, where: str, folder: Path) -> "ElasticEngine":
     return ElasticEngine(settings, where, folder)
 
 
-def fingerprints(settings: Settings, lineup: Lineup[Spec], folder: Path) -> dict[str, str]:
+def fingerprints(settings: Settings, specs: RankerSpecs[Spec], folder: Path) -> dict[str, str]:
     found = {}
-    for name, spec in lineup.rankers.items():
-        body = ranking_part(_read_body(spec, f"{lineup.where}.rankers.{name}", folder))
+    for name, spec in specs.rankers.items():
+        body = ranking_part(_read_body(spec, f"{specs.where}.rankers.{name}", folder))
         order = {key: item for key, item in body.items() if key not in ("_source", "timeout")}
         index = spec.index or settings.index
-        found[name] = fingerprint(order, spec.template, spec.params, index, lineup.filter)
+        found[name] = fingerprint(order, spec.template, spec.params, index, specs.filter)
     return found
 
 
 class ElasticEngine:
     def __init__(self, settings: Settings, where: str, folder: Path) -> None:
         self.settings, self.folder = settings, folder
-        self.connection = read_connection(settings, where, folder)
+        self.server = read_server(settings, where, folder)
         client = OpenSearchClient if settings.kind == "opensearch" else ElasticsearchClient
-        self._client = client(self.connection)
+        self._client = client(self.server)
 
     def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> RemoteRankers:
-        asker = _Asker(self, read_lineup(table, where, control, Spec))
-        return RemoteRankers(asker, self.connection)
+        asker = _Asker(self, read_specs(table, where, control, Spec))
+        return RemoteRankers(asker, self.server)
 
     def sample(self, count: int) -> list[dict[str, Any]]:
-        with self.connection.outside_a_search():
+        with self.server.outside_a_search():
             (answer,) = self.msearch([{"index": self.settings.index}, {"size": count}])
             if isinstance(answer, Failure):
                 raise answer
@@ -82,9 +83,13 @@ class ElasticEngine:
         try:
             body: Body = self._client.render(template, params)["template_output"]
         except Exception as error:
-            reason = self.connection.failure(error)
+            reason = self.server.failure(error)
             raise Failure(f"cannot render the template {template!r}: {reason}") from None
         return body
+
+    def template_text(self, template: str) -> str:
+        text: str = self._client.script(template)["script"]["source"]
+        return text
 
     def msearch(self, lines: list[Body]) -> list[Answer | Failure]:
         items = self._client.msearch(_encode_lines(lines))["responses"]
@@ -95,7 +100,7 @@ class ElasticEngine:
     def _read(self, item: Body) -> Answer | Failure:
         """The batch's status says nothing of its items, nor an item's status of its shards."""
         if "error" in item:
-            return self.connection.refusal(item.get("status", 500), root_cause(item))
+            return self.server.refusal(item.get("status", 500), root_cause(item))
         if item.get("timed_out"):
             return Failure("partial results: the engine's own time limit ran out")
         shards, clusters = item["_shards"], item.get("_clusters", {})
@@ -113,32 +118,37 @@ class ElasticEngine:
 class _Asker:
     takes_batches = True
 
-    def __init__(self, engine: ElasticEngine, lineup: Lineup[Spec]) -> None:
-        self._engine, where = engine, lineup.where
-        self.control = lineup.control
-        clauses = convert(lineup.filter, list[dict[str, Body]], f"{where}.filter")
+    def __init__(self, engine: ElasticEngine, specs: RankerSpecs[Spec]) -> None:
+        self._engine, where = engine, specs.where
+        self.control = specs.control
+        clauses = convert(specs.filter, list[dict[str, Body]], f"{where}.filter")
         if not all(len(clause) == 1 for clause in clauses):
             raise InputError(f"{where}.filter: each clause is a table with one query in it")
         self._filter = compile_template(clauses, f"{where}.filter", elastic_syntax, ("filter",))
-        self.fingerprints = fingerprints(engine.settings, lineup, engine.folder)
+        self.fingerprints = fingerprints(engine.settings, specs, engine.folder)
         self._bodies: dict[str, Fill] = {}
-        self._indexes = {}
+        self._searched = {}
         bodies = {}
-        for name, spec in lineup.rankers.items():
+        for name, spec in specs.rankers.items():
             place = f"{where}.rankers.{name}"
             bodies[name] = _read_body(spec, place, engine.folder)
             self._bodies[name] = _compile(spec, ranking_part(bodies[name]), place, engine)
-            self._indexes[name] = spec.index or engine.settings.index
-        aggs = {**aggs_of(bodies[self.control]), **lineup.aggs}
+            self._searched[name] = spec.index or engine.settings.index
+        aggs = {**aggs_of(bodies[self.control]), **specs.aggs}
         self._aggs = compile_entries(aggs, f"{where}.aggs", elastic_syntax)
         self.has_facets = bool(aggs)
         # All rankers return what the control does, unless its template decides that.
         fields = engine.settings.fields
         self._source = bodies[self.control].get("_source", True) if fields is None else fields
-        own = fields is None and lineup.rankers[self.control].template is not None
+        own = fields is None and specs.rankers[self.control].template is not None
         self._source = None if own else self._source or False
-        self.sources: Mapping[str, Hashable] = {
-            name: name if own else index for name, index in self._indexes.items()
+        self.sources: Mapping[str, Callable[[], object]] = {
+            name: partial(engine.template_text, spec.template)
+            for name, spec in specs.rankers.items()
+            if spec.template is not None
+        }
+        self.indexes: Mapping[str, Hashable] = {
+            name: name if own else index for name, index in self._searched.items()
         }
 
     def ask(self, questions: Questions, search: Search) -> Answers:
@@ -154,7 +164,7 @@ class _Asker:
             except Failure as error:
                 unasked[question] = error
             else:
-                lines += {"index": self._indexes[question.ranker], **header}, body
+                lines += {"index": self._searched[question.ranker], **header}, body
         answers = iter(self._engine.msearch(lines) if lines else ())
         return [unasked.get(question) or next(answers) for question in questions]
 

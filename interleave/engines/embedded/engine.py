@@ -14,7 +14,7 @@ from interleave.engines.embedded.catalogue import Document, read_catalogue
 from interleave.engines.embedded.columns import Column, Columns
 from interleave.engines.embedded.text_index import TextIndex
 from interleave.engines.placeholders import compile_template, forbid_placeholders, values_of
-from interleave.engines.ranker_specs import Lineup, fingerprint, read_lineup
+from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.errors import InputError
 
 _Weight = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
@@ -47,8 +47,8 @@ def connect(settings: Settings, where: str, folder: Path) -> "EmbeddedEngine":
         return EmbeddedEngine(catalogue, settings, folder)
 
 
-def fingerprints(settings: Settings, lineup: Lineup[Spec], folder: Path) -> dict[str, str]:
-    return {name: fingerprint(spec, lineup.filter) for name, spec in lineup.rankers.items()}
+def fingerprints(settings: Settings, specs: RankerSpecs[Spec], folder: Path) -> dict[str, str]:
+    return {name: fingerprint(spec, specs.filter) for name, spec in specs.rankers.items()}
 
 
 class EmbeddedEngine:
@@ -68,7 +68,7 @@ class EmbeddedEngine:
     def rankers(
         self, table: Mapping[str, Any], where: str, control: str | None
     ) -> "EmbeddedRankers":
-        return EmbeddedRankers(self, read_lineup(table, where, control, Spec))
+        return EmbeddedRankers(self, read_specs(table, where, control, Spec))
 
     def index(self, searched: set[Column], valued: set[Column]) -> TextIndex:
         """Only what is used gets indexed, and experiments share an index where they can."""
@@ -87,28 +87,31 @@ class EmbeddedEngine:
 
 
 class EmbeddedRankers:
-    def __init__(self, engine: EmbeddedEngine, lineup: Lineup[Spec]) -> None:
-        self._columns, self._shown, self._control = engine.columns, engine.shown, lineup.control
-        where, columns = lineup.where, engine.columns
+    def __init__(self, engine: EmbeddedEngine, specs: RankerSpecs[Spec]) -> None:
+        self._columns, self._shown, self._control = engine.columns, engine.shown, specs.control
+        where, columns = specs.where, engine.columns
         self._rankers = {}
-        for name, spec in lineup.rankers.items():
+        for name, spec in specs.rankers.items():
             with _at(f"{where}.rankers.{name}"):
                 self._rankers[name] = _ranker(spec, columns)
         searched = {column for ranker in self._rankers.values() for column in ranker.weights}
         valued = {ranker.boost for ranker in self._rankers.values() if ranker.boost}
         with _at(f"{where}.filter"):
-            for clause in lineup.filter:
+            for clause in specs.filter:
                 kind, field, _ = read_condition(clause, "each item")
                 column = columns[field]
                 valued.add(column.as_numbers() if kind == "range" else column.as_labels())
-        self._filter = compile_template(lineup.filter, f"{where}.filter", keys=("filter",))
-        forbid_placeholders(lineup.aggs, f"{where}.aggs")
+        self._filter = compile_template(specs.filter, f"{where}.filter", keys=("filter",))
+        forbid_placeholders(specs.aggs, f"{where}.aggs")
         with _at(f"{where}.aggs"):
-            self._aggs = _with_keys(lineup.aggs, columns, valued)
+            self._aggs = _with_keys(specs.aggs, columns, valued)
         self._index = engine.index(searched, valued)
         with _at(f"{where}.aggs"):
             self._index.aggregate(Query.empty_query(), self._aggs)
-        self.fingerprints = fingerprints(engine.settings, lineup, engine.folder)
+        self.fingerprints = fingerprints(engine.settings, specs, engine.folder)
+
+    def sources(self) -> Mapping[str, str]:
+        return {}
 
     def fetch(self, request: Request, names: Sequence[str]) -> Fetched:
         index, order = self._index, self._order(request.sort)

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ import msgspec
 from interleave.engines import lucene
 from interleave.engines.base import Failure
 from interleave.engines.clauses import as_list, read_condition
-from interleave.engines.connection import ServerSettings, read_connection
 from interleave.engines.placeholders import (
     PLACEHOLDER,
     Fill,
@@ -24,8 +23,9 @@ from interleave.engines.placeholders import (
     forbid_placeholders,
     present,
 )
-from interleave.engines.ranker_specs import Lineup, fingerprint, read_lineup
+from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.remote import Answer, Answers, Questions, RemoteRankers, Search
+from interleave.engines.server import ServerSettings, read_server
 from interleave.engines.web import WebClient, decode, form
 from interleave.errors import InputError
 from interleave.validation import convert
@@ -76,30 +76,30 @@ def connect(settings: Settings, where: str, folder: Path) -> "SolrEngine":
     return SolrEngine(settings, where, folder)
 
 
-def fingerprints(settings: Settings, lineup: Lineup[Spec], folder: Path) -> dict[str, str]:
+def fingerprints(settings: Settings, specs: RankerSpecs[Spec], folder: Path) -> dict[str, str]:
     found = {}
-    for name, spec in lineup.rankers.items():
-        params = _read_params(spec, f"{lineup.where}.rankers.{name}.params")
-        found[name] = fingerprint(params, spec.index or settings.index, spec.handler, lineup.filter)
+    for name, spec in specs.rankers.items():
+        params = _read_params(spec, f"{specs.where}.rankers.{name}.params")
+        found[name] = fingerprint(params, spec.index or settings.index, spec.handler, specs.filter)
     return found
 
 
 class SolrEngine:
     def __init__(self, settings: Settings, where: str, folder: Path) -> None:
         self.settings, self.folder = settings, folder
-        self.connection = read_connection(settings, where, folder)
-        self._client = WebClient(self.connection)
-        root = self.connection.url.rstrip("/")
+        self.server = read_server(settings, where, folder)
+        self._client = WebClient(self.server)
+        root = self.server.url.rstrip("/")
         self._root = root if root.count("/") > 2 else f"{root}/solr"
 
     def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> RemoteRankers:
-        asker = _Asker(self, read_lineup(table, where, control, Spec))
-        return RemoteRankers(asker, self.connection)
+        asker = _Asker(self, read_specs(table, where, control, Spec))
+        return RemoteRankers(asker, self.server)
 
     def sample(self, count: int) -> list[dict[str, Any]]:
         params = {"q": "*:*", "defType": "lucene", "rows": count}
-        deadline = time.monotonic() + self.connection.seconds
-        with self.connection.outside_a_search():
+        deadline = time.monotonic() + self.server.seconds
+        with self.server.outside_a_search():
             return list(self.select(self.address(Spec()), params, deadline).hits.values())
 
     def close(self) -> None:
@@ -117,7 +117,7 @@ class SolrEngine:
             detail = "no such index or handler" if status in (404, 405) else ""
             with suppress(Failure):
                 detail = str(decode(content, _Reply).error.get("msg", detail))
-            raise self.connection.refusal(status, detail)
+            raise self.server.refusal(status, detail)
         reply = decode(content, _Reply)
         if reply.response_header.get("partialResults"):
             raise Failure("partial results: time ran out, or a shard did not answer")
@@ -138,25 +138,26 @@ class SolrEngine:
 class _Asker:
     takes_batches = False
 
-    def __init__(self, engine: SolrEngine, lineup: Lineup[Spec]) -> None:
-        self._engine, where = engine, lineup.where
-        self.control = lineup.control
-        self.has_facets = bool(lineup.aggs)
-        forbid_placeholders(lineup.aggs, f"{where}.aggs")
-        self._facets = msgspec.json.encode(lineup.aggs).decode()
-        self._filter = [_compile_filter(clause, f"{where}.filter") for clause in lineup.filter]
-        self._addresses = {name: engine.address(spec) for name, spec in lineup.rankers.items()}
-        self.sources: Mapping[str, Hashable] = self._addresses
-        self.fingerprints = fingerprints(engine.settings, lineup, engine.folder)
+    def __init__(self, engine: SolrEngine, specs: RankerSpecs[Spec]) -> None:
+        self._engine, where = engine, specs.where
+        self.control = specs.control
+        self.has_facets = bool(specs.aggs)
+        forbid_placeholders(specs.aggs, f"{where}.aggs")
+        self._facets = msgspec.json.encode(specs.aggs).decode()
+        self._filter = [_compile_filter(clause, f"{where}.filter") for clause in specs.filter]
+        self._addresses = {name: engine.address(spec) for name, spec in specs.rankers.items()}
+        self.indexes: Mapping[str, Hashable] = self._addresses
+        self.sources: Mapping[str, Callable[[], object]] = {}
+        self.fingerprints = fingerprints(engine.settings, specs, engine.folder)
         self._params: dict[str, tuple[Fill, list[Fill]]] = {}
-        for name, spec in lineup.rankers.items():
+        for name, spec in specs.rankers.items():
             place = f"{where}.rankers.{name}.params"
             params = _read_params(spec, place)
             own_filter = [_compile_filter(each, place) for each in as_list(params.pop("fq", []))]
             params.pop("json.facet", None)
             self._params[name] = compile_template(params, place, _syntax), own_filter
         # One field list for all, without the pseudo-fields that differ by ranker.
-        asked = re.split(r"[,\s]+", as_text(lineup.rankers[self.control].params.get("fl", "*")))
+        asked = re.split(r"[,\s]+", as_text(specs.rankers[self.control].params.get("fl", "*")))
         fields = engine.settings.fields
         fields = [f for f in asked if re.fullmatch(r"[\w*.-]+", f)] if fields is None else fields
         self._field_list = ",".join([engine.settings.id_field, *fields])
@@ -166,7 +167,7 @@ class _Asker:
         fill, own_filter = self._params[question.ranker]
         filters = present([*own_filter, *self._filter], search.values)
         params = {
-            "timeAllowed": round(self._engine.connection.seconds * 1000),
+            "timeAllowed": round(self._engine.server.seconds * 1000),
             **fill(search.values),
             "fq": [each for clauses in filters for each in as_list(clauses)],
             "fl": self._field_list,

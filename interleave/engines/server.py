@@ -34,7 +34,7 @@ class ServerSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Connection:
+class Server:
     url: str = field(repr=False)
     seconds: float
     ca_file: str | None
@@ -86,7 +86,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = wrapped or error.__cause__ or error.__context__
 
 
-def read_connection(settings: ServerSettings, where: str, folder: Path) -> Connection:
+def read_server(settings: ServerSettings, where: str, folder: Path) -> Server:
     secrets = []
 
     def secret(variable: str, key: str) -> str:
@@ -112,7 +112,7 @@ def read_connection(settings: ServerSettings, where: str, folder: Path) -> Conne
         except OSError:
             raise InputError(f"{where}.ca_file: {ca_file} is not a file of certificates") from None
     url = read_url(settings.url, f"{where}.url")
-    return Connection(url, settings.timeout_ms / 1000, ca_file, headers, secrets)
+    return Server(url, settings.timeout_ms / 1000, ca_file, headers, secrets)
 
 
 def read_url(text: str, where: str) -> str:
