@@ -23,14 +23,14 @@ _CODE_FENCE = ["```"]  # it ends a table that was pasted from Markdown
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?%?", re.IGNORECASE)
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     line: int  # where it starts, from 1
     cells: list[str]  # trimmed; the empty ones at the end are left out
 
 
 class Layout(NamedTuple):
     separator: str
-    first: Row  # the table's first row, which is its header if it has one
+    first: TableRow  # the table's first row, which is its header if it has one
     width: int  # of the first row, with its empty cells
 
 
@@ -64,7 +64,7 @@ def find_layout(path: FilePath, columns: Collection[str] = ()) -> Layout:
     return Layout(separator, _trimmed(first), len(first.cells))
 
 
-def read_rows(path: FilePath, columns: Collection[str] = ()) -> Iterator[Row]:
+def read_rows(path: FilePath, columns: Collection[str] = ()) -> Iterator[TableRow]:
     """The table's rows, its header first if it has one, without title rows and empty rows."""
     layout = find_layout(path, columns)
     with open_text(path) as file:
@@ -109,26 +109,26 @@ def spreadsheet_safe(cell: object) -> object:
     return f"'{cell}" if risky else cell
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     for cells in reader:
-        yield Row(line, [cell.strip() for cell in cells])
+        yield TableRow(line, [cell.strip() for cell in cells])
         line = reader.line_num + 1
 
 
-def _trimmed(row: Row) -> Row:
+def _trimmed(row: TableRow) -> TableRow:
     end = max(place for place, cell in enumerate(row.cells, 1) if cell)
-    return Row(row.line, row.cells[:end])
+    return TableRow(row.line, row.cells[:end])
 
 
-def _usual_width(rows: list[Row]) -> tuple[int, int]:
+def _usual_width(rows: list[TableRow]) -> tuple[int, int]:
     """The commonest number of cells above one, and how many rows have it."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
 
 
-def _is_title(row: Row, width: int) -> bool:
+def _is_title(row: TableRow, width: int) -> bool:
     """A caption, or a label with its value, above a wider table. A number is always data."""
     filled = [cell for cell in row.cells if cell]
     narrow = len(filled) == 1 < width or len(filled) == 2 < width - 1

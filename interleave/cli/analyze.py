@@ -13,27 +13,10 @@ def _total(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel="Totals in place of a log")
 
 
+@options.reads_logs()
 def command(
     context: typer.Context,
     logs: Annotated[list[str] | None, typer.Argument(help=options.LOGS_HELP)] = None,
-    experiment: options.Experiment = None,
-    run: options.Run = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    segment: options.Segment = None,
-    format: options.Format = None,
-    columns: options.Columns = None,
-    clicks: options.Clicks = None,
-    no_team: options.NoTeam = None,
-    team_field: options.TeamField = None,
-    dates: options.Dates = None,
-    goal: options.Goal = None,
-    alpha: options.Alpha = None,
-    min_effect: options.MinEffect = None,
-    voter: options.Voter = None,
-    attribution_hours: options.AttributionHours = None,
-    scale: options.Scale = None,
-    reward_range: options.RewardRange = None,
     wins: Annotated[int | None, _total("Voters who preferred ranker a.")] = None,
     losses: Annotated[int | None, _total("Voters who preferred ranker b.")] = None,
     ties: Annotated[int | None, _total("The other voters.")] = None,
@@ -43,8 +26,8 @@ def command(
     spark: Annotated[
         str | None, typer.Option(metavar="MASTER", help="Run on Spark, as in --spark local.")
     ] = None,
-    memory_mb: options.MemoryMb = None,
     as_json: JsonFlag = False,
+    **_options: object,
 ) -> None:
     """Print the verdict, standings and health of an interleaved log."""
     from interleave.offline.analyze import analyze

@@ -8,14 +8,12 @@ from typing import Annotated, Any
 import msgspec
 from typer import Option
 
-from interleave.cli.arguments import ConfigFile
+from interleave.cli.arguments import ConfigFile, named_texts
 from interleave.cli.output import JsonFlag, print_json
 from interleave.engines.registry import open_engine
 from interleave.engines.sampling import SAMPLE_SIZE, likely_queries
 from interleave.engines.trial import Trial, try_rankers
 from interleave.errors import InputError, UnavailableError
-from interleave.experiment.config import read_config
-from interleave.experiment.opening import open_experiments
 from interleave.reporting.terminal import text_table
 from interleave.stores.store import MEMORY
 from interleave.tables import open_text
@@ -33,8 +31,11 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Try each ranker and say how much they differ. Nothing is recorded."""
+    from interleave.experiment.config import read_config
+    from interleave.experiment.opening import open_experiments
+
     given = _read_queries(query or [], queries)
-    params = dict(map(_read_param, param or []))
+    params = {name: _json_or_text(text) for name, text in named_texts("--param", param).items()}
     tables = read_config(config)
     drawn = cache(lambda name: _draw(tables.engines[name], name, config.absolute().parent))
     trials: dict[str, Trial] = {}
@@ -72,13 +73,10 @@ def _read_queries(queries: list[str], path: Path | None) -> list[str]:
     return queries
 
 
-def _read_param(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise InputError(f"--param: write NAME=VALUE, not {text!r}")
+def _json_or_text(value: str) -> Any:
     with suppress(msgspec.DecodeError):
-        return name, msgspec.json.decode(value)
-    return name, value
+        return msgspec.json.decode(value)
+    return value
 
 
 def _draw(table: dict[str, Any], name: str, folder: Path) -> list[str]:

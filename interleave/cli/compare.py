@@ -9,6 +9,7 @@ from interleave.cli import log_options as options
 from interleave.cli.output import JsonFlag, print_result
 
 
+@options.reads_logs(without=("run", "no_team", "team_field", *options.RULES))
 def command(
     context: typer.Context,
     logs: Annotated[list[str], typer.Argument(help=options.LOGS_HELP)],
@@ -23,17 +24,9 @@ def command(
         str | None, typer.Option(help="The config's experiment, if it has several.")
     ] = None,
     queries: Annotated[int, typer.Option(help="How many of the commonest to ask them.")] = 1000,
-    experiment: options.Experiment = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    segment: options.Segment = None,
-    format: options.Format = None,
-    columns: options.Columns = None,
-    clicks: options.Clicks = None,
-    dates: options.Dates = None,
     csv: Annotated[Path | None, typer.Option(help="Also save the candidates as a table.")] = None,
-    memory_mb: options.MemoryMb = None,
     as_json: JsonFlag = False,
+    **_options: object,
 ) -> None:
     """Screen rankers on a plain click log, to learn which deserve a live test."""
     from interleave.offline.screening.compare import compare

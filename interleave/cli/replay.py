@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from interleave.cli import log_options as options
+from interleave.cli.arguments import named_numbers
 from interleave.cli.output import JsonFlag, print_result
-from interleave.errors import InputError
-from interleave.tables import parse_number
 
 
+@options.reads_logs()
 def command(
     context: typer.Context,
     logs: Annotated[list[str], typer.Argument(help=options.LOGS_HELP)],
@@ -23,36 +23,14 @@ def command(
         typer.Option(help="A fixed policy to estimate: uniform, a ranker, a=0.7,b=0.3 or a CSV."),
     ] = None,
     seed: Annotated[int, typer.Option(help="Of the policy's draws.")] = 0,
-    experiment: options.Experiment = None,
-    run: options.Run = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    segment: options.Segment = None,
-    format: options.Format = None,
-    columns: options.Columns = None,
-    clicks: options.Clicks = None,
-    no_team: options.NoTeam = None,
-    team_field: options.TeamField = None,
-    dates: options.Dates = None,
-    goal: options.Goal = None,
-    alpha: options.Alpha = None,
-    min_effect: options.MinEffect = None,
-    voter: options.Voter = None,
-    attribution_hours: options.AttributionHours = None,
-    scale: options.Scale = None,
-    reward_range: options.RewardRange = None,
     csv: Annotated[Path | None, typer.Option(help="Also save the choices as a table.")] = None,
-    memory_mb: options.MemoryMb = None,
     as_json: JsonFlag = False,
+    **_options: object,
 ) -> None:
     """Replay a policy on a log: its choices, and when it would have reached a verdict."""
     from interleave.offline.replay.replay import replay
 
-    parameters = {}
-    for name, text in options.pairs_of("--parameter", parameter).items():
-        if (number := parse_number(text)) is None:
-            raise InputError(f"--parameter {name} takes a number, not {text!r}")
-        parameters[name] = number
+    parameters = named_numbers("--parameter", parameter)
     replayed = replay(**options.keywords(context, "parameter"), parameters=parameters)
     if csv:
         rows = [

@@ -9,6 +9,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from interleave.cli.arguments import named_numbers
 from interleave.cli.output import JsonFlag, print_result
 from interleave.errors import InputError
 
@@ -80,7 +81,7 @@ def command(
             alpha=alpha,
             min_effect=min_effect,
             policy=[name.strip() for names in policy or () for name in names.split(",")],
-            parameters=dict(map(_setting, parameter or ())),
+            parameters=named_numbers("--parameter", parameter),
             steps=steps,
             runs=runs,
             seed=seed,
@@ -100,14 +101,6 @@ def _split(flag: str, text: str | None, kind: Callable[[str], T], wanted: str) -
         return None if text is None else [kind(part) for part in text.replace(",", " ").split()]
     except ValueError:
         raise InputError(f"{flag} takes {wanted}, not {text!r}") from None
-
-
-def _setting(text: str) -> tuple[str, float]:
-    name, _, value = text.partition("=")
-    try:
-        return name.strip(), float(value)
-    except ValueError:
-        raise InputError(f"--parameter takes NAME=NUMBER, as in alpha=0.6, not {text!r}") from None
 
 
 @contextmanager

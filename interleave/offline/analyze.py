@@ -15,7 +15,7 @@ from interleave.offline.database import MEMORY_MB
 from interleave.offline.readers.flat_log import FlatLog
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skipped, Skips, describe
-from interleave.offline.readers.sources import Logs, Reading, Source
+from interleave.offline.readers.sources import LogInput, Logs, Reading
 from interleave.offline.readers.totals import Totals, read_totals, tally_totals
 from interleave.offline.sql.opening import open_tally
 from interleave.offline.sql.streamed import fold_log
@@ -96,7 +96,7 @@ def analyze(
         totals = [Totals("a", control or "b", wins, losses, ties or 0)]
         return _of_totals("totals", totals, scope, given_rules, control, Skips())
     with open_database(spark, memory_mb) as db:
-        source = Source(db, logs, Skips())
+        source = LogInput(db, logs, Skips())
         if _holds_totals(source, reading):
             totals = list(read_totals(source, reading.columns, control))
             return _of_totals(source.title, totals, scope, given_rules, control, source.skips)
@@ -139,7 +139,7 @@ def count_log(tally: BulkTally) -> tuple[Tallies, list[QueryTally]]:
     return tally.tallies(), queries
 
 
-def _holds_totals(source: Source, reading: Reading) -> bool:
+def _holds_totals(source: LogInput, reading: Reading) -> bool:
     names = [reading.columns.get(name, name) for name in ("wins", "losses")]
     return set(map(column_key, names)) <= set(map(column_key, source.header(names)))
 

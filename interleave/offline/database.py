@@ -12,7 +12,7 @@ import duckdb
 
 from interleave.errors import InputError
 
-Row = tuple[Any, ...]
+SqlRow = tuple[Any, ...]
 
 MEMORY_MB = 1200  # for DuckDB's tables and operators; the whole process then stays within 2 GB
 _MB_PER_THREAD = 150
@@ -49,7 +49,7 @@ class Database(ABC):
         self.scratch = scratch
 
     @abstractmethod
-    def stream(self, sql: str) -> Iterator[Row]: ...
+    def stream(self, sql: str) -> Iterator[SqlRow]: ...
 
     @abstractmethod
     def view(self, name: str, sql: str) -> None: ...
@@ -87,7 +87,7 @@ class Database(ABC):
     @abstractmethod
     def quoted(self, column: str) -> str: ...
 
-    def rows(self, sql: str) -> list[Row]:
+    def rows(self, sql: str) -> list[SqlRow]:
         return list(self.stream(sql))
 
     def has_rows(self, source: str) -> bool:
@@ -102,7 +102,7 @@ class Database(ABC):
         listed = ", ".join(map(self.literal, values))
         return f"{column} IN ({listed})" if listed else "false"
 
-    def constants(self, name: str, columns: str, rows: Sequence[Row]) -> None:
+    def constants(self, name: str, columns: str, rows: Sequence[SqlRow]) -> None:
         """A small table from Python. `columns` is like "code INT, goal STRING"."""
         typed = [column.split() for column in columns.split(",")]
         casts = ", ".join(f"CAST({column} AS {kind}) AS {column}" for column, kind in typed)
@@ -139,7 +139,7 @@ class DuckDatabase(Database):
     def close(self) -> None:
         self._connection.close()
 
-    def stream(self, sql: str) -> Iterator[Row]:
+    def stream(self, sql: str) -> Iterator[SqlRow]:
         with _explained():
             result = self._connection.execute(sql)
             while batch := result.fetchmany(4096):

@@ -10,7 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from interleave.errors import InputError, UnavailableError, missing_extra
-from interleave.offline.database import Database, DuckDatabase, Row, UnreadableError, open_duckdb
+from interleave.offline.database import Database, DuckDatabase, SqlRow, UnreadableError, open_duckdb
 
 try:
     from py4j.protocol import Py4JError
@@ -31,11 +31,11 @@ class SparkDatabase(Database):
         super().__init__(scratch)
         self._session = session
 
-    def stream(self, sql: str) -> Iterator[Row]:
+    def stream(self, sql: str) -> Iterator[SqlRow]:
         with _explained():
             yield from map(tuple, self._session.sql(sql).toLocalIterator())
 
-    def rows(self, sql: str) -> list[Row]:
+    def rows(self, sql: str) -> list[SqlRow]:
         with _explained():
             return list(map(tuple, self._session.sql(sql).collect()))
 

@@ -10,7 +10,7 @@ from math import isclose
 from typing import NamedTuple
 
 from interleave.errors import InputError
-from interleave.tables import FilePath, Row, column_key, parse_number, read_rows
+from interleave.tables import FilePath, TableRow, column_key, parse_number, read_rows
 
 _CORNERS = {"ranker", "rankers", "name", "id", "arm", "model", "system"}
 
@@ -22,10 +22,10 @@ class Labelled(NamedTuple):
     path: FilePath
     header: list[str]  # without its corner; empty if there is none
     labels: list[str]  # the first column; empty if that holds numbers
-    rows: list[Row]  # without their labels
+    rows: list[TableRow]  # without their labels
     columns: list[int]  # where in the file each column of numbers stands, from 1
 
-    def numbers(self, row: Row, ignored: int = -1) -> list[float]:
+    def numbers(self, row: TableRow, ignored: int = -1) -> list[float]:
         """The row's numbers, with 0 at the place `ignored`, whatever stands there."""
         numbers = []
         for place, (column, cell) in enumerate(zip(self.columns, row.cells, strict=True)):
@@ -46,9 +46,11 @@ class Labelled(NamedTuple):
 def read_labelled(path: FilePath, most_rows: int, fits: Fits) -> Labelled:
     rows = list(islice(read_rows(path), most_rows + 3))
     if all(len(row.cells) == 1 for row in rows):  # research code separates with spaces
-        rows = [Row(row.line, row.cells[0].split()) for row in rows]
+        rows = [TableRow(row.line, row.cells[0].split()) for row in rows]
     used = sorted({place for row in rows for place, cell in enumerate(row.cells) if cell})
-    rows = [Row(line, [(cells[at : at + 1] or [""])[0] for at in used]) for line, cells in rows]
+    rows = [
+        TableRow(line, [(cells[at : at + 1] or [""])[0] for at in used]) for line, cells in rows
+    ]
     header = rows.pop(0).cells if _is_header(rows, fits) else []
     if _ends_in_totals(rows) and rows[-1].cells[0] not in header:
         rows.pop()
@@ -63,12 +65,12 @@ def read_labelled(path: FilePath, most_rows: int, fits: Fits) -> Labelled:
         path,
         header[named:],
         [row.cells[0] for row in rows if named],
-        [Row(row.line, row.cells[named:]) for row in rows],
+        [TableRow(row.line, row.cells[named:]) for row in rows],
         [place + 1 for place in used[named:]],
     )
 
 
-def _is_header(rows: list[Row], fits: Fits) -> bool:
+def _is_header(rows: list[TableRow], fits: Fits) -> bool:
     """Words, the names of the rows below, or whole numbers that number the columns."""
     corner, *heads = cells = rows[0].cells
     firsts = [row.cells[0] for row in rows[1:]]
@@ -90,7 +92,7 @@ def _is_header(rows: list[Row], fits: Fits) -> bool:
     return in_order or not corner or sorted(heads) == sorted(firsts)
 
 
-def _has_labels(header: list[str], rows: list[Row], fits: Fits) -> bool:
+def _has_labels(header: list[str], rows: list[TableRow], fits: Fits) -> bool:
     firsts = [row.cells[0] for row in rows]
     if header and (not header[0] or column_key(header[0]) in _CORNERS):
         return True
@@ -105,7 +107,7 @@ def _has_labels(header: list[str], rows: list[Row], fits: Fits) -> bool:
     )
 
 
-def _ends_in_totals(rows: list[Row]) -> bool:
+def _ends_in_totals(rows: list[TableRow]) -> bool:
     """A ranker may be called "sum" too, so such a row must also add up."""
     name = rows[-1].cells[0].casefold() if len(rows) > 2 else ""
     if name != "sum":

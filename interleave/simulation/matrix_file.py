@@ -4,7 +4,7 @@ from interleave.errors import InputError
 from interleave.simulation.labelled import Labelled, read_labelled
 from interleave.simulation.problem import MAX_RANKERS, Floats
 from interleave.statistics.winners import check_matrix
-from interleave.tables import FilePath, Row
+from interleave.tables import FilePath, TableRow
 
 
 def read_matrix(path: FilePath) -> tuple[tuple[str, ...], Floats]:
@@ -26,7 +26,7 @@ def _fits(cells: list[float | None], rows: int) -> bool:
     return len(cells) == rows and all(cell is None or 0 <= cell <= 1 for cell in cells)
 
 
-def _in_column_order(table: Labelled) -> list[Row]:
+def _in_column_order(table: Labelled) -> list[TableRow]:
     """Also finds a row or a column of notes, by its name."""
     for kind, names, other, others in [
         ("column", table.header, "row", table.labels),

@@ -13,7 +13,7 @@ from interleave.offline.analyze import count_log
 from interleave.offline.backends import open_database
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skips
-from interleave.offline.readers.sources import Reading, Source
+from interleave.offline.readers.sources import LogInput, Reading
 from interleave.offline.sql.opening import open_tally
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
@@ -101,4 +101,4 @@ def write_log(path, events):
 
 def count_in_bulk(logs, spark=None, **reading):
     with open_database(spark) as db:
-        return count_log(open_tally(Source(db, logs, Skips()), Reading(**reading), Scope()))
+        return count_log(open_tally(LogInput(db, logs, Skips()), Reading(**reading), Scope()))

@@ -10,7 +10,7 @@ from interleave import InputError, compare
 from interleave.offline.database import open_duckdb
 from interleave.offline.readers.logs import ORPHAN, Scope
 from interleave.offline.readers.skips import Skips
-from interleave.offline.readers.sources import Reading, Source
+from interleave.offline.readers.sources import LogInput, Reading
 from interleave.offline.screening.candidates import read_run
 from interleave.offline.screening.click_log import load_pages, open_click_log
 from interleave.offline.screening.click_models import (
@@ -32,7 +32,7 @@ TOPICS = LOGS / "topics.csv"
 
 def load(path):
     with open_duckdb() as db:
-        source = Source(db, path, Skips())
+        source = LogInput(db, path, Skips())
         open_click_log(source, Reading(), Scope())
         return load_pages(db, []), {each.reason: each.rows for each in source.skips.listed()}
 

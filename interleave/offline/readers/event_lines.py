@@ -14,7 +14,7 @@ from interleave.evidence.log_1 import with_full_rules
 from interleave.evidence.registry import FEEDBACK, kind_of
 from interleave.offline.readers.files import count_broken_lines
 from interleave.offline.readers.logs import MAX_SETUPS
-from interleave.offline.readers.sources import Source
+from interleave.offline.readers.sources import LogInput
 from interleave.offline.readers.times import instant
 from interleave.validation import convert
 
@@ -58,7 +58,7 @@ class Kind(NamedTuple):
     setup: Search | None
 
 
-def load_lines(source: Source, interleaved: bool = True) -> list[Kind]:
+def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     """Opens the relation `lines`, and gives the kinds of the lines that can be used.
 
     A line's `docs` is its list, or its one doc. `detail` is a reward's value, or a search's

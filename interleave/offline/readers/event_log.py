@@ -12,7 +12,7 @@ from interleave.offline.database import Database
 from interleave.offline.readers.event_lines import Kind, load_lines
 from interleave.offline.readers.logs import SIDE, STRANGER, Scope, balance
 from interleave.offline.readers.skips import Skips
-from interleave.offline.readers.sources import Source
+from interleave.offline.readers.sources import LogInput
 from interleave.statistics.tallies import UNIT
 
 _DOCS = "from_json(docs, 'array<string>')"
@@ -24,7 +24,7 @@ _POINTS = f"""CAST(bround(least(greatest(
 
 
 class EventLog:
-    def __init__(self, source: Source, scope: Scope, no_team: str | None) -> None:
+    def __init__(self, source: LogInput, scope: Scope, no_team: str | None) -> None:
         self.db, self.skips = source.db, source.skips
         every = load_lines(source)
         experiment = _choose_experiment(every, scope.experiment)
@@ -156,7 +156,7 @@ def _interleaves(search: Search) -> bool:
     return kind_of(search.rules.feedback).interleaves
 
 
-def open_kinds(source: Source, kinds: Sequence[Kind]) -> None:
+def open_kinds(source: LogInput, kinds: Sequence[Kind]) -> None:
     """Opens `page_kinds`, `feedback` and `showings`. A kind's code is its place in `kinds`."""
     db = source.db
     pages = [(k.text, code, k.type) for code, k in enumerate(kinds) if k.type in ("search", "page")]

@@ -8,7 +8,7 @@ from interleave.evidence.events import Search
 from interleave.offline.readers.flat_rows import first, heads
 from interleave.offline.readers.logs import MAX_SETUPS, SIDE, STRANGER, balance
 from interleave.offline.readers.ranker_names import refuse_lookalikes
-from interleave.offline.readers.sources import Reading, Source
+from interleave.offline.readers.sources import LogInput, Reading
 from interleave.offline.readers.times import timed_table
 from interleave.statistics.tallies import UNIT
 
@@ -22,7 +22,7 @@ _LISTED_SIDE = f"if(listed, {SIDE}, 0)"
 class FlatLog:
     run = 1
 
-    def __init__(self, source: Source, reading: Reading, present: Collection[str]) -> None:
+    def __init__(self, source: LogInput, reading: Reading, present: Collection[str]) -> None:
         self.db, self.skips, self.name = source.db, source.skips, source.title
         self._present = present
         self.goals: set[str] = set()

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from interleave.errors import InputError, unknown
 from interleave.offline.database import Database
-from interleave.offline.readers.sources import Names, Reading, Source
+from interleave.offline.readers.sources import LogInput, Names, Reading
 from interleave.offline.readers.times import timed_table
 from interleave.tables import column_key, parse_number
 
@@ -28,7 +28,7 @@ _CLICK_NAMES: Names = {key: NAMES[key] for key in ("search", "doc", "time", "cli
 }
 
 
-def load_flat(source: Source, reading: Reading, needed: tuple[str, ...]) -> set[str]:
+def load_flat(source: LogInput, reading: Reading, needed: tuple[str, ...]) -> set[str]:
     """Opens `results` and perhaps `clicks`, and gives the names of the columns that are there.
 
     `results`: search, doc, ranker, clicked, position, who, query, time, segment, rankers, seq,
@@ -57,7 +57,7 @@ def load_flat(source: Source, reading: Reading, needed: tuple[str, ...]) -> set[
         FROM {rows}""",
     )
     if reading.clicks is not None:
-        _load_clicks(Source(db, reading.clicks, source.skips, "given_clicks"), reading)
+        _load_clicks(LogInput(db, reading.clicks, source.skips, "given_clicks"), reading)
         present.add("clicks")
     return present
 
@@ -77,7 +77,7 @@ def first(column: str) -> str:
     return f"min_by({column}, if({column} IS NULL, NULL, seq))"
 
 
-def with_ids(source: Source, ids: tuple[str, ...] = ("search", "doc")) -> str:
+def with_ids(source: LogInput, ids: tuple[str, ...] = ("search", "doc")) -> str:
     """The name of a relation without the rows that lack an id, such as a line of totals."""
     tests = [f"{name} {test}" for name in ids for test in ("IS NULL", "= ''")]
     # One at a time, Parquet's statistics answer them without a scan.
@@ -114,7 +114,7 @@ def refuse(db: Database, rows: str, column: str, is_bad: str, expected: str) -> 
         raise InputError(f"the column {column} holds {cell[:60]!r}; write {expected}")
 
 
-def _load_clicks(source: Source, reading: Reading) -> None:
+def _load_clicks(source: LogInput, reading: Reading) -> None:
     db = source.db
     # --column renames for both files, but the clicks may keep the plain names.
     keys = set(map(column_key, source.header([*_CLICK_NAMES, *reading.columns.values()])))

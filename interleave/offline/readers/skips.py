@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from interleave.offline.database import Row
+from interleave.offline.database import SqlRow
 
 _EXAMPLE_LENGTH = 160
 
@@ -25,7 +25,7 @@ class Skips:
             example = known.example[:_EXAMPLE_LENGTH]
             self._by_reason[reason] = Skipped(reason, known.rows + int(rows), example)
 
-    def extend(self, rows: Iterable[Row]) -> None:
+    def extend(self, rows: Iterable[SqlRow]) -> None:
         """Each row is a reason, a count and an example."""
         for row in rows:
             self.add(*row)

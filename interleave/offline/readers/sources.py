@@ -47,7 +47,7 @@ class Reading:
         return cls(**own), given
 
 
-class Source:
+class LogInput:
     """The files, or the data frame, of one log."""
 
     def __init__(self, db: Database, logs: Logs, skips: Skips, name: str = "given") -> None:

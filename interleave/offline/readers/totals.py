@@ -9,7 +9,7 @@ from typing import NamedTuple
 from interleave.errors import InputError, unknown
 from interleave.evidence.clicks import count_vote
 from interleave.offline.readers.ranker_names import refuse_lookalikes
-from interleave.offline.readers.sources import Names, Source
+from interleave.offline.readers.sources import LogInput, Names
 from interleave.statistics.tallies import UNIT, Key, Tallies
 
 NAMES: Names = {"a": (), "b": (), "wins": (), "losses": (), "ties": ()}
@@ -29,7 +29,7 @@ class Totals(NamedTuple):
 
 
 def read_totals(
-    source: Source, columns: Mapping[str, str], control: str | None
+    source: LogInput, columns: Mapping[str, str], control: str | None
 ) -> Iterator[Totals]:
     """Without a column `b`, every row is against the control."""
     for name in columns:

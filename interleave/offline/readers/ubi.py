@@ -5,7 +5,7 @@ import re
 from interleave.errors import InputError
 from interleave.offline.readers.files import count_broken_lines
 from interleave.offline.readers.logs import ORPHAN
-from interleave.offline.readers.sources import Source
+from interleave.offline.readers.sources import LogInput
 from interleave.offline.readers.times import instant
 
 _FIELDS = (
@@ -16,7 +16,7 @@ _FIELDS = (
 _PAST_THE_HITS = 1000  # results known only from impressions follow the query's own list
 
 
-def load_ubi(source: Source, team_field: str | None) -> set[str]:
+def load_ubi(source: LogInput, team_field: str | None) -> set[str]:
     """Opens `results` and `clicks`, as `load_flat` does. A query's segment is its application."""
     db = source.db
     top, team = _team_column(source, team_field)
@@ -69,7 +69,7 @@ def load_ubi(source: Source, team_field: str | None) -> set[str]:
     return {"clicks", "user", "query", "segment", "time"}
 
 
-def _open_results(source: Source) -> None:
+def _open_results(source: LogInput) -> None:
     """A page is its query's hits, then the other results that events tell of.
 
     A team known only from a click earns credit, but says nothing of the page's balance.
@@ -102,7 +102,7 @@ def _open_results(source: Source) -> None:
     )
 
 
-def _team_column(source: Source, team_field: str | None) -> tuple[list[str], str]:
+def _team_column(source: LogInput, team_field: str | None) -> tuple[list[str], str]:
     """The top-level field that holds the team, and SQL for the team."""
     if team_field is None:
         return [], "CAST(NULL AS STRING)"

@@ -13,7 +13,7 @@ from interleave.evidence.registry import kind_of
 from interleave.offline.database import MEMORY_MB, open_duckdb
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skipped, Skips, describe
-from interleave.offline.readers.sources import Logs, Reading, Source
+from interleave.offline.readers.sources import LogInput, Logs, Reading
 from interleave.offline.replay.estimates import Estimate, Target, estimate
 from interleave.offline.replay.kinds import KINDS
 from interleave.offline.replay.propensities import fair_sample
@@ -94,7 +94,7 @@ def replay(
     if seed < 0:
         raise InputError("the seed must not be negative")
     with open_duckdb(memory_mb) as db:
-        source = Source(db, logs, Skips())
+        source = LogInput(db, logs, Skips())
         traffic = load_traffic(
             db, source, reading, Scope(experiment, run, since, until, segment, rules)
         )

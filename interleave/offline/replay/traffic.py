@@ -14,7 +14,7 @@ from interleave.offline.readers.event_log import EventLog
 from interleave.offline.readers.flat_rows import NAMES, refuse, with_ids
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.ranker_names import refuse_lookalikes
-from interleave.offline.readers.sources import Names, Reading, Source
+from interleave.offline.readers.sources import LogInput, Names, Reading
 from interleave.offline.readers.times import timed_table
 from interleave.offline.replay.kinds import KINDS
 from interleave.offline.sql.opening import open_tally
@@ -50,7 +50,7 @@ class Traffic(NamedTuple):
     context: Any
 
 
-def load_traffic(db: DuckDatabase, source: Source, reading: Reading, scope: Scope) -> Traffic:
+def load_traffic(db: DuckDatabase, source: LogInput, reading: Reading, scope: Scope) -> Traffic:
     if _holds_rewards(source, reading):
         rules, rankers = _open_reward_rows(source, reading, scope)
     else:
@@ -110,7 +110,7 @@ def _open_searches(tally: BulkTally, rankers: list[str]) -> None:
     )
 
 
-def _holds_rewards(source: Source, reading: Reading) -> bool:
+def _holds_rewards(source: LogInput, reading: Reading) -> bool:
     """A table with a row for each page of one ranker has no documents."""
     if "reward" in reading.columns:
         return True
@@ -120,7 +120,7 @@ def _holds_rewards(source: Source, reading: Reading) -> bool:
     return not has_docs and not header.isdisjoint(("reward", "click"))
 
 
-def _open_reward_rows(source: Source, reading: Reading, scope: Scope) -> tuple[Rules, list[str]]:
+def _open_reward_rows(source: LogInput, reading: Reading, scope: Scope) -> tuple[Rules, list[str]]:
     db = source.db
     for name in reading.columns:
         if name not in REWARD_NAMES:

@@ -12,7 +12,7 @@ from interleave.offline.readers.event_log import open_kinds, open_logged
 from interleave.offline.readers.flat_rows import heads, load_flat
 from interleave.offline.readers.logs import ORPHAN, Scope
 from interleave.offline.readers.skips import describe
-from interleave.offline.readers.sources import Reading, Source
+from interleave.offline.readers.sources import LogInput, Reading
 from interleave.offline.readers.times import timed_table
 from interleave.offline.readers.ubi import load_ubi
 from interleave.offline.screening.click_models import DEPTH, Pages
@@ -33,7 +33,7 @@ def query_key(query: object) -> str:
     return " ".join(str(query).lower().split())
 
 
-def open_click_log(source: Source, reading: Reading, scope: Scope) -> None:
+def open_click_log(source: LogInput, reading: Reading, scope: Scope) -> None:
     """Opens `asked` (id, seq, micros, query), `listing` and `clicked`."""
     db, form = source.db, source.format(reading)
     if form == "events":
@@ -123,7 +123,7 @@ def load_pages(db: DuckDatabase, wanted: Iterable[str]) -> ClickLog:
     return ClickLog(Pages(items, clicks, int(item.max()) + 2), queries, numbers, known, searches)
 
 
-def _open_events(source: Source, scope: Scope) -> None:
+def _open_events(source: LogInput, scope: Scope) -> None:
     """Like the other formats: opens `logged`, `listing` (id, doc, place) and `acted`."""
     db, kinds = source.db, load_lines(source, interleaved=False)
     if scope.experiment is not None:
@@ -143,7 +143,7 @@ def _open_events(source: Source, scope: Scope) -> None:
     db.view("acted", "SELECT id, goal, doc FROM feedback")
 
 
-def _open_rows(source: Source, reading: Reading, present: set[str]) -> None:
+def _open_rows(source: LogInput, reading: Reading, present: set[str]) -> None:
     db = source.db
     pages = f"(SELECT {heads(present)} FROM results GROUP BY search)"
     timed_table(db, "logged", "id, seq, query, segment", pages, reading.dates)
@@ -155,7 +155,7 @@ def _open_rows(source: Source, reading: Reading, present: set[str]) -> None:
     db.view("acted", f"SELECT search AS id, 'click' AS goal, doc FROM results WHERE clicked{apart}")
 
 
-def _open_yandex(source: Source) -> None:
+def _open_yandex(source: LogInput) -> None:
     """Rows of `session time Q query region url...` and `session time C url`.
 
     A click belongs to its session's latest page.

@@ -13,7 +13,7 @@ from interleave.errors import InputError, unknown
 from interleave.offline.database import MEMORY_MB, open_duckdb
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skipped, Skips, describe
-from interleave.offline.readers.sources import Logs, Reading, Source
+from interleave.offline.readers.sources import LogInput, Logs, Reading
 from interleave.offline.screening.candidates import Lists, Runs, ask_config, gather_runs
 from interleave.offline.screening.click_log import (
     ClickLog,
@@ -128,7 +128,7 @@ def compare(
     if not 1 <= queries <= 100_000:
         raise InputError("--queries must be from 1 to 100,000")
     with open_duckdb(memory_mb) as db:
-        source = Source(db, logs, Skips())
+        source = LogInput(db, logs, Skips())
         open_click_log(source, reading, Scope(experiment, None, since, until, segment))
         commonest = partial(commonest_queries, db, queries)
         lists = gather_runs(runs, topics, commonest, source.skips)

@@ -5,12 +5,12 @@ from interleave.offline.readers.event_log import EventLog
 from interleave.offline.readers.flat_log import FlatLog
 from interleave.offline.readers.flat_rows import load_flat
 from interleave.offline.readers.logs import Scope
-from interleave.offline.readers.sources import Reading, Source
+from interleave.offline.readers.sources import LogInput, Reading
 from interleave.offline.readers.ubi import load_ubi
 from interleave.offline.sql.tally import BulkTally
 
 
-def open_tally(source: Source, reading: Reading, scope: Scope) -> BulkTally:
+def open_tally(source: LogInput, reading: Reading, scope: Scope) -> BulkTally:
     form = source.format(reading)
     if form == "events":
         return BulkTally(source.db, EventLog(source, scope, reading.no_team), scope, source.skips)
