@@ -190,7 +190,7 @@ def test_a_rankers_column_names_the_pair_that_the_rows_do_not_show(tmp_path):
         (FLAT.encode("utf-16"), "UTF-8"),
         ("", "is empty"),
         (json.dumps([search("s")], indent=1), "not JSON Lines"),
-        (lines(search("s", version=2)), "format version 2"),
+        (lines(search("s", version=99)), "format version 99"),
         (lines(search("s", experiment="x"), search("t", experiment="y")), "--experiment"),
         (lines(click("s")), "no search in the log"),
         (b"PAR1 and no more", "cannot read"),
