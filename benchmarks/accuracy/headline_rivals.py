@@ -74,8 +74,8 @@ def _split_traffic(world: World, picks: Any, rng: Generator, observations: Row, 
     row, count = picks
     judged, answered = world.judged, False
     for place in range(count):
-        ranker, query = world.rankers[row[place]], below(len(judged.sizes), rng)
-        docs, size = judged.lists[query][ranker], judged.sizes[query]
+        ranker, query = world.rankers[row[place]], below(len(judged.lists), rng)
+        docs, size = judged.lists[query][ranker], judged.lengths[query][ranker]
         answered |= browse(world.searcher, judged.grades, docs, size, rng, world.clicks)
         world.credit[ranker] = 0.0
         for slot in range(size):

@@ -1,8 +1,12 @@
 """False winners among two equal rankers when returning users keep revising their votes.
 
-These are the hardest cases for the test: every search is decisive, every user makes all the
-searches that count, new users never stop coming, and someone looks after each search.
+These are the hardest cases for the test: every search is decisive, new users never stop coming,
+and someone looks after each search.
+
+    python -m benchmarks.accuracy.revised_votes [RUNS [REVISION_COST]]
 """
+
+import sys
 
 import numpy as np
 from numpy.random import Generator
@@ -10,38 +14,54 @@ from numpy.random import Generator
 from interleave.arrays import Row
 from interleave.policies.kernel import below
 from interleave.simulation.compiler import compiled
-from interleave.statistics.sequential import OPEN, pair_state, winner_threshold
+from interleave.statistics.sequential import OPEN, REVISION_COST, pair_state, winner_threshold
 from interleave.statistics.tallies import MARGIN_LIMIT, VOTE_SEARCHES
 
-RUNS, SEARCHES, ACTIVE_USERS = 5000, 100_000, 200
+SEARCHES = 100_000
+POINTS = (0.5, 1.2, MARGIN_LIMIT)
+# The users who are active at a time, and the searches after which each makes way for a new one.
+POPULATIONS = (
+    (1, 1),
+    (200, 2),
+    (200, 4),
+    (10, VOTE_SEARCHES),
+    (200, VOTE_SEARCHES),
+    (5000, VOTE_SEARCHES),
+)
 
 
-def _names_a_winner(margin: float, bar: float, sums: Row, made: Row, rng: Generator) -> bool:
+def _names_a_winner(
+    margin: float, stay: int, cost: float, bar: float, sums: Row, made: Row, rng: Generator
+) -> bool:
     total = squares = 0.0
     for _ in range(SEARCHES):
-        user = below(ACTIVE_USERS, rng)
-        if made[user] == VOTE_SEARCHES:  # a new user takes this one's place
+        user, sign = divmod(below(2 * len(sums), rng), 2)
+        if made[user] == stay:
             sums[user], made[user] = 0.0, 0
         before = max(-MARGIN_LIMIT, min(MARGIN_LIMIT, sums[user]))
-        sums[user] += margin * (2 * below(2, rng) - 1)
+        squares -= before * before * (1 + cost * (made[user] - 1))
+        sums[user] += margin * (2 * sign - 1)
         made[user] += 1
         vote = max(-MARGIN_LIMIT, min(MARGIN_LIMIT, sums[user]))
         total += vote - before
-        squares += vote * vote - before * before
+        squares += vote * vote * (1 + cost * (made[user] - 1))
         if pair_state(total, squares, 0.0, 0.0, bar, 0.0) != OPEN:
             return True
     return False
 
 
-def main() -> None:
+def main(runs: float = 4000, cost: float = REVISION_COST) -> None:
     rng, bar = np.random.default_rng(0), winner_threshold(2, 2, 0.05)
-    sums, made = np.zeros((2, RUNS, ACTIVE_USERS))
-    run = compiled(_names_a_winner, 1.0, bar, sums[0], made[0], rng)
-    for margin in (0.5, 1.2, MARGIN_LIMIT):
-        sums[:] = made[:] = 0
-        named = sum(run(margin, bar, sums[place], made[place], rng) for place in range(RUNS))
-        print(f"every search worth {margin} points: {named / RUNS:.1%} of {RUNS:,} runs")
+    run = compiled(_names_a_winner, 1.0, 1, cost, bar, np.zeros(1), np.zeros(1), rng)
+    print("| active users | searches each |", " | ".join(f"{p:g} points" for p in POINTS), "|")
+    print("|---" * (2 + len(POINTS)) + "|")
+    for users, stay in POPULATIONS:
+        rates = [
+            np.mean([run(p, stay, cost, bar, *np.zeros((2, users)), rng) for _ in range(int(runs))])
+            for p in POINTS
+        ]
+        print(f"| {users:,} | {stay} |", " | ".join(f"{rate:.1%}" for rate in rates), "|")
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(float, sys.argv[1:]))

@@ -36,8 +36,9 @@ def team_draft(rankings: Rankings, k: int = 10, seed: int | None = None) -> Page
     cursors, coins = [0] * len(names), toss_coins(seed, k, len(names) == 2)
     docs, weights = [None] * k, [0.0] * k
     teams: list[str | None] = [None] * k
+    lengths = () if ample else list(map(len, lists))
     filled = draft_teams(
-        lists, names, order, cursors, placed, ample, k, coins, docs, teams, weights
+        lists, lengths, names, order, cursors, placed, ample, k, coins, docs, teams, weights
     )
     if ample:
         return Page(docs, teams, weights, names)
@@ -46,6 +47,7 @@ def team_draft(rankings: Rankings, k: int = 10, seed: int | None = None) -> Page
 
 def draft_teams(
     lists: Table,
+    lengths: Row,
     names: Row,
     order: Row,
     cursors: Row,
@@ -61,22 +63,22 @@ def draft_teams(
 
     `order` holds the rankers that take part, and is shuffled in place. `cursors`, by ranker, and
     `placed`, by result, are working space and must come zeroed. `ample` says that every list is
-    as long as the page, and so cannot run out. `teams` and `weights` are written only where a
-    click credits one of the `names`.
+    as long as the page, and so cannot run out; otherwise `lengths` says where each ends. `teams`
+    and `weights` are written only where a click credits one of the `names`.
     """
     rankers = len(order)
     slot = start = turn = 0
     fair = True
     while slot < k:
         if not ample and turn == 0:
-            fair = _round_is_fair(lists, order, cursors, placed, min(rankers, k - slot))
+            fair = _round_is_fair(lists, lengths, order, cursors, placed, min(rankers, k - slot))
         ranker = order[turn]
         if turn < rankers - 1:
             drawn = turn + coins[slot] % (rankers - turn)
             order[turn], order[drawn], ranker = order[drawn], ranker, order[drawn]
         ids = lists[ranker]
         cursor = cursors[ranker]
-        while ample or cursor < len(ids):
+        while ample or cursor < lengths[ranker]:
             doc = ids[cursor]
             cursor += 1
             if not placed[doc]:
@@ -95,18 +97,20 @@ def draft_teams(
     return slot
 
 
-def _round_is_fair(lists: Table, order: Row, cursors: Row, placed: Row, picks: int) -> bool:
+def _round_is_fair(
+    lists: Table, lengths: Row, order: Row, cursors: Row, placed: Row, picks: int
+) -> bool:
     """Whether every ranker is sure of a result even if it comes last of this round's `picks`."""
     for ranker in order:
         ids = lists[ranker]
         left = 0
         sure = False
-        for cursor in range(cursors[ranker], len(ids)):
+        for cursor in range(cursors[ranker], lengths[ranker]):
             doc = ids[cursor]
             if not placed[doc]:
                 left += 1
                 if left == picks or not _in_reach(
-                    lists, order, cursors, placed, ranker, doc, picks
+                    lists, lengths, order, cursors, placed, ranker, doc, picks
                 ):
                     sure = True
                     break
@@ -116,14 +120,21 @@ def _round_is_fair(lists: Table, order: Row, cursors: Row, placed: Row, picks: i
 
 
 def _in_reach(
-    lists: Table, order: Row, cursors: Row, placed: Row, owner: int, doc: object, picks: int
+    lists: Table,
+    lengths: Row,
+    order: Row,
+    cursors: Row,
+    placed: Row,
+    owner: int,
+    doc: object,
+    picks: int,
 ) -> bool:
     """Whether one of the owner's rivals might take `doc` before the last of `picks`."""
     for rival in order:
         if rival != owner:
             ids = lists[rival]
             ahead = 0
-            for cursor in range(cursors[rival], len(ids)):
+            for cursor in range(cursors[rival], lengths[rival]):
                 if ids[cursor] == doc:
                     return True
                 ahead += 1 - placed[ids[cursor]]

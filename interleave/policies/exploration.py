@@ -1,4 +1,4 @@
-"""Leads an experiment whose pages come from one ranker to a verdict, then serves its winner.
+"""Leads an experiment whose pages come from one ranker to a verdict, then favours its winner.
 
 A policy that minimises regret soon starves the losers, and the test never hears enough of them.
 So while there is no verdict, the leader's open rivals are sure of a share of the pages. Plain
@@ -15,10 +15,11 @@ from interleave.statistics.verdict import count
 EXPLORE = 0.5  # the rivals' share by default; an even split for two rankers
 EXPLORING = Parameter(EXPLORE, 0, 1)  # at 0 a policy runs as published
 TRICKLE = 0.3  # over the root of the searches: spread over everyone, so a verdict can be undone
+RESERVE = 0.07  # the least share of the pages that goes to others than the favourite
 
 
 def steer(chances: Row, states: Table, winners: Row, searches: float, explore: float) -> None:
-    """Turns a policy's own chances, in place, into those to serve. None of them is 0.
+    """Turns a policy's own chances, in place, into those to serve. None is 0 or near 1.
 
     `states` and `winners` are as `statistics.verdict.decide` takes and leaves them.
     """
@@ -31,7 +32,7 @@ def steer(chances: Row, states: Table, winners: Row, searches: float, explore: f
             chances[ranker] = winners[ranker] / served
     else:
         _feed_contenders(chances, states, explore)
-    trickle = TRICKLE / sqrt(max(searches, 1))
+    trickle = max(TRICKLE / sqrt(max(searches, 1)), RESERVE * k / (k - 1))
     for ranker in range(k):
         chances[ranker] += trickle * (1 / k - chances[ranker])
 

@@ -21,8 +21,8 @@ class Judged(NamedTuple):
     """Documents are numbered across all queries. Those that no page can show are left out."""
 
     lists: NDArray[np.int32]  # by query, ranker and rank
-    sizes: NDArray[np.int64]  # by query: how much of its lists is filled
-    ranks: NDArray[np.int8]  # by ranker and document, from 0
+    lengths: NDArray[np.int64]  # by query and ranker: how much of the list is filled
+    ranks: NDArray[np.int8]  # by ranker and document, from 0; PAGE_SIZE or more if not in its list
     grades: NDArray[np.int8]  # by document
     ndcg: Floats  # by ranker, at PAGE_SIZE; a query with nothing relevant scores 0
     top_grade: int
@@ -68,7 +68,7 @@ def rank_queries(queries: Iterable[Query], columns: NDArray[np.int64], weights: 
             raise InputError(f"rankers times documents is over {MAX_RANKS:,}; use fewer of either")
     return Judged(
         np.stack(lists),
-        np.array(sizes, np.int64),
+        np.repeat(np.array(sizes, np.int64)[:, None], len(weights), axis=1),
         np.ascontiguousarray(np.hstack(ranks)),
         np.concatenate(grades),
         ndcg / len(sizes),

@@ -73,7 +73,7 @@ def judged_problem(
     quality = judged.ndcg
     best = np.argsort(-quality, kind="stable")[:_LISTED]
     listed = ", ".join(f"{names[ranker]}: {quality[ranker]:.3f}" for ranker in best)
-    remark = f"{len(judged.sizes):,} queries. The better ranker is the one with the higher nDCG@10"
+    remark = f"{len(judged.lists):,} queries. The better ranker is the one with the higher nDCG@10"
     remark += f" ({listed}{', ...' if k > _LISTED else ''})."
     if click_model == "random":
         quality = np.zeros(k)

@@ -55,9 +55,13 @@ class World(NamedTuple):
 
 
 class Draft(NamedTuple):
-    """A method, compiled: `fill(world, lists, order, size)` makes a page; `credit` scores it."""
+    """A method, compiled.
 
-    fill: Callable[[World, Table, Row, int], None]
+    `fill(world, lists, lengths, order)` makes a page for the rankers in `order`, and gives the
+    number of slots that it filled. `credit(world, order, filled)` scores their clicks.
+    """
+
+    fill: Callable[[World, Table, Row, Row], int]
     credit: Callable[[World, Row, int], None]
     scale: float = 1.0  # from its credit to the points of the test
     coins: int = PAGE_SIZE
@@ -104,15 +108,25 @@ def plays(draft: Draft) -> tuple[Callable[..., int], Callable[..., int]]:
         if count < 2:
             return 0
         judged = world.judged
-        query = below(len(judged.sizes), rng)
-        size = judged.sizes[query]
+        query = below(len(judged.lists), rng)
+        lists, lengths = judged.lists[query], judged.lengths[query]
         for coin in range(coins):
             world.coins[coin] = int(rng.random() * COIN_RANGE)
-        fill(world, judged.lists[query][:, :size], order, size)
+        for slot in range(PAGE_SIZE):
+            world.teams[slot] = NOBODY
+        merged = fill(world, lists, lengths, order)
+        size = _add_surplus(world, lists, lengths, order, merged) if merged < PAGE_SIZE else merged
         clicked = browse(world.searcher, judged.grades, world.docs, size, rng, world.clicks)
         if clicked:
-            credit(world, order, size)
-        return observe_pairs(world, row, count, clicked, observations)
+            credit(world, order, merged)
+        written = observe_pairs(world, row, count, clicked, observations)
+        for observation in observations[:written]:
+            a, b = world.rankers[observation["a"]], world.rankers[observation["b"]]
+            margin = observation["margin"]
+            if clicked and lengths[a] != lengths[b]:
+                margin += _coverage(world, lengths, a, b, size)
+            observation["margin"] = max(-MARGIN_LIMIT, min(MARGIN_LIMIT, margin))
+        return written
 
     def play_pair(world: World, picks: Any, rng: Generator, observations: Row, shown: Row) -> int:
         world.pair[0], world.pair[1] = picks
@@ -132,27 +146,65 @@ def observe_pairs(world: World, row: Row, count: int, clicked: bool, observation
             margin = world.credit[world.rankers[a]] - world.credit[world.rankers[b]]
             observation = observations[written]
             observation["a"], observation["b"], observation["clicked"] = a, b, clicked
-            observation["margin"] = max(-MARGIN_LIMIT, min(MARGIN_LIMIT, margin * world.scale))
+            observation["margin"] = margin * world.scale
             written += 1
     return written
 
 
-def _draft_pairs(world: World, lists: Table, order: Row, size: int) -> None:
-    a, b, ranks = order[0], order[1], world.judged.ranks
-    coins, docs, teams, weights = world.coins, world.docs, world.teams, world.weights
+def _coverage(world: World, lengths: Row, a: int, b: int, size: int) -> float:
+    """The margin of a from results that only the longer list had left to fill the page with."""
+    short, long = (a, b) if lengths[a] < lengths[b] else (b, a)
+    ranks, shown, clicks = world.judged.ranks, 0, 0.0
     for slot in range(size):
-        teams[slot] = NOBODY
-    draft_pairs(lists[a], lists[b], ranks[a], ranks[b], order, size, coins, docs, teams, weights)
+        doc = world.docs[slot]
+        if ranks[short][doc] < lengths[short]:
+            shown += 1
+        elif world.teams[slot] == NOBODY and ranks[long][doc] < lengths[long]:
+            clicks += world.clicks[slot]
+    if shown < lengths[short]:
+        return 0.0
+    return clicks if long == a else -clicks
 
 
-def _draft_teams(world: World, lists: Table, order: Row, size: int) -> None:
+def _add_surplus(world: World, lists: Table, lengths: Row, order: Row, filled: int) -> int:
+    """Fills the page with what the lists have left, by rank, and gives its size."""
+    for rank in range(PAGE_SIZE):
+        for ranker in order:
+            if rank < lengths[ranker] and filled < PAGE_SIZE:
+                doc, slot = lists[ranker][rank], 0
+                while slot < filled and world.docs[slot] != doc:
+                    slot += 1
+                world.docs[slot] = doc
+                filled = max(filled, slot + 1)
+    return filled
+
+
+def _shortest(lengths: Row, order: Row) -> int:
+    depth = PAGE_SIZE
+    for ranker in order:
+        depth = min(depth, lengths[ranker])
+    return depth
+
+
+def _draft_pairs(world: World, lists: Table, lengths: Row, order: Row) -> int:
+    a, b, ranks = order[0], order[1], world.judged.ranks
+    ours, theirs = lists[a][: lengths[a]], lists[b][: lengths[b]]
+    k, coins, docs, teams, weights = PAGE_SIZE, world.coins, world.docs, world.teams, world.weights
+    return draft_pairs(ours, theirs, ranks[a], ranks[b], order, k, coins, docs, teams, weights)
+
+
+def _draft_teams(world: World, lists: Table, lengths: Row, order: Row) -> int:
     coins, docs, teams, weights = world.coins, world.docs, world.teams, world.weights
-    names, cursors, marks = world.numbers, world.cursors, world.marks
-    draft_teams(lists, names, order, cursors, marks, True, size, coins, docs, teams, weights)
+    names, cursors, marks, k = world.numbers, world.cursors, world.marks, PAGE_SIZE
+    ample = _shortest(lengths, order) == k
+    filled = draft_teams(
+        lists, lengths, names, order, cursors, marks, ample, k, coins, docs, teams, weights
+    )
     for ranker in order:
         cursors[ranker] = 0
-    for slot in range(size):
+    for slot in range(filled):
         marks[docs[slot]] = 0
+    return filled
 
 
 def _credit_teams(world: World, order: Row, size: int) -> None:
@@ -161,14 +213,16 @@ def _credit_teams(world: World, order: Row, size: int) -> None:
             world.credit[world.teams[slot]] += world.weights[slot]
 
 
-def _for_two(draft: Callable[..., int]) -> Callable[[World, Table, Row, int], None]:
-    def draft_two(world: World, lists: Table, order: Row, size: int) -> None:
-        a, b, ranks = order[0], order[1], world.judged.ranks
-        docs, teams, weights = world.docs, world.teams, world.weights
-        draft(lists[a], lists[b], ranks[a], ranks[b], size, world.coins, docs, teams, weights)
-        for slot in range(size):
+def _for_two(draft: Callable[..., int]) -> Callable[[World, Table, Row, Row], int]:
+    def draft_two(world: World, lists: Table, lengths: Row, order: Row) -> int:
+        a, b, ranks, depth = order[0], order[1], world.judged.ranks, _shortest(lengths, order)
+        ours, theirs = lists[a][:depth], lists[b][:depth]
+        coins, docs, teams, weights = world.coins, world.docs, world.teams, world.weights
+        filled = draft(ours, theirs, ranks[a], ranks[b], PAGE_SIZE, coins, docs, teams, weights)
+        for slot in range(filled):
             if teams[slot] != NOBODY:
                 teams[slot] = order[teams[slot]]
+        return filled
 
     return draft_two
 
@@ -179,24 +233,39 @@ def _credit_balanced(world: World, order: Row, size: int) -> None:
     world.credit[a], world.credit[b] = ours > theirs, theirs > ours
 
 
-def _draft_probabilistic(world: World, lists: Table, order: Row, size: int) -> None:
+def _draft_probabilistic(world: World, lists: Table, lengths: Row, order: Row) -> int:
     ranks, coins, shares = world.judged.ranks, world.coins, world.shares
     docs, teams, weights = world.docs, world.teams, world.weights
-    draft_probabilistic(lists, ranks, order, world.trees, size, coins, docs, teams, weights, shares)
+    heads = lists[:, : _shortest(lengths, order)]
+    return draft_probabilistic(
+        heads, ranks, order, world.trees, PAGE_SIZE, coins, docs, teams, weights, shares
+    )
 
 
 def _credit_probabilistic(world: World, order: Row, size: int) -> None:
     credit_shares(world.shares, order, world.clicks, size, world.tally, world.credit)
 
 
-def _draft_preferences(world: World, lists: Table, order: Row, size: int) -> None:
+def _draft_preferences(world: World, lists: Table, lengths: Row, order: Row) -> int:
     docs, entries, hazards = world.docs, world.entries, world.weights
-    draft_preferences(
-        lists, order, world.pool, world.marks, size, world.coins, docs, entries, hazards
+    depth = _shortest(lengths, order)
+    filled = draft_preferences(
+        lists[:, :depth],
+        order,
+        world.pool,
+        world.marks,
+        PAGE_SIZE,
+        world.coins,
+        docs,
+        entries,
+        hazards,
     )
     for ranker in order:
-        for rank in range(size):
+        for rank in range(depth):
             world.marks[lists[ranker][rank]] = 0
+    for slot in range(filled):
+        world.teams[slot] = order[0]  # any team will do: these results are no coverage
+    return filled
 
 
 def _credit_preferences(world: World, order: Row, size: int) -> None:

@@ -12,7 +12,7 @@ from interleave import InputError
 from interleave.merging.methods import ALL_METHODS
 from interleave.simulation import runner
 from interleave.simulation.duels import DUEL
-from interleave.simulation.judged import rank_queries, scaled
+from interleave.simulation.judged import Judged, rank_queries, scaled
 from interleave.simulation.letor_file import Query, read_queries
 from interleave.simulation.pages import draft_of, new_world, plays
 from interleave.simulation.searchers import browse, make_searcher
@@ -38,7 +38,7 @@ def test_ndcg_of_a_worked_example():
     third = 1 / np.log2(3)
     assert judged.ndcg == pytest.approx([(3 * third + 0.5) / (3 + third) / 2, 0.5])
     assert judged.lists[0, :, :3].tolist() == [[0, 1, 2], [1, 2, 0]]
-    assert judged.sizes.tolist() == [3, 1]
+    assert judged.lengths.tolist() == [[3, 3], [1, 1]]
 
 
 def test_scaling_and_the_order_of_a_file():
@@ -86,6 +86,25 @@ def test_a_simulated_page_is_the_page_of_the_public_function(name, monkeypatch):
         assert observations[0].tolist()[:3] == pytest.approx((1, 0, expected))
 
 
+def judged_lists(lists, grades):
+    """One query, with a list of document numbers for each ranker."""
+    padded, ranks = np.zeros((1, len(lists), 10), np.int32), np.full((len(lists), len(grades)), 99)
+    for ranker, docs in enumerate(lists):
+        padded[0, ranker, : len(docs)], ranks[ranker, docs] = docs, range(len(docs))
+    lengths = np.array([list(map(len, lists))])
+    return Judged(padded, lengths, ranks, np.array(grades), np.zeros(len(lists)), max(grades))
+
+
+@pytest.mark.parametrize("method", ALL_METHODS)
+@pytest.mark.parametrize(("short", "margin"), [([], 1), ([0, 1], 1), ([0, 1, 2, 4], 0)])
+def test_a_result_that_only_the_longer_list_could_supply_is_its_point(method, short, margin):
+    judged = judged_lists([short, [0, 1, 2, 3]], grades=[0, 0, 0, 1, 0])
+    draft, observations = draft_of(method), np.zeros(1, DUEL)
+    world = new_world(judged, make_searcher("perfect", 1), 0.0, np.arange(2))  # no other credit
+    plays(draft)[0](world, (0, 1), np.random.default_rng(0), observations, np.zeros(2))
+    assert observations[0].tolist() == (1, 0, margin, 1)
+
+
 @pytest.mark.parametrize("method", ALL_METHODS)
 def test_every_method_finds_the_better_ranker(method, request):
     if method != "probabilistic":  # its masses need the compiler's 64-bit arithmetic
@@ -95,11 +114,11 @@ def test_every_method_finds_the_better_ranker(method, request):
     assert (run.status, run.winners) == ("winner", (1,))
 
 
-def test_random_users_name_no_winner_and_a_winner_takes_the_traffic():
+def test_random_users_name_no_winner_and_a_winner_stays_on_every_page():
     result = simulate(weights=LINEAR, click_model="random", steps=20_000, runs=100).results[0]
     assert result.verdicts.wrong <= 0.05
     result = simulate(weights=LINEAR, steps=1_000_000).results[0]
-    assert result.shares["tuned"] > 0.98
+    assert result.shares["tuned"] == pytest.approx(0.5, abs=0.01)
 
 
 def test_the_command():

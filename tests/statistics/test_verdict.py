@@ -96,10 +96,11 @@ def test_the_leader_meets_its_open_rivals_and_the_closest_most():
 
 
 @pytest.mark.parametrize("multileave", [False, True])
-def test_a_winner_gets_nearly_all_traffic_but_is_still_checked(multileave):
-    records = dict.fromkeys(["ab", "ac", "ad"], (300, 100))
+def test_a_winner_goes_on_meeting_all_its_rivals(multileave):
+    records = {"ab": (300, 100), "ac": (3000, 100), "ad": (3000, 2500)}
     pages = served(policy_after(records, multileave=multileave))
-    assert 0.985 * 2000 < pages["a"] < 2000
+    assert set(pages) == ({"abcd"} if multileave else {"ab", "ac", "ad"})
+    assert min(pages.values()) > 600
 
 
 def test_multileaving_drops_the_beaten_until_the_last_must_beat_them():

@@ -1,8 +1,9 @@
-"""The default policy: the soonest verdict, and then nearly all traffic to the winner.
+"""The default policy: the soonest verdict, and then a watch on it.
 
 A winner must beat every rival, so only its own duels bring a verdict nearer. The leader
 therefore plays every duel, against the rivals that it has not yet settled with. It meets most
 often those that it leads least: if it is the wrong leader, that is where it will show.
+After a verdict a winner meets all its rivals evenly, so that a reversal shows.
 """
 
 from math import exp, inf, sqrt
@@ -18,8 +19,6 @@ from interleave.policies.kernel import Kernel, below
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import EQUIVALENT, LOST, OPEN, PRIOR_SQUARES
 from interleave.statistics.verdict import UNDECIDED, count
-
-RECHECK = 0.3  # after a verdict, this over the root of the searches so far is the chance of a duel
 
 # A rival's share falls by e to this power with each standard error that it trails. Steeper would
 # pile searches onto one pair while their clicks are still on the way.
@@ -68,8 +67,9 @@ def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int
     if not state.tied[0]:
         _find_leaders(state)
     leader = rival = state.leaders[below(state.tied[0], rng)]
-    if decided and rng.random() ** 2 * t >= RECHECK**2:
-        return leader, leader
+    if decided:
+        rival = below(votes.k - 1, rng)
+        return leader, rival + 1 if rival >= leader else rival
     draw = rng.random() * _total_threat(state, leader)
     threats, eligible = state.threats[leader], state.eligible[leader]
     for other in range(votes.k):
@@ -84,13 +84,12 @@ def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int
 def propensity(state: State, votes: Votes, t: int, picks: tuple[int, int]) -> float:
     a, b = picks
     leaders = state.leaders[: state.tied[0]]
-    duels = 1.0 if status_of(state.board) == UNDECIDED else RECHECK / sqrt(t)
-    if a == b:
-        return (1 - duels) / len(leaders)
+    if status_of(state.board) != UNDECIDED:
+        return (2 if b in leaders else 1) / (len(leaders) * (votes.k - 1))
     share: float = state.threats[a][b] / _total_threat(state, a)
     if state.eligible[b][a] and b in leaders:
         share += state.threats[b][a] / _total_threat(state, b)
-    return duels * share / len(leaders)
+    return share / len(leaders)
 
 
 def _admit(state: State, decided: bool) -> None:

@@ -1,16 +1,14 @@
 """`auto` for multileaving: every page merges all the rankers that are not yet beaten."""
 
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from interleave.arrays import Row
-from interleave.policies.dueling.auto import RECHECK
 from interleave.policies.dueling.scoreboard import Scoreboard, new_scoreboard, retest, status_of
 from interleave.policies.dueling.votes import Votes
-from interleave.policies.kernel import Kernel, below
+from interleave.policies.kernel import Kernel, certain
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import OPEN
 from interleave.statistics.verdict import UNDECIDED
@@ -32,15 +30,7 @@ def learn(state: State, votes: Votes, a: int, b: int) -> None:
 def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[Row, int]:
     board, picks = state
     picked = 0
-    if status_of(board) != UNDECIDED:
-        if rng.random() >= RECHECK / sqrt(t):
-            for ranker in range(votes.k):
-                if board.winners[ranker]:
-                    picks[picked] = ranker
-                    picked += 1
-            picks[0] = picks[below(picked, rng)]
-            return picks, 1
-    else:
+    if status_of(board) == UNDECIDED:
         contested = False
         for ranker in range(votes.k):
             if board.losses[ranker] == 0:
@@ -61,17 +51,10 @@ def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[Row, int
                         break
         if picked > 1:
             return picks, picked
-    # A check on the verdict, or everyone has lost and a cycle needs every pair.
+    # A watch on the verdict, or everyone has lost and a cycle needs every pair.
     for ranker in range(votes.k):
         picks[ranker] = ranker
     return picks, votes.k
 
 
-def propensity(state: State, votes: Votes, t: int, picks: tuple[Row, int]) -> float:
-    if status_of(state.board) == UNDECIDED:
-        return 1.0
-    recheck = RECHECK / sqrt(t)
-    return recheck if picks[1] > 1 else float((1 - recheck) / sum(state.board.winners))
-
-
-KERNEL = Kernel(start, learn, choose, propensity)
+KERNEL = Kernel(start, learn, choose, certain)
