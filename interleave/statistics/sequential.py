@@ -19,7 +19,7 @@ ALPHA_SPENT = 2 / 3
 
 # The test is given squares + REVISION_COST * revised, where `revised` adds up each vote's square
 # times the number of its searches with feedback after the first.
-REVISION_COST = 0.02
+REVISION_COST = 0.04
 
 
 def threshold(events: int, alpha: float) -> float:

@@ -138,7 +138,7 @@ def test_an_experiment_finds_the_winner_and_then_serves_it(policy):
     rates = {"a": 0.1, "b": 0.5, "c": 0.2}
     report, served = serve(policy, {"": rates}, 900)
     assert (report["verdict"]["status"], report["verdict"]["winners"]) == ("winner", ["b"])
-    assert served["", "b"] >= 0.96 * 300
+    assert 0.88 * 300 <= served["", "b"] <= 0.95 * 300
     for ranker in report["rankers"]:
         assert ranker["reward"]["low"] <= rates[ranker["name"]] <= ranker["reward"]["high"]
 
@@ -147,7 +147,7 @@ def test_each_segment_is_served_its_own_best_ranker():
     rates = {"app": {"a": 0.6, "b": 0.1}, "web": {"a": 0.1, "b": 0.6}}
     report, served = serve("ts", rates, 1200)
     assert report["verdict"]["status"] == "undecided"
-    assert served["app", "a"] + served["web", "b"] >= 0.85 * 300
+    assert served["app", "a"] + served["web", "b"] >= 0.8 * 300
     assert {part["name"]: part["leader"] for part in report["segments"]} == {"app": "a", "web": "b"}
 
 

@@ -13,7 +13,7 @@ def broken(request):
     raise TimeoutError("too slow")
 
 
-def test_the_better_ranker_wins_and_then_gets_nearly_all_traffic(make):
+def test_the_better_ranker_wins_and_stays_mixed_with_its_rivals(make):
     experiment, rng = make(FOUR, policy=None), random.Random(0)
     pages = []
     for user in range(3000):
@@ -23,7 +23,7 @@ def test_the_better_ranker_wins_and_then_gets_nearly_all_traffic(make):
                 experiment.click(page.id, doc)
     verdict = experiment.report().verdict
     assert (verdict.status, list(verdict.winners)) == ("winner", ["c"])
-    assert sum(page.rankers == ["c"] for page in pages[-500:]) > 475
+    assert sum("c" in page.rankers and len(page.rankers) == 2 for page in pages[-500:]) == 500
 
 
 def test_a_seed_repeats_the_pages_but_never_the_ids(make):

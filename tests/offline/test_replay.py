@@ -33,7 +33,8 @@ def confounded_log(size=40_000):
 def test_the_default_policy_finds_the_best_ranker_on_part_of_the_log(feedback):
     replayed = replay(LOGS / SAMPLES[feedback])
     [result] = replayed.results
-    assert result.verdict.winners == result.choices[0].rankers == ["ltr"]
+    assert result.verdict.winners == ["ltr"]
+    assert "ltr" in result.choices[0].rankers
     assert result.verdict.steps < result.verdict.log_searches < replayed.searches
     assert sum(choice.searches for choice in result.choices) == result.steps
     assert replay(LOGS / SAMPLES[feedback]).results[0].choices == result.choices

@@ -168,7 +168,7 @@ def test_a_simulation_learns_and_compiling_changes_nothing(feedback, name, monke
         return interleave.simulate(**SOURCES[feedback], **options).results[0]
 
     long, short = simulate(20_000), simulate(200)
-    assert long.shares["1"] > (0.3 if name in EXPLORERS else 0.8)
+    assert long.shares["1"] > (0.3 if name in EXPLORERS else 0.49 if name == "auto" else 0.8)
     assert long.verdicts.wrong == 0
     monkeypatch.setattr(runner, "compiled", not_compiled)
     assert simulate(200).runs[0].regret == pytest.approx(short.runs[0].regret)

@@ -15,8 +15,15 @@ from interleave.policies.dueling.votes import Votes, next_pair
 from interleave.policies.kernel import Kernel, Parameter, certain, learn_nothing
 from interleave.statistics.rules import Rules
 
-LEFT, RIGHT, WINNER = range(3)  # the entries of `State.place`
 NOBODY = -1
+
+
+class Place(NamedTuple):
+    """Rows of one entry each."""
+
+    left: Row
+    right: Row
+    winner: Row
 
 
 class State(NamedTuple):
@@ -24,24 +31,30 @@ class State(NamedTuple):
     rounds: float
     racing: Row
     upper: Row  # scratch
-    place: Row
+    place: Place
 
 
 def start(k: int, rules: Rules, delta: float, rounds: float) -> State:
     confidence = log(2 * k * k * rounds / delta) / 2
-    return State(confidence, rounds, np.ones(k, np.bool_), np.zeros(k), np.array([0, 0, NOBODY]))
+    return State(
+        confidence,
+        rounds,
+        np.ones(k, np.bool_),
+        np.zeros(k),
+        Place(*np.array([[0], [0], [NOBODY]])),
+    )
 
 
 def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int]:
     place = state.place
-    while place[WINNER] == NOBODY:
-        if place[LEFT] == place[RIGHT]:
-            place[WINNER] = _judge_round(state, votes)
-        a, b = next_pair(place[LEFT], place[RIGHT], votes.k)
-        place[LEFT], place[RIGHT] = a, b
-        if place[WINNER] == NOBODY and a != b and (state.racing[a] or state.racing[b]):
+    while place.winner[0] == NOBODY:
+        if place.left[0] == place.right[0]:
+            place.winner[0] = _judge_round(state, votes)
+        a, b = next_pair(place.left[0], place.right[0], votes.k)
+        place.left[0], place.right[0] = a, b
+        if place.winner[0] == NOBODY and a != b and (state.racing[a] or state.racing[b]):
             return a, b
-    return place[WINNER], place[WINNER]
+    return place.winner[0], place.winner[0]
 
 
 def _judge_round(state: State, votes: Votes) -> int:

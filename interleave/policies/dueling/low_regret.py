@@ -20,12 +20,20 @@ from interleave.policies.dueling.votes import Votes, score
 from interleave.policies.kernel import Kernel, Parameter, certain
 from interleave.statistics.rules import Rules
 
-LEADER, CHALLENGER, UNTIL, CURSOR = range(4)  # the entries of `State.plan`
 NOT_BEGUN = -1
 
 _BAR_SEARCHES = 100_000  # the bar starts high, and hardly rises before this many
 _BLOCK = 0.1  # of the duels that a pair has had
 _FIRST_SWEEPS = 10  # after a restart, the ratings have all the tallies to catch up with
+
+
+class Plan(NamedTuple):
+    """Rows of one entry each."""
+
+    leader: Row
+    challenger: Row
+    until: Row
+    cursor: Row
 
 
 class State(NamedTuple):
@@ -36,13 +44,13 @@ class State(NamedTuple):
     against: Row  # the direct evidence that somebody beats each ranker
     rating: Row
     stale: Row
-    plan: Row
+    plan: Plan
 
 
 def start(k: int, rules: Rules, caution: float) -> State:
     duels, lead = np.zeros((2, k, k))
     played, against, rating = np.zeros((3, k))
-    stale, plan = np.zeros(k, np.bool_), np.array([0, 0, 0, NOT_BEGUN])
+    stale, plan = np.zeros(k, np.bool_), Plan(*np.array([[0], [0], [0], [NOT_BEGUN]]))
     # Among many rankers the runner-up is nearly as good, so certainty is worth less.
     return State(15.6 - 1.1 * log(k) + caution, duels, lead, played, against, rating, stale, plan)
 
@@ -52,18 +60,18 @@ def learn(state: State, votes: Votes, a: int, b: int) -> None:
     state.duels[a][b] = state.duels[b][a] = won + lost
     state.lead[a][b], state.lead[b][a] = won - lost, lost - won
     state.stale[a] = state.stale[b] = True
-    if state.plan[LEADER] == state.plan[CHALLENGER]:  # late votes may unseat a lone leader
-        state.plan[UNTIL] = 0
+    if state.plan.leader[0] == state.plan.challenger[0]:  # late votes may unseat a lone leader
+        state.plan.until[0] = 0
 
 
 def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int]:
     plan = state.plan
-    if t > plan[UNTIL]:
-        sweeps = _FIRST_SWEEPS if plan[CURSOR] == NOT_BEGUN else 1
-        plan[CURSOR] = (plan[CURSOR] + 1) % votes.k
+    if t > plan.until[0]:
+        sweeps = _FIRST_SWEEPS if plan.cursor[0] == NOT_BEGUN else 1
+        plan.cursor[0] = (plan.cursor[0] + 1) % votes.k
         for sweep in range(sweeps):
             for ranker in range(votes.k):
-                if sweep or state.stale[ranker] or ranker == plan[CURSOR]:
+                if sweep or state.stale[ranker] or ranker == plan.cursor[0]:
                     _refit(state, ranker)
         leader = _leader(state)
         challenger, index = _challenger(state, leader)
@@ -72,8 +80,8 @@ def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int
             until = t + int(_BLOCK * state.duels[leader][challenger])
         else:
             challenger, until = leader, int(due)
-        plan[LEADER], plan[CHALLENGER], plan[UNTIL] = leader, challenger, until
-    return plan[LEADER], plan[CHALLENGER]
+        plan.leader[0], plan.challenger[0], plan.until[0] = leader, challenger, until
+    return plan.leader[0], plan.challenger[0]
 
 
 def _refit(state: State, ranker: int) -> None:
