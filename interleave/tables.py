@@ -94,13 +94,13 @@ def parse_number(cell: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def to_csv(rows: Sequence[Mapping[str, object]], header: Iterable[str] = ()) -> bytes:
+def to_csv(rows: Sequence[Mapping[str, object]], header: Iterable[str] = ()) -> str:
     """A table that a spreadsheet can open safely. Without rows, `header` names its columns."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(rows[0] if rows else header)
     writer.writerows(map(spreadsheet_safe, row.values()) for row in rows)
-    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
+    return text.getvalue()
 
 
 def spreadsheet_safe(cell: object) -> object:

@@ -77,10 +77,14 @@ class Trial:
     def __init__(self, scenario: Scenario, seed: int) -> None:
         self.scenario = scenario
         self._random = Random(seed)
-        self.rules = Rules(feedback=scenario.feedback, min_effect=scenario.min_effect)
+        self.rules = Rules(
+            feedback=scenario.feedback,
+            min_effect=scenario.min_effect,
+            voter="user" if scenario.users or scenario.heavy else "search",
+        )
         self._fold = Fold()
         names = tuple(f"r{number}" for number in range(scenario.rankers))
-        self.tallies = Tallies(tuple(sorted(names)), self._fold.counts[1])  # always current
+        self.tallies = Tallies(tuple(sorted(names)), self._fold.totals[1].counts)  # always current
         setup = PolicySetup(self.tallies.rankers, self.rules, scenario.method == MULTILEAVE)
         self._policy = make_policy(scenario.policy, setup)
         self._lists = [

@@ -8,7 +8,8 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from interleave.evidence.events import Search
-from interleave.evidence.ratings import KIND, Rating
+from interleave.evidence.fold import Change, Fold
+from interleave.evidence.ratings import Rating
 from interleave.evidence.weighing import weigh
 from interleave.policies.base import PolicySetup
 from interleave.policies.registry import make_policy
@@ -40,20 +41,22 @@ def looks(traffic, seed):
     rng = random.Random(seed)
     names = tuple(f"r{number}" for number in range(len(traffic.qualities)))
     policy = make_policy(None, PolicySetup(names, RULES, parameters={"explore": traffic.explore}))
-    counts, votes, waiting = Counter(), defaultdict(list), defaultdict(list)
+    fold, waiting = Fold(), defaultdict(list)
+    counts = fold.totals[1].counts = Counter()
     tallies = Tallies(names, counts)
     pages, rated, next_look = round(traffic.ratings / traffic.rated), 0, 1
     policy.update(tallies)
     for page in range(pages):
-        counts["searches", "", "", "", ""] += 1
-        if rng.random() < traffic.rated:
+        if rng.random() >= traffic.rated:
+            counts["searches", "", "", "", ""] += 1
+        else:
             choice = policy.choose(rng.getrandbits(64), "")
             is_regular = traffic.regulars and rng.random() < traffic.their_share
             user = rng.randrange(traffic.regulars) if is_regular else -1 - page
             level = _level(traffic, names.index(choice.rankers[0]), user, page / pages, rng)
             waiting[page + rng.randint(0, traffic.delay)].append((page, user, choice, level))
         for served, user, choice, level in waiting.pop(page, ()):
-            _count(counts, votes, served, user, choice, level)
+            _count(fold, served, user, choice, level)
             rated += 1
         if rated >= next_look:
             next_look = rated * 1.01
@@ -70,10 +73,11 @@ def _level(traffic, ranker, user, time, rng):
     return bisect(CUTS, rng.gauss(mean - 0.25, spread)) + 1
 
 
-def _count(counts, votes, page, user, choice, level):
+def _count(fold, page, user, choice, level):
     search = Search(
         id="s",
-        version=1,
+        version=2,
+        user=str(user),
         rankers=list(choice.rankers),
         docs=[],
         teams=[],
@@ -81,12 +85,7 @@ def _count(counts, votes, page, user, choice, level):
         seed=page,
         rules=RULES,
     )
-    for subject, ballot in KIND.score(search, [Rating(search="s", score=level)]).ballots.items():
-        ballots = votes[user, subject]
-        if ballots:
-            counts.subtract(KIND.count_vote(subject, ballots, len(ballots)))
-        ballots.append(ballot)
-        counts.update(KIND.count_vote(subject, ballots, len(ballots)))
+    fold.add([Change((), [search, Rating(search="s", score=level)], page)])
 
 
 def without_weights(tallies):

@@ -91,7 +91,7 @@ def looks(
                 thread = [search]
         fold.add([Change((), thread, page), *due.pop(page, ())])
         if (page + 1) % LOOK_EVERY == 0:
-            tallies = Tallies(RANKERS, fold.counts[1])
+            tallies = Tallies(RANKERS, fold.totals[1].counts)
             policy.update(tallies)
             yield tallies
 

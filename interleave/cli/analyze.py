@@ -21,6 +21,15 @@ def command(
     losses: Annotated[int | None, _total("Voters who preferred ranker b.")] = None,
     ties: Annotated[int | None, _total("The other voters.")] = None,
     control: Annotated[str | None, typer.Option(help="The ranker in production.")] = None,
+    as_of: Annotated[
+        str | None,
+        typer.Option(
+            help="The log holds all feedback up to this time; by default its last search."
+        ),
+    ] = None,
+    min_days: Annotated[
+        float | None, typer.Option(help="The days that a final verdict's votes must span.")
+    ] = None,
     html: Annotated[Path | None, typer.Option(help="Also save the report as one file.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Also save the pairs as a table.")] = None,
     spark: Annotated[
@@ -36,5 +45,5 @@ def command(
     if html:
         save_report(html, report)
     if csv:
-        options.write_csv(csv, report.to_dict()["pairs"])
+        options.write_csv(csv, report.pair_rows())
     print_result(report, as_json)

@@ -55,7 +55,7 @@ RULES = {
     "goal": Annotated[str | None, _rule("The action that decides, or `rating`.")],
     "alpha": Annotated[float | None, _rule("The accepted chance of a false winner.")],
     "min_effect": Annotated[float | None, _rule("A smaller difference does not matter.")],
-    "voter": Annotated[str | None, _rule("user or user-day.")],
+    "voter": Annotated[str | None, _rule("user, user-day or search.")],
     "attribution_hours": Annotated[float | None, _rule("Later feedback earns nothing.")],
     "scale": Annotated[str | None, _rule("The levels of a rating, worst first, such as 0,1,2.")],
     "reward_range": Annotated[
@@ -98,5 +98,5 @@ def keywords(context: typer.Context, *own: str) -> dict[str, Any]:
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    path.write_bytes(to_csv(rows))
+    path.write_bytes(to_csv(rows).encode())
     say(f"Saved {path}")

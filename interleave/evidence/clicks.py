@@ -1,28 +1,26 @@
 """Evidence from interleaved pages: clicks and ratings of results become margins, then votes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
+from operator import add
 
+from interleave.evidence import pair_votes
 from interleave.evidence.events import Feedback, FollowUp, Id, NextPage, Search, Shown
-from interleave.evidence.kind import Ballot, Crowd, Kind, PageScore, Subject, counted_name
+from interleave.evidence.kind import Ballot, Crowd, Kind, PageScore, Vote, counted_name
+from interleave.evidence.pair_votes import Margins, Meeting, PairBallot, clip_all
 from interleave.evidence.ratings import Rating
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Action, Level, Rules
 from interleave.statistics.tallies import (
-    COINS,
-    MARGIN_LIMIT,
     RATING,
-    SHOWN,
     UNIT,
-    VOTE_SEARCHES,
     Counts,
     Tallies,
 )
 
-_LIMIT = round(MARGIN_LIMIT * UNIT)
-
-Credit = dict[str, tuple[str | None, float]]  # document -> its team and weight
+Served = Search | NextPage
+Places = dict[str, tuple[Served, int]]  # by document, where it first appeared
 
 
 class Click(Feedback, tag="click", kw_only=True):
@@ -44,13 +42,22 @@ class Clicks(Kind):
     interleaves = True
     policies = "dueling"
     default_policy = "auto"
-    ballots_per_vote = VOTE_SEARCHES
+    vote = list[Meeting]
+
+    def count_search(self, search: Search) -> Counts:
+        if len(search.rankers) == 1:
+            return {("alone", "", "", "", ""): 1}
+        pairs = combinations(_counted_names(search), 2)
+        return {("searches", a, b, "", part): 1 for a, b in pairs for part in {"", search.segment}}
 
     def score(self, search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
         return score_page(search, follow_ups)
 
-    def count_vote(self, subject: Subject, ballots: Sequence[Ballot], cast: int) -> Counts:
-        return count_vote(subject, ballots, cast)
+    def cast(self, vote: Vote, order: int, ballot: Ballot, earlier: Ballot | None) -> None:
+        pair_votes.cast(vote, order, ballot, earlier)
+
+    def count_votes(self, votes: Sequence[Vote]) -> Counts:
+        return pair_votes.count_votes(votes)
 
     def compare(
         self, tallies: Tallies, rules: Rules, pairs: Sequence[tuple[str, str]], segment: str = ""
@@ -84,7 +91,10 @@ class Clicks(Kind):
 
 
 def score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
-    credit = _credit(search) if follow_ups else {}
+    names = sorted(search.rankers)
+    if len(names) < 2:
+        return PageScore({}, None, {})
+    places: Places = _places(search) if follow_ups else {}
     displayed: set[str] = set()
     acted: dict[str, set[str]] = {}
     levels: dict[str, int] = {}
@@ -96,89 +106,109 @@ def score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
         elif isinstance(event, Shown):
             displayed.update(map(str, event.docs))
         elif isinstance(event, NextPage):
-            credit = _credit(event) | credit
+            places = _places(event) | places
 
-    points = {action: _points(credit, docs) for action, docs in acted.items()}
+    counted = _counted_names(search)
     on_show = search.teams
-    if displayed := displayed.intersection(search.docs):
-        on_show = [credit[doc][0] for doc in displayed]
+    if displayed and (displayed := displayed.intersection(search.docs)):
+        on_show = [search.teams[places[doc][1]] for doc in displayed]
+    coins, shown = _fairness(names, search.teams, on_show)
+    ballot = PairBallot(counted, search.segment, search.rules.goal, coins, shown, {})
     counts: Counts = {}
-    ballots: dict[Subject, Ballot] = {}
-    margins: dict[str, int] = defaultdict(int)
-    for a, b in combinations(sorted(search.rankers), 2):
-        ballot = {action: _clip(earned[a] - earned[b]) for action, earned in points.items()}
-        if levels and (margin := _rating_margin(credit, levels, a, b)) is not None:
-            ballot[RATING] = margin
-        pair = counted_name(search, a), counted_name(search, b)
-        if decisive := ballot.get(search.rules.goal):
-            margins[pair[0]] += decisive
-            margins[pair[1]] -= decisive
-        for team in search.teams:
-            if team in (a, b):
-                ballot[COINS] = UNIT if team == a else -UNIT
-                ballot[SHOWN] = _clip(UNIT * (on_show.count(a) - on_show.count(b)))
-                break
-        ballots[pair] = [search.segment, ballot]
-        for segment in {"", search.segment}:
-            counts["searches", *pair, "", segment] = 1
-    for ranker in search.short:
-        own = set(search.rankings.get(ranker, ()))
-        surplus = [doc for doc in acted.get("click", ()) if doc not in own and not credit[doc][0]]
-        counts["surplus_clicks", counted_name(search, ranker), "", "", ""] = len(surplus)
-    return PageScore(counts, ballots, margins)
+    for action, docs in acted.items():
+        ballot.margins[counted, action] = _margins(names, places, docs)
+    if "click" in acted:
+        counts = _count_coverage(search, places, acted["click"])
+    for a, b in combinations(names, 2) if levels else ():
+        if (margin := _rating_margin(places, levels, a, b)) is not None:
+            pair = counted_name(search, a), counted_name(search, b)
+            ballot.margins[pair, RATING] = Margins([margin])
+    return PageScore(counts, ballot, _by_ranker(ballot) if ballot.margins else {})
 
 
-def count_vote(pair: Subject, ballots: Sequence[Ballot], cast: int) -> Counts:
-    """A vote belongs to the segment of its first search."""
-    segment, first = ballots[0]
-    margins = dict(first)
-    for _, later in ballots[1:]:
-        for goal, margin in later.items():
-            # Repeats of a query share their coins, so only the first page tests fairness.
-            if goal not in (COINS, SHOWN):
-                margins[goal] = margins.get(goal, 0) + margin
-    a, b = pair
-    counts: Counts = {
-        ("voters", a, b, "", ""): 1,
-        ("voters", a, b, "", segment): 1,
-        ("spent", a, b, "", ""): cast - len(ballots),
-        ("crowding", a, b, "", ""): cast * cast,
-    }
-    for goal, margin in margins.items():
-        vote = _clip(margin)
-        for part in {"", segment} if goal not in (COINS, SHOWN) else ("",):
-            counts["clicked", a, b, goal, part] = 1
-            if vote:
-                counts["wins" if vote > 0 else "losses", a, b, goal, part] = 1
-                counts["total", a, b, goal, part] = vote
-                counts["squares", a, b, goal, part] = vote * vote
-                counts["magnitude", a, b, goal, part] = abs(vote)
+def _counted_names(search: Search) -> tuple[str, ...]:
+    names = sorted(search.rankers)
+    return tuple([counted_name(search, name) for name in names] if search.fingerprints else names)
+
+
+def _places(page: Served) -> Places:
+    return {doc: (page, place) for place, doc in enumerate(page.docs)}
+
+
+def _fairness(
+    names: list[str], teams: list[str | None], on_show: list[str | None]
+) -> tuple[list[int], list[int]]:
+    """For each pair, who came first on the page, and by how many more results it was shown."""
+    first = [teams.index(name) if name in teams else len(teams) for name in names]
+    sizes = [on_show.count(name) for name in names]
+    return (
+        [(a < b) - (b < a) for a, b in combinations(first, 2)],
+        [max(-2, min(2, a - b)) for a, b in combinations(sizes, 2)],
+    )
+
+
+def _margins(names: list[str], places: Places, docs: Iterable[str]) -> Margins:
+    points = dict.fromkeys(names, 0)
+    covered: dict[tuple[str, str], int] = {}
+    for doc in docs:
+        page, place = places[doc]
+        if (team := page.teams[place]) in points:
+            points[team or ""] += round(page.weights[place] * UNIT) if page.weights else UNIT
+        for supplier, short in _coverage(page, place):
+            pair, point = (
+                ((supplier, short), UNIT) if supplier < short else ((short, supplier), -UNIT)
+            )
+            covered[pair] = covered.get(pair, 0) + point
+    plain = [a - b for a, b in combinations(points.values(), 2)]
+    if not covered:
+        return Margins(clip_all(plain))
+    extra = [covered.get(pair, 0) for pair in combinations(names, 2)]
+    return Margins(clip_all(list(map(add, plain, extra))), clip_all(plain))
+
+
+def _coverage(page: Served, place: int) -> Iterator[tuple[str, str]]:
+    """Each ranker that supplied this result, with each shorter one that had run out by then.
+
+    A result that is missing gets no click, in an A/B test too. So a click on this one is a point.
+    """
+    if not page.short or page.teams[place] is not None:
+        return
+    doc = page.docs[place]
+    for short in page.short:
+        own = page.rankings.get(short, [])
+        for supplier, ids in page.rankings.items():
+            if len(ids) > len(own) and doc in ids and doc not in own:
+                yield supplier, short
+
+
+def _count_coverage(search: Search, places: Places, clicked: Iterable[str]) -> Counts:
+    counts: Counts = {}
+    for doc in clicked:
+        sides = zip(*_coverage(*places[doc]), strict=True)
+        for statistic, names in zip(("coverage_clicks", "surplus_clicks"), sides, strict=False):
+            for name in set(names):
+                key = statistic, counted_name(search, name), "", "", ""
+                counts[key] = counts.get(key, 0) + 1
     return counts
 
 
-def _credit(page: Search | NextPage) -> Credit:
-    weights = page.weights or [1.0] * len(page.docs)
-    return dict(zip(page.docs, zip(page.teams, weights, strict=True), strict=True))
-
-
-def _points(credit: Credit, docs: Iterable[str]) -> dict[str | None, int]:
-    points: dict[str | None, int] = defaultdict(int)
-    for doc in docs:
-        team, weight = credit[doc]
-        points[team] += round(weight * UNIT)
-    return points
-
-
-def _rating_margin(credit: Credit, levels: dict[str, int], a: str, b: str) -> int | None:
+def _rating_margin(places: Places, levels: dict[str, int], a: str, b: str) -> int | None:
     """The mean sign over every rated result of one team against every one of the other."""
-    ours = [level for doc, level in levels.items() if credit[doc][0] == a]
-    theirs = [level for doc, level in levels.items() if credit[doc][0] == b]
+    teams = {doc: page.teams[place] for doc, (page, place) in places.items()}
+    ours = [level for doc, level in levels.items() if teams[doc] == a]
+    theirs = [level for doc, level in levels.items() if teams[doc] == b]
     signs = [(x > y) - (x < y) for x in ours for y in theirs]
     return int(UNIT * sum(signs) / len(signs)) if signs else None
 
 
-def _clip(margin: int) -> int:
-    return max(-_LIMIT, min(_LIMIT, margin))
+def _by_ranker(ballot: PairBallot) -> dict[str, int]:
+    sums: dict[str, int] = defaultdict(int)
+    for (rankers, goal), margins in ballot.margins.items():
+        if goal == ballot.goal:
+            for (a, b), margin in zip(combinations(rankers, 2), margins.points, strict=True):
+                sums[a] += margin
+                sums[b] -= margin
+    return sums
 
 
 KIND = Clicks()

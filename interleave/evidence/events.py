@@ -43,6 +43,7 @@ class Search(Event, tag="search", kw_only=True):
     degraded: list[str] = []  # the rankers that failed; such a page counts for nothing
     short: list[str] = []  # the rankers that ran out while a rival had more for the page
     seed: int | None = None  # of the coins
+    repeats: str | None = None  # the search that this one of format 1 only showed again
     rules: Rules = field(default_factory=lambda: Rules())  # so that they are never left out
 
 
@@ -63,11 +64,27 @@ class Setup(Event, tag="setup", kw_only=True):
     version: int
     rules: Rules
     method: str
-    rankers: dict[str, str]  # each one's fingerprint
+    fingerprints: dict[str, str]  # of every ranker
     control: str | None = None
     policy: str | None = None
     policy_parameters: dict[str, float] = {}
     traffic: float | None = None
+    on_verdict: Literal["hold", "promote"] = "hold"
+    reason: str = ""  # the change of rules that began the run
+    # Per ranker that has one: its fingerprint by the config alone, and a digest of its source.
+    sources: dict[str, tuple[str, str]] = {}
+
+
+class Decision(Event, tag="decision", kw_only=True):
+    """A verdict became final or, with the status `undecided`, the last one was withdrawn."""
+
+    status: str
+    winners: list[str]
+    fingerprints: dict[str, str]  # of the rankers that it was reached among
+
+
+class Clock(Event, tag="clock", kw_only=True):
+    """Ends an export, to say that it holds all feedback up to this time."""
 
 
 class Control(Event, tag="control", kw_only=True):
@@ -110,6 +127,8 @@ class NextPage(FollowUp, tag="page", kw_only=True):
     docs: list[str]
     teams: list[str | None]
     weights: list[float]
+    short: list[str] = []
+    rankings: dict[str, list[str]] = {}  # only if a ranker is short
 
     def identity(self) -> tuple[object, ...]:
         return NextPage, self.offset

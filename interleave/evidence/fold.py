@@ -4,33 +4,25 @@ When a search gains an event it is scored as it was and as it is, and the differ
 late, repeated and orphaned feedback need no special cases.
 """
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from interleave.evidence.events import (
-    Event,
-    Feedback,
-    FollowUp,
-    Search,
-    SearchEvent,
-    search_id,
-    search_of,
-)
-from interleave.evidence.kind import PageScore, Subject
+import msgspec
+
+from interleave.evidence.events import Feedback, FollowUp, Search, SearchEvent, search_of
+from interleave.evidence.kind import Ballot, Kind, PageScore, Vote
 from interleave.evidence.registry import kind_of
-from interleave.evidence.scoring import score_search
-from interleave.statistics.tallies import QUERY_LENGTH, Counts, Tallies
+from interleave.evidence.scoring import FEEDBACK_COUNT, count_search, score_search, shape
+from interleave.statistics.calendar import DAY, Calendar, Stretch, enter, microseconds
+from interleave.statistics.tallies import QUERY_LENGTH, Totals, add_counts
 
 USER_BYTES = 8
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-_NOTHING = PageScore({}, {}, {})
 
-Vote = list[Any]  # [ballots cast, the orders of the earliest ones, those ballots]
+_NOTHING = PageScore({}, None, {})
+_encode = msgspec.msgpack.Encoder().encode
 
 
 class Change(NamedTuple):
@@ -38,27 +30,69 @@ class Change(NamedTuple):
 
     before: Sequence[SearchEvent]
     after: Sequence[SearchEvent]
-    order: int | None = None  # among searches; by default the time, which a store keeps unique
+    order: int | None = None  # among searches; by default the time
+
+
+class _Cast(NamedTuple):
+    order: int
+    ballot: Ballot
+    earlier: Ballot | None
+
+
+class _Box:
+    """The ballots of one run and kind of evidence that some changes bring."""
+
+    def __init__(self) -> None:
+        self.by_voter: dict[bytes, list[_Cast]] = defaultdict(list)
+        self.alone: list[_Cast] = []  # each a vote of its own
 
 
 class Fold:
-    """Collects what some new events change: tallies per run, votes, and tallies by query."""
+    """Collects what some new events change: the totals of each run, votes, and sums by query."""
 
-    def __init__(self) -> None:
-        self.counts: dict[int, Counts] = defaultdict(dict)
-        self.votes: dict[bytes, Vote] = {}
+    def __init__(self, closed: bool = False) -> None:
+        """A voter has one vote in the tallies so far, and another in those of `closed` windows."""
+        self._closed = closed
+        self.totals: dict[int, Totals] = defaultdict(Totals)
+        self.votes: dict[bytes, bytes] = {}
         # (run, ranker, goal, query) -> [searches, margin]
         self.queries: dict[tuple[int, str, str, str], list[int]] = defaultdict(lambda: [0, 0])
 
     def add(
         self,
         changes: Iterable[Change],
-        stored_votes: Callable[[set[bytes]], Mapping[bytes, Vote]] = lambda _: {},
+        stored_votes: Callable[[set[bytes]], Mapping[bytes, bytes]] = lambda _: {},
     ) -> None:
-        casts = [cast for change in changes for cast in self._add_page(change)]
-        self.votes.update(stored_votes({cast[0] for cast in casts} - self.votes.keys()))
-        for cast in casts:
-            self._add_ballot(*cast)
+        boxes: dict[tuple[int, str], _Box] = defaultdict(_Box)
+        shapes: dict[object, list[Search]] = defaultdict(list)
+        for before, after, order in changes:
+            search, was_there = search_of(after), bool(before and search_of(before))
+            if search and search.repeats:
+                continue
+            old = self._score(before, -1) if before else _NOTHING
+            new = self._score(after, 1)
+            if search is None:
+                continue
+            if not was_there:
+                shapes[shape(search)].append(search)
+            if more := new.counts.get(FEEDBACK_COUNT, 0) - old.counts.get(FEEDBACK_COUNT, 0):
+                _enter(self.totals[search.run].answered, [search], more)
+            if new.ballot is not None and new.ballot != old.ballot:
+                time = microseconds(search.time)
+                cast = _Cast(time if order is None else order, new.ballot, old.ballot)
+                box = boxes[search.run, search.rules.feedback]
+                if search.user is None or search.rules.voter == "search":
+                    box.alone.append(cast)
+                else:
+                    box.by_voter[self._voter(search, search.user, time)].append(cast)
+        for alike in shapes.values():
+            totals = self.totals[alike[0].run]
+            add_counts(totals.counts, count_search(alike[0]), len(alike))
+            _enter(totals.searched, alike, 1)
+        voters = {voter for box in boxes.values() for voter in box.by_voter}
+        self.votes.update(stored_votes(voters - self.votes.keys()))
+        for (run, feedback), box in boxes.items():
+            self._count(self.totals[run], kind_of(feedback), box)
 
     def add_queries(self, search: Search, margins: Mapping[str, int], sign: int) -> None:
         for ranker, margin in margins.items():
@@ -67,81 +101,44 @@ class Fold:
                 self.queries[key][0] += sign
                 self.queries[key][1] += sign * margin
 
-    def _add_page(self, change: Change) -> list[tuple[bytes, Search, Subject, int, Any, bool]]:
-        """Adds all that does not depend on the voter, and returns the ballots that do."""
-        old = self._add_score(change.before, -1) if change.before else _NOTHING
-        new = self._add_score(change.after, 1)
-        search = search_of(change.after)
-        if search is None:
-            return []
-        vote, counts = kind_of(search.rules.feedback).count_vote, self.counts[search.run]
-        casts = []
-        for subject, ballot in new.ballots.items():
-            is_new = subject not in old.ballots
-            if not is_new and old.ballots[subject] == ballot:
-                continue
-            if search.user is not None:
-                order = microseconds(search.time) if change.order is None else change.order
-                casts.append((_vote_key(search, subject), search, subject, order, ballot, is_new))
-                continue
-            if not is_new:
-                _add(counts, vote(subject, [old.ballots[subject]], 1), -1)
-            _add(counts, vote(subject, [ballot], 1), 1)
-        return casts
-
-    def _add_score(self, events: Sequence[SearchEvent], sign: int) -> PageScore:
+    def _score(self, events: Sequence[SearchEvent], sign: int) -> PageScore:
         search = search_of(events)
         follow_ups = [event for event in events if isinstance(event, FollowUp)]
         if search is None:
-            runs = {
-                event.identity(): event.run for event in follow_ups if isinstance(event, Feedback)
-            }
+            runs = {each.identity(): each.run for each in follow_ups if isinstance(each, Feedback)}
             for run in runs.values():
-                _add(self.counts[run], {("orphans", "", "", "", ""): 1}, sign)
+                add_counts(self.totals[run].counts, {("orphans", "", "", "", ""): sign})
             return _NOTHING
         score = score_search(search, follow_ups)
-        _add(self.counts[search.run], score.counts, sign)
-        self.add_queries(search, score.margins, sign)
+        if score.counts:
+            add_counts(self.totals[search.run].counts, score.counts, sign)
+        if score.margins and not self._closed:
+            self.add_queries(search, score.margins, sign)
         return score
 
-    def _add_ballot(
-        self, key: bytes, search: Search, subject: Subject, order: int, ballot: Any, is_new: bool
-    ) -> None:
-        rule, counts = kind_of(search.rules.feedback), self.counts[search.run]
-        cast, orders, ballots = self.votes.get(key) or [0, [], []]
-        if cast:
-            _add(counts, rule.count_vote(subject, ballots, cast), -1)
-        place = bisect_left(orders, order)
-        if is_new:
-            cast += 1
-            orders.insert(place, order)
-            ballots.insert(place, ballot)
-            del orders[rule.ballots_per_vote :], ballots[rule.ballots_per_vote :]
-        elif order in orders:
-            ballots[place] = ballot
-        _add(counts, rule.count_vote(subject, ballots, cast), 1)
-        self.votes[key] = [cast, orders, ballots]
+    def _voter(self, search: Search, user: str, time: int) -> bytes:
+        day = time // DAY if search.rules.voter == "user-day" else None
+        return user_digest(user) + _occasion(search.run, search.rules.feedback, day, self._closed)
 
-
-def tally_log(log: Iterable[Event]) -> Tallies:
-    """The tallies of one experiment's log: its latest run, and each ranker as last defined."""
-    by_search: dict[str, list[SearchEvent]] = defaultdict(list)
-    searches = []
-    events = [event for event in log if isinstance(event, Search | FollowUp)]
-    for event in sorted(events, key=lambda event: microseconds(event.time)):
-        by_search[search_id(event)].append(event)
-        if isinstance(event, Search):
-            searches.append(event)
-    orders = {search.id: order for order, search in reversed(list(enumerate(searches)))}
-    fold = Fold()
-    fold.add(Change((), own, orders.get(name)) for name, own in by_search.items())
-    run = max((search.run for search in searches), default=1)
-    searches = [search for search in searches if search.run == run]
-    fingerprints = {
-        name: search.fingerprints.get(name, "") for search in searches for name in search.rankers
-    }
-    span = [search.time for search in searches[:1] + searches[-1:]]
-    return Tallies.current(fold.counts[run], fingerprints, *span)
+    def _count(self, totals: Totals, kind: Kind, box: _Box) -> None:
+        old: list[Vote] = []
+        new: list[Vote] = []
+        decode, empty = _decoder(kind), getattr(kind.vote, "__origin__", kind.vote)
+        for voter, casts in box.by_voter.items():
+            if stored := self.votes.get(voter):
+                old.append(decode(stored))
+            new.append(vote := decode(stored) if stored else empty())
+            for cast in casts:
+                kind.cast(vote, *cast)
+            self.votes[voter] = _encode(vote)
+        for order, ballot, earlier in box.alone:
+            for votes, own in ((old, earlier), (new, ballot)):
+                if own is not None:
+                    votes.append(empty())
+                    kind.cast(votes[-1], order, own, None)
+        add_counts(totals.counts, kind.count_votes(new))
+        if old:
+            add_counts(totals.counts, kind.count_votes(old), -1)
 
 
 def user_digest(user: str) -> bytes:
@@ -149,17 +146,19 @@ def user_digest(user: str) -> bytes:
     return blake2b(user.encode(), digest_size=USER_BYTES).digest()
 
 
-def _vote_key(search: Search, subject: Subject) -> bytes:
-    daily = search.rules.voter == "user-day"
-    day = microseconds(search.time) // 86_400_000_000 if daily else ""
-    about = f"{search.run}\n{day}\n{subject[0]}\n{subject[1]}\n{search.rules.feedback}"
-    return user_digest(search.user or "") + blake2b(about.encode(), digest_size=6).digest()
+@lru_cache(maxsize=256)
+def _occasion(run: int, feedback: str, day: int | None, closed: bool) -> bytes:
+    return blake2b(_encode((run, feedback, day, closed)), digest_size=5).digest()
 
 
-def microseconds(time: datetime | None) -> int:
-    return (time - _EPOCH) // _MICROSECOND if time else 0
+@cache
+def _decoder(kind: Kind) -> Callable[[bytes], Any]:
+    return msgspec.msgpack.Decoder(kind.vote).decode
 
 
-def _add(counts: Counts, change: Counts, sign: int) -> None:
-    for key, amount in change.items():
-        counts[key] = counts.get(key, 0) + sign * amount
+def _enter(calendar: Calendar, searches: list[Search], events: int) -> None:
+    days: dict[int, list[int]] = defaultdict(list)
+    for time in (microseconds(search.time) for search in searches if search.time):
+        days[time // DAY].append(time)
+    for times in days.values():
+        enter(calendar, Stretch(events * len(times), min(times), max(times)))

@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 from interleave.evidence.events import Feedback, FollowUp, Search
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Level, Rules
-from interleave.statistics.tallies import Counts, Tallies, versioned
+from interleave.statistics.tallies import RATING, Counts, Tallies, versioned
 
-Subject = tuple[str, str]  # what a vote is about: a pair, (ranker, ""), or ("", "")
-EVERY_RANKER: Subject = ("", "")  # for one vote, whichever rankers the voter was served
-Ballot = Any  # one page's part in a vote, as JSON values
+Ballot = Any  # one search's part in a vote
+Vote = Any  # what a kind keeps of one voter's ballots: a msgspec struct, or a list of them
 
 
 class PageScore(NamedTuple):
     counts: Counts  # what the page adds to the tallies, whoever saw it
-    ballots: dict[Subject, Ballot]  # later feedback may add or change a ballot, never remove it
+    ballot: Ballot | None  # later feedback may bring one or change it, never take it back
     margins: dict[str, int]  # per ranker, for the deciding goal: feeds the tallies by query
 
 
@@ -43,15 +42,22 @@ class Kind(ABC):
     counts_wins = True  # whether a vote is a win or a loss, and not an amount
     policies: str  # the package under `policies` that can learn from it
     default_policy: str
-    ballots_per_vote: int
+    vote: Any  # the type of a vote; called with nothing, it gives an empty one
 
     @abstractmethod
     def score(self, search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
         """Gets a sound search and its follow-ups in time order, without late or stray ones."""
 
     @abstractmethod
-    def count_vote(self, subject: Subject, ballots: Sequence[Ballot], cast: int) -> Counts:
-        """Gets a voter's earliest ballots on a subject, and the number that they cast in all."""
+    def cast(self, vote: Vote, order: int, ballot: Ballot, earlier: Ballot | None) -> None:
+        """Puts a search's ballot into its voter's vote, in the place of its `earlier` one.
+
+        Ballots come in any order; `order` is that of their searches.
+        """
+
+    @abstractmethod
+    def count_votes(self, votes: Sequence[Vote]) -> Counts:
+        """What the votes add to the tallies."""
 
     @abstractmethod
     def compare(
@@ -74,6 +80,17 @@ class Kind(ABC):
     @abstractmethod
     def example(self, goal: str, scale: Sequence[Level]) -> dict[str, object]:
         """An event that counts, for a newcomer to copy."""
+
+    def count_search(self, search: Search) -> Counts:
+        """What follows from a sound search's rankers and segment alone."""
+        return {}
+
+    def waits(self, goal: str) -> bool:
+        """Whether the goal follows the click, so that only closed windows may judge it.
+
+        Until then, the ranker whose users act sooner would seem the better.
+        """
+        return goal not in ("click", RATING)
 
     def meaning(self, rules: Rules) -> object:
         """The rules without which a ranker's tallies cannot be read; part of its fingerprint."""

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from interleave.errors import InputError
 from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import Evidence, pairs_of
+from interleave.statistics import calendar
 from interleave.statistics.pair import Pair, winners_bar
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import (
@@ -25,6 +26,7 @@ DECISIVE = 0.3  # the CLEF 2015 Living Labs saw 70% ties in 107,682 interleaved 
 MAX_RANKERS = 1000
 
 _FEWEST_VOTES = 20  # decisive ones, before a running experiment's pace means anything
+_MOST_ALONE = 0.1  # the share of pages from one ranker, past which a policy has stopped asking
 _MOST_GROWTH = 1e13
 # A walk first touches a boundary before its mean does, the more so from nearby. In standard
 # deviations, fitted to simulations.
@@ -93,11 +95,17 @@ def plan(
 
 def forecast(tallies: Tallies, rules: Rules, evidence: Evidence, obstacle: str = "") -> Forecast:
     """What a running experiment still needs if it goes on as it has, and nothing is in its way."""
-    per_day = _searches_per_day(tallies)
+    per_day = calendar.per_day(tallies.searched)
     if obstacle:
         return _unknown(obstacle, per_day)
     if evidence.status != "undecided":
         return Forecast(0, 0.0, per_day, "No more searches are needed.")
+    if tallies.count("alone") > _MOST_ALONE * tallies.count("searches"):
+        return _unknown(
+            "Many pages come from one ranker alone and bring no votes, so no verdict can be "
+            'promised. The policy "auto" compares rankers on every page.',
+            per_day,
+        )
     pending, bar = _pending(tallies, rules, evidence)
     luck = _LUCK_MIDWAY if len(pending) == 1 else _LUCK  # several pairs are not all lucky
     extra = []  # per pair: how many times its searches it needs on top, and those searches
@@ -171,13 +179,6 @@ def _least(is_enough: Callable[[float], bool]) -> float | None:
         middle = (low + high) / 2
         low, high = (low, middle) if is_enough(middle) else (middle, high)
     return high
-
-
-def _searches_per_day(tallies: Tallies) -> float | None:
-    if not (tallies.started and tallies.latest and tallies.latest > tallies.started):
-        return None
-    days = (tallies.latest - tallies.started).total_seconds() / 86_400
-    return max(tallies.count("searches") - 1, 0) / days or None
 
 
 def _needing(searches: float, per_day: float | None, more: str) -> Forecast:

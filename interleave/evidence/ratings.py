@@ -1,33 +1,31 @@
 """Evidence from pages that come from one ranker and get a rating.
 
-A voter's first rated page of each ranker counts. Had traffic moved to one ranker just as ratings
-rose, that ranker would look the better. So in the pair (a, b), a rating of a weighs
-q_b / (q_a + q_b), where q_r is the chance that this very page was to be the voter's first of
-ranker r. Either side then expects the same weight from every page, whenever it was served and
-however often its voter returns.
+In the pair (a, b), a voter's first rated page of either ranker counts. Later ones do not: if one
+ranker is rated more often, its rival's ratings would otherwise come more from regulars.
+
+Had traffic moved to one ranker just as ratings rose, that ranker would look the better. So a rating
+of a weighs p_b / (p_a + p_b), where p is a ranker's logged chance. Either side then expects the
+same weight from every page, whenever it was served.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import combinations
-from typing import Any, NamedTuple
+from bisect import insort
+from collections import Counter
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from interleave.evidence.events import Feedback, FollowUp, Id, Search
-from interleave.evidence.kind import (
-    EVERY_RANKER,
-    Ballot,
-    Crowd,
-    Kind,
-    PageScore,
-    Subject,
-    counted_name,
-)
+from interleave.evidence.kind import Crowd, Kind, PageScore, counted_name
 from interleave.statistics.pair import Pair
 from interleave.statistics.ratings import EVEN_WEIGHT, as_sums, duel_all
 from interleave.statistics.rules import Level, Rules
 from interleave.statistics.tallies import Counts, Sums, Tallies
 
-WEIGHT_UNIT = 10**9  # weights and their products are counted in these parts
-VOTE_PAGES = 30  # how many of a voter's rated pages are searched for the first of each ranker
+WEIGHT_UNIT = 10**9  # weights and their squares are counted in these parts
+_EVEN = round(EVEN_WEIGHT * WEIGHT_UNIT)
 
 
 class Rating(Feedback, tag="rating", kw_only=True):
@@ -44,19 +42,63 @@ class Rating(Feedback, tag="rating", kw_only=True):
         return f"score: {self.score!r:.60} is not on the scale {list(rules.scale)}"
 
 
+class _Rated(Struct, array_like=True, gc=False):
+    """A ballot."""
+
+    ranker: str
+    level: str
+    segment: str
+    weights: dict[str, int] | None  # by rival; None if the log gives no chances
+    order: int = 0
+
+    @property
+    def contest(self) -> object:
+        """A page that could have gone to a new rival is a first one again."""
+        return self.ranker, None if self.weights is None else self.weights.keys()
+
+
+class _Vote(Struct, array_like=True, gc=False):
+    firsts: list[_Rated] = []  # in order
+    pages: dict[str, int] = {}  # the rated ones, by ranker
+
+
 class Ratings(Kind):
     name = noun = "ratings"
     event = Rating
     interleaves = False
     policies = "ordinal"
     default_policy = "thompson-condorcet"
-    ballots_per_vote = VOTE_PAGES
+    vote = _Vote
+
+    def count_search(self, search: Search) -> Counts:
+        names = search.rankers if len(search.rankers) == 1 else ()
+        return {("searches", counted_name(search, n), "", "", search.segment): 1 for n in names}
 
     def score(self, search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
-        return score_page(search, follow_ups)
+        scores = [
+            each.score for each in follow_ups if isinstance(each, Rating) and each.doc is None
+        ]
+        if len(search.rankers) != 1 or not scores:
+            return PageScore({}, None, {})
+        ranker = counted_name(search, search.rankers[0])
+        level = str(search.rules.scale.index(scores[-1]))
+        return PageScore({}, _Rated(ranker, level, search.segment, _weights(search)), {})
 
-    def count_vote(self, subject: Subject, ballots: Sequence[Ballot], cast: int) -> Counts:
-        return count_vote(subject, ballots, cast)
+    def cast(self, vote: _Vote, order: int, ballot: _Rated, earlier: _Rated | None) -> None:
+        vote.pages[ballot.ranker] = vote.pages.get(ballot.ranker, 0) + (earlier is None)
+        alike = [each for each in vote.firsts if each.contest == ballot.contest]
+        if not alike or order <= alike[0].order:
+            vote.firsts = [each for each in vote.firsts if each not in alike]
+            insort(vote.firsts, replace(ballot, order=order), key=attrgetter("order"))
+
+    def count_votes(self, votes: Sequence[_Vote]) -> Counts:
+        counts: Counts = Counter()
+        for vote in votes:
+            _count_vote(counts, vote)
+        return counts
+
+    def waits(self, goal: str) -> bool:
+        return False
 
     def compare(
         self, tallies: Tallies, rules: Rules, pairs: Sequence[tuple[str, str]], segment: str = ""
@@ -89,87 +131,40 @@ class Ratings(Kind):
         return {"ratings": count_ratings(tallies, rules, ranker)}
 
 
-class _First(NamedTuple):
-    """A voter's first rated page of one ranker."""
-
-    ranker: str
-    level: str
-    segment: str
-    weights: dict[str, float] | None  # by rival; None if the log gives no chances
-
-
-def score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
-    if len(search.rankers) != 1:
-        return PageScore({}, {}, {})
-    ranker = counted_name(search, search.rankers[0])
-    counts: Counts = {("searches", ranker, "", "", search.segment): 1}
-    scores = [each.score for each in follow_ups if isinstance(each, Rating) and each.doc is None]
-    if not scores:
-        return PageScore(counts, {}, {})
-    level = str(search.rules.scale.index(scores[-1]))
-    chances = {counted_name(search, name): chance for name, chance in search.chances.items()}
-    if search.version and not chances:  # the caller brought one list, so no lot was drawn
-        chances = {ranker: 1.0}
-    ballots: dict[Subject, Ballot] = {
-        (ranker, ""): [level, search.segment],
-        EVERY_RANKER: [ranker, level, search.segment, chances, search.seed],
-    }
-    return PageScore(counts, ballots, {})
-
-
-def count_vote(subject: Subject, ballots: Sequence[Ballot], cast: int) -> Counts:
-    if subject == EVERY_RANKER:
-        return _weigh(list(_firsts(ballots)))
-    ranker, (level, segment) = subject[0], ballots[0]
+def _weights(search: Search) -> dict[str, int] | None:
+    if not (search.chances or search.version):
+        return None
+    own = search.chances.get(search.rankers[0], 0.0)
     return {
-        ("ratings", ranker, "", level, ""): 1,
-        ("ratings", ranker, "", level, segment): 1,
-        ("voters", ranker, "", "", ""): 1,
-        ("spent", ranker, "", "", ""): cast - 1,
-        ("crowding", ranker, "", "", ""): cast * cast,
+        counted_name(search, name): round(WEIGHT_UNIT * chance / (own + chance))
+        for name, chance in search.chances.items()
+        if name != search.rankers[0] and chance > 0
     }
 
 
-def _firsts(ballots: Sequence[Ballot]) -> Iterator[_First]:
+def _count_vote(counts: Counts, vote: _Vote) -> None:
+    for ranker, pages in vote.pages.items():
+        counts["voters", ranker, "", "", ""] += 1
+        counts["spent", ranker, "", "", ""] += pages - 1
+        counts["crowding", ranker, "", "", ""] += pages * pages
     rated: set[str] = set()
-    seeds: set[int | None] = set()
-    missed: dict[str, float] = {}  # the chance that no earlier page went to the ranker
-    for ranker, level, segment, chances, seed in ballots:
-        if ranker in rated and seed is not None and seed in seeds:
-            continue  # a repeated query keeps its ranker: it is no new draw
-        seeds.add(seed)
-        due = {name: chance * missed.get(name, 1.0) for name, chance in chances.items()}
-        if ranker not in rated:
-            rated.add(ranker)
-            own = due.get(ranker, 0.0)
-            rivals = {name: q / (own + q) for name, q in due.items() if name != ranker and q > 0}
-            yield _First(ranker, level, segment, rivals if chances else None)
-        for name, chance in due.items():
-            missed[name] = missed.get(name, 1.0) - chance
-
-
-def _weigh(firsts: list[_First]) -> Counts:
-    counts: Counts = {}
-    for ranker, level, segment, weights in firsts:
-        for part in {"", segment}:
-            if weights is None:
-                counts["unweighted", ranker, "", level, part] = 1
-                continue
-            for rival, weight in weights.items():
-                side, a, b = ("a", ranker, rival) if ranker < rival else ("b", rival, ranker)
-                counts[f"weight_{side}", a, b, level, part] = round(weight * WEIGHT_UNIT)
-                counts[f"square_{side}", a, b, level, part] = round(weight**2 * WEIGHT_UNIT)
-    for ours, theirs in combinations(sorted(firsts), 2):
-        a, b = ours.ranker, theirs.ranker
-        product = round(_weight(ours, b) * _weight(theirs, a) * WEIGHT_UNIT)
-        for part in {"", ours.segment} & {"", theirs.segment}:
-            counts["rated_both", a, b, "", part] = 1
-            counts[f"product_{ours.level}", a, b, theirs.level, part] = product
-    return counts
-
-
-def _weight(first: _First, rival: str) -> float:
-    return EVEN_WEIGHT if first.weights is None else first.weights.get(rival, 0.0)
+    judged: set[tuple[str, str]] = set()
+    for first in vote.firsts:
+        ranker, level, parts = first.ranker, first.level, {"", first.segment}
+        for part in parts if ranker not in rated else ():
+            counts["ratings", ranker, "", level, part] += 1
+            counts["unweighted", ranker, "", level, part] += first.weights is None
+        # Without chances a rating counts against everyone, so it is taken back where it is second.
+        weights = first.weights
+        if weights is None:
+            weights = dict.fromkeys(rated if ranker not in rated else (), -_EVEN)
+        for rival, weight in weights.items():
+            side, pair = ("a", (ranker, rival)) if ranker < rival else ("b", (rival, ranker))
+            for part in parts if pair not in judged else ():
+                counts[f"weight_{side}", *pair, level, part] += weight
+                counts[f"square_{side}", *pair, level, part] += weight * abs(weight) // WEIGHT_UNIT
+            judged.add(pair)
+        rated.add(ranker)
 
 
 def compare_pairs(
@@ -189,7 +184,6 @@ def compare_pairs(
         total, squares, magnitude = as_sums(
             duels, above, below, our_pulls, their_pulls, our_squares, their_squares
         )
-        squares = max(squares + 2 * table.covariance(a, b, our_pulls, their_pulls), 0.0)
         if not duels:  # pages that were not drawn by lot still have a place in the standings
             _, above, below = duel_all(ratings[a], ratings[b], our_pulls, their_pulls)
         voters = min(sum(ratings[a]), sum(ratings[b]))
@@ -228,16 +222,6 @@ class _Table:
         return (
             [weight / WEIGHT_UNIT + plain * EVEN_WEIGHT for weight, plain in weights],
             [square / WEIGHT_UNIT + plain * EVEN_WEIGHT**2 for square, plain in squares],
-        )
-
-    def covariance(self, a: str, b: str, our_pulls: list[float], their_pulls: list[float]) -> float:
-        """What voters who rated both add: less noise if they are lenient, more if partisan."""
-        if not self._get(("rated_both", a, b, "", self._segment)):
-            return 0.0
-        return sum(
-            product / WEIGHT_UNIT * ours * theirs
-            for level, ours in zip(self._levels, our_pulls, strict=True)
-            for product, theirs in zip(self.row(f"product_{level}", a, b), their_pulls, strict=True)
         )
 
 

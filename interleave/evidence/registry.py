@@ -6,7 +6,17 @@ from operator import or_
 from typing import Any
 
 from interleave.errors import unknown
-from interleave.evidence.events import Assignment, Control, Feedback, NextPage, Search, Setup, Shown
+from interleave.evidence.events import (
+    Assignment,
+    Clock,
+    Control,
+    Decision,
+    Feedback,
+    NextPage,
+    Search,
+    Setup,
+    Shown,
+)
 from interleave.evidence.kind import Kind
 
 _MODULES = (
@@ -25,7 +35,7 @@ FEEDBACK: dict[str, type[Feedback]] = {
 
 # Unions to decode with: what callers may send, and what a log may hold.
 SentEvent: Any = reduce(or_, [*FEEDBACK.values(), Shown])
-LogEvent: Any = Search | NextPage | SentEvent | Assignment | Setup | Control
+LogEvent: Any = Search | NextPage | SentEvent | Assignment | Setup | Control | Decision | Clock
 
 
 def kind_of(feedback: str) -> Kind:

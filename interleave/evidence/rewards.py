@@ -9,24 +9,15 @@ Counters, with rewards as fractions of `reward_range` in units of 1 / FINE:
   expected if the rankers were equal; and `exposure`, the sum of the weights p_b / (p_a + p_b).
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
-from operator import add
 from typing import Any, NamedTuple
 
-from interleave.evidence.clicks import KIND as CLICKS
+from msgspec import Struct
+
 from interleave.evidence.clicks import Click
 from interleave.evidence.events import Feedback, FollowUp, Search
-from interleave.evidence.kind import (
-    EVERY_RANKER,
-    Ballot,
-    Crowd,
-    Kind,
-    PageScore,
-    Subject,
-    counted_name,
-)
+from interleave.evidence.kind import Crowd, Kind, PageScore, counted_name
 from interleave.statistics import sequential
 from interleave.statistics.pair import Pair
 from interleave.statistics.rewards import fair_squares, fraction, page_terms
@@ -34,7 +25,8 @@ from interleave.statistics.rules import Level, Rules
 from interleave.statistics.sequential import EQUIVALENT, OPEN, WON
 from interleave.statistics.tallies import VOTE_SEARCHES, Counts, Sums, Tallies
 
-# No counter grows by more than 5e10 a page, so 100 million pages fit 63 bits.
+VOTE_PAGES = 100  # with room for a search per keystroke; at most VOTE_SEARCHES of them rewarded
+
 FINE = 10**9
 GAIN_UNIT = 10**6
 MIN_CHANCE = 2e-5
@@ -63,6 +55,25 @@ class Reward(Feedback, tag="reward", kw_only=True):
         return f"value: {self.value} is outside reward_range [{low:g}, {high:g}]"
 
 
+class _Served(Struct, array_like=True, gc=False):
+    """Sums over a voter's pages of one ranker in one segment. A ballot is one page's."""
+
+    ranker: str
+    segment: str
+    pages: int = 0
+    rewarded: int = 0
+    earned: int = 0
+    rivals: dict[str, list[int]] = {}  # the margin, swing, magnitude and exposure against each
+
+    def add(self, other: "_Served", sign: int) -> None:
+        self.pages += sign * other.pages
+        self.rewarded += sign * other.rewarded
+        self.earned += sign * other.earned
+        for rival, terms in other.rivals.items():
+            own = self.rivals.get(rival, (0, 0, 0, 0))
+            self.rivals[rival] = [x + sign * y for x, y in zip(own, terms, strict=True)]
+
+
 class Rewards(Kind):
     name = "reward"
     noun = "rewards"
@@ -70,13 +81,27 @@ class Rewards(Kind):
     interleaves = counts_wins = False
     policies = "plain"
     default_policy = "ts"
-    ballots_per_vote = VOTE_SEARCHES
+    vote = list[_Served]
 
     def score(self, search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
-        return score_page(search, follow_ups)
+        return _score_page(search, follow_ups)
 
-    def count_vote(self, subject: Subject, ballots: Sequence[Ballot], cast: int) -> Counts:
-        return count_vote(subject, ballots, cast)
+    def cast(
+        self, vote: list[_Served], order: int, ballot: _Served, earlier: _Served | None
+    ) -> None:
+        place = ballot.ranker, ballot.segment
+        sums = next((each for each in vote if (each.ranker, each.segment) == place), None)
+        if sums is None:
+            vote.append(sums := _Served(*place))
+        sums.add(ballot, 1)
+        if earlier:
+            sums.add(earlier, -1)
+
+    def count_votes(self, votes: Sequence[list[_Served]]) -> Counts:
+        counts: Counts = Counter()
+        for vote in votes:
+            _count_vote(counts, vote)
+        return counts
 
     def compare(
         self, tallies: Tallies, rules: Rules, pairs: Sequence[tuple[str, str]], segment: str = ""
@@ -96,7 +121,7 @@ class Rewards(Kind):
         return f"{winner} earns more reward than {rivals}"
 
     def example(self, goal: str, scale: Sequence[Level]) -> dict[str, object]:
-        return CLICKS.example(goal, scale)
+        return {"type": "reward", "search": "ID", "value": 1}
 
     def meaning(self, rules: Rules) -> object:
         return rules.reward_range, rules.goal
@@ -105,18 +130,12 @@ class Rewards(Kind):
         return {"reward": mean_reward(tallies, rules, ranker)._asdict()}
 
 
-class _Page(NamedTuple):
-    """A ballot. Rewards are fractions of the range."""
-
-    segment: str
-    ranker: str
-    reward: float
-    baseline: float
-    size: float  # how far the reward is from that of a page with no feedback
-    rivals: tuple[tuple[str, float], ...]  # each one's share of its chance plus the ranker's
+def click_reward(rules: Rules) -> float:
+    """What the goal's click earns a page that has no reward. Anyone can send one, so no money."""
+    return 1.0 if rules.reward_range == (0, 1) else 0.0
 
 
-def score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
+def _score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
     rules, (served, *_) = search.rules, search.rankers
     value = 0.0
     rewarded = False
@@ -124,7 +143,7 @@ def score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
         if isinstance(event, Reward):
             value, rewarded = event.value, True
         elif isinstance(event, Click) and event.action == rules.goal and not rewarded:
-            value = 1.0
+            value = click_reward(rules)
     reward = fraction(value, rules)
     ranker = counted_name(search, served)
     chance = search.chances.get(served, search.chance) or 0.0
@@ -133,86 +152,70 @@ def score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
     if reward:
         counts["reward", *player] = round(reward * FINE)
         counts["gain", *player] = round(reward / max(chance or 1.0, MIN_CHANCE) * GAIN_UNIT)
-    rivals = {
-        counted_name(search, rival): other / (chance + other)
-        for rival, other in search.chances.items()
-        if rival != served and chance > 0 and other > 0
-    }
-    baseline = min(max(search.baseline, 0.0), 1.0)
-    size = abs(reward - fraction(0.0, rules))
-    ballot = [search.segment, ranker, reward, baseline, size, rivals]
-    return PageScore(counts, {EVERY_RANKER: ballot}, {})
+    surprise = reward - min(max(search.baseline, 0.0), 1.0)
+    size = abs(reward - fraction(0.0, rules))  # how far it is from a page without feedback
+    ballot = _Served(ranker, search.segment, 1, size > 0, round(reward * FINE))
+    for rival, other in search.chances.items():
+        if rival != served and chance > 0 and other > 0:
+            share = other / (chance + other)
+            terms = (*page_terms(surprise, size, share), share)
+            ballot.rivals[counted_name(search, rival)] = [round(term * FINE) for term in terms]
+    return PageScore(counts, ballot, {})
 
 
-def count_vote(subject: Subject, ballots: Sequence[Ballot], cast: int) -> Counts:
-    pages = tuple([_Page._make((*ballot[:-1], tuple(ballot[-1].items()))) for ballot in ballots])
-    counts = dict(_count_pages(pages))
-    for ranker in {page.ranker for page in pages}:
-        # For the health checks: the voter's later pages are taken to have gone the same way.
-        counted = counts["counted", ranker, "", "", ""]
-        served = cast * counted // len(pages)
-        counts["spent", ranker, "", "", ""] = served - counted
-        counts["crowding", ranker, "", "", ""] = served * served
-    return counts
+def _count_vote(counts: Counts, vote: list[_Served]) -> None:
+    """A vote counts once for all traffic, and its part in each segment once there.
+
+    All of a voter's pages are in it, but past a limit they share the weight of so many.
+    """
+    pages, rewarded = sum(each.pages for each in vote), sum(each.rewarded for each in vote)
+    say = min(1.0, VOTE_PAGES / pages, VOTE_SEARCHES / max(rewarded, 1))
+    weight = min(1.0, VOTE_SEARCHES / pages)  # in a mean; one that saw the rewards would bias it
+    overall = vote if len(vote) == 1 else _by_ranker(vote)
+    _count_pairs(counts, overall, say, "", "")
+    for segment in {each.segment for each in vote}:
+        _count_pairs(
+            counts, [each for each in vote if each.segment == segment], say, PLAYER, segment
+        )
+    for own in overall:
+        counted, earned = weight * own.pages, weight * own.earned / FINE
+        for statistic, amount in (
+            ("counted", counted * FINE),
+            ("counted_squares", counted * counted * FINE),
+            ("earned", earned * FINE),
+            ("earned_squares", earned * earned * FINE),
+            ("earned_by_counted", earned * counted * FINE),
+            ("spent", own.pages * (1 - say)),
+            ("crowding", own.pages * own.pages),
+        ):
+            counts[statistic, own.ranker, "", "", ""] += round(amount)
 
 
-@lru_cache(maxsize=512)  # each event scores its vote as it was, and new voters' pages are alike
-def _count_pages(pages: tuple[_Page, ...]) -> Counts:
-    """A vote counts once for all traffic, and its part in each segment once there."""
-    overall = _sums(pages)
-    counts: Counts = {(*key, "", ""): value for key, value in overall.items()}
-    for segment in {page.segment for page in pages}:
-        part = [page for page in pages if page.segment == segment]
-        for key, value in (overall if len(part) == len(pages) else _sums(part)).items():
-            counts[*key, PLAYER, segment] = value
-    for ranker, own in _by_ranker(pages).items():
-        counts["counted", ranker, "", "", ""] = len(own)
-        counts["counted_squares", ranker, "", "", ""] = len(own) ** 2
-        if earned := sum(page.reward for page in own):
-            counts["earned", ranker, "", "", ""] = round(earned * FINE)
-            counts["earned_squares", ranker, "", "", ""] = round(earned * earned * FINE)
-            counts["earned_by_counted", ranker, "", "", ""] = round(earned * len(own) * FINE)
-    return counts
+def _by_ranker(vote: list[_Served]) -> list[_Served]:
+    sums = {each.ranker: _Served(each.ranker, "") for each in vote}
+    for each in vote:
+        sums[each.ranker].add(each, 1)
+    return list(sums.values())
 
 
-def _by_ranker(pages: Sequence[_Page]) -> dict[str, list[_Page]]:
-    served: dict[str, list[_Page]] = defaultdict(list)
-    for page in pages:
-        served[page.ranker].append(page)
-    return served
-
-
-def _sums(pages: Sequence[_Page]) -> dict[tuple[str, str, str], int]:
-    counts: dict[tuple[str, str, str], int] = {}
-    pairs: dict[Subject, list[float]] = {}
-    for ranker, own in _by_ranker(pages).items():
-        counts["voters", ranker, ""] = 1
-        if any(page.size for page in own):
-            counts["rewarded", ranker, ""] = 1
-        for rival, (margin, swing, magnitude, exposure) in _against_rivals(own).items():
-            sums = pairs.setdefault((min(ranker, rival), max(ranker, rival)), [0.0] * 4)
-            sums[0] += margin if ranker < rival else -margin
-            # A repeated query keeps its ranker, so a voter's pages of one ranker may be one draw.
-            sums[1] += swing * swing
-            sums[2] += magnitude
-            sums[3] += exposure
-    for (a, b), (margin, spread, magnitude, exposure) in pairs.items():
-        counts["total", a, b] = round(margin * FINE)
-        counts["squares", a, b] = round(margin * margin * FINE)
-        counts["spread", a, b] = round(spread * FINE)
-        counts["exposure", a, b] = round(exposure * FINE)
-        if magnitude:
-            counts["magnitude", a, b] = round(magnitude * FINE)
-    return counts
-
-
-def _against_rivals(pages: Sequence[_Page]) -> dict[str, tuple[float, ...]]:
-    sums: dict[str, tuple[float, ...]] = {}
-    for page in pages:
-        for rival, share in page.rivals:
-            terms = (*page_terms(page.reward - page.baseline, page.size, share), share)
-            sums[rival] = tuple(map(add, sums[rival], terms)) if rival in sums else terms
-    return sums
+def _count_pairs(
+    counts: Counts, served: list[_Served], say: float, topic: str, segment: str
+) -> None:
+    margins: dict[tuple[str, str], int] = {}
+    for own in served:
+        ranker = own.ranker
+        counts["voters", ranker, "", topic, segment] += 1
+        counts["rewarded", ranker, "", topic, segment] += own.rewarded > 0
+        for rival, (margin, swing, magnitude, exposure) in own.rivals.items():
+            a, b = (ranker, rival) if ranker < rival else (rival, ranker)
+            margins[a, b] = margins.get((a, b), 0) + (margin if ranker == a else -margin)
+            # Another system may have kept the voter on one ranker, so their pages may be one draw.
+            counts["spread", a, b, topic, segment] += round((say * swing) ** 2 / FINE)
+            counts["magnitude", a, b, topic, segment] += round(say * magnitude)
+            counts["exposure", a, b, topic, segment] += round(say * exposure)
+    for (a, b), margin in margins.items():
+        counts["total", a, b, topic, segment] += round(say * margin)
+        counts["squares", a, b, topic, segment] += round((say * margin) ** 2 / FINE)
 
 
 def compare_pairs(
@@ -290,11 +293,11 @@ def _traffic_agrees(tallies: Tallies, rules: Rules, pair: Pair, traffic: Counter
 def mean_reward(tallies: Tallies, rules: Rules, ranker: str) -> Mean:
     """The mean reward of the ranker's pages in votes. The bounds hold for all rankers at once."""
     lowest, highest = rules.reward_range
-    pages = tallies.count("counted", ranker)
+    pages = tallies.count("counted", ranker) / FINE
     if not pages:
         return Mean(None, lowest, highest)
     mean = tallies.count("earned", ranker) / FINE / pages
-    page_squares = tallies.count("counted_squares", ranker)
+    page_squares = tallies.count("counted_squares", ranker) / FINE
     squares = max(
         tallies.count("earned_squares", ranker) / FINE
         - 2 * mean * tallies.count("earned_by_counted", ranker) / FINE

@@ -8,27 +8,46 @@ from interleave.evidence.kind import PageScore, counted_name
 from interleave.evidence.registry import kind_of
 from interleave.statistics.tallies import Counts, Key
 
+FEEDBACK_COUNT: Key = ("feedback", "", "", "", "")
 
-def score_search(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
-    """All that one search adds to the tallies, but for its voter's votes."""
+
+def count_search(search: Search) -> Counts:
+    """What follows from a search's `shape` alone."""
     if search.degraded:
         failed: Counts = {_of_ranker("failed", search, name): 1 for name in search.degraded}
-        return PageScore({_overall("degraded"): 1, **failed}, {}, {})
-    sound, counts = _sift(search, follow_ups) if follow_ups else ([], {})
-    score = kind_of(search.rules.feedback).score(search, sound)
+        return {_overall("degraded"): 1, **failed}
+    counts = kind_of(search.rules.feedback).count_search(search)
     counts[_overall("searches")] = counts["searches", "", "", "", search.segment] = 1
-    for name in search.rankers:
-        counts[_of_ranker("searches", search, name)] = 1
-    for name in search.short:
-        counts[_of_ranker("short", search, name)] = 1
+    for statistic, names in (("searches", search.rankers), ("short", search.short)):
+        for name in names:
+            counts[_of_ranker(statistic, search, name)] = 1
+    return counts
+
+
+def shape(search: Search) -> tuple[object, ...]:
+    """Few shapes make up most traffic, so each is counted once."""
+    names = *search.rankers, None, *search.degraded, None, *search.short
+    return search.run, search.rules.feedback, search.segment, names, *search.fingerprints.items()
+
+
+def score_search(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
+    """All else that one search adds to the tallies, but for its voter's vote."""
+    if search.degraded:
+        return PageScore({}, None, {})
+    sound, counts = _sift(search, follow_ups) if follow_ups else (follow_ups, {})
+    score = kind_of(search.rules.feedback).score(search, sound)
     score.counts.update(counts)
+    if search.short or not search.docs:
+        for name in search.rankers:
+            if search.rankings.get(name) == []:
+                score.counts[_of_ranker("empty", search, name)] = 1
     return score
 
 
 def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp], Counts]:
     """Sets late and stray feedback aside, and counts each kind."""
     docs = set(search.docs).union(*(page.docs for page in follow_ups if isinstance(page, NextPage)))
-    window = timedelta(hours=search.rules.attribution_hours)
+    window = timedelta(microseconds=search.rules.window)
     sound: list[FollowUp] = []
     placed, late, strays = set(), set(), set()
     for event in follow_ups:
@@ -36,14 +55,15 @@ def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp
             sound.append(event)
         elif _is_stray(event, search, docs):
             strays.add(event.identity())
-        elif search.time and event.time and event.time - search.time > window:
+        elif search.time and event.time and abs(event.time - search.time) > window:
             late.add(event.identity())
         else:
             placed.add(event.identity())
             sound.append(event)
     return sound, {
-        _overall("feedback"): len(placed),
+        FEEDBACK_COUNT: len(placed),
         _overall("answered"): int(bool(placed)),
+        _overall("anonymous"): int(bool(placed) and search.user is None),
         _overall("late"): len(late - placed),
         _overall("strays"): len(strays),
     }

@@ -10,12 +10,15 @@ from hashlib import blake2b
 from itertools import count
 
 from interleave.evidence.events import Assignment, Setup
+from interleave.evidence.registry import kind_of
 from interleave.experiment.settings import Settings
 from interleave.merging.methods import MULTILEAVE
 from interleave.policies.base import Choice, PolicySetup
 from interleave.policies.fallback import FallbackPolicy
 from interleave.statistics.tallies import Tallies
 from interleave.stores.checkpoints import Checkpoint
+
+STILL_COMPARED = 0.07  # so that a reversal shows; 5% is promised, whatever the luck
 
 _UNLOGGED = re.compile(r"u(\d{1,3})-[0-9a-f]{24}")
 
@@ -50,6 +53,7 @@ class Assigner:
         self._draws = _Stream(None)
         self._turn = threading.Lock()
         self._checkpoint: Checkpoint | None = None
+        self._setup: Setup | None = None
         self._tallies = Tallies(rankers)
         self._policy_among = lru_cache(maxsize=256)(self._new_policy)
         self._policy_among(rankers)  # a bad policy or parameter is refused at once
@@ -80,21 +84,33 @@ class Assigner:
             draw = blake2b(f"{self._name}\n{user}".encode(), digest_size=8).digest()
         return int.from_bytes(draw) < share * 2**64
 
+    def still_compares(self, request: bytes | None) -> bool:
+        """Whether a search stays in the experiment after a verdict has promoted its winner."""
+        # An even draw of one ranker may fall on the winner too.
+        interleaves = kind_of(self._settings.feedback).interleaves
+        return self.enrols(request, STILL_COMPARED if interleaves else 2 * STILL_COMPARED)
+
     def coins(self) -> int:
         return int.from_bytes(self._draws.take(6))  # small enough for any JSON reader
 
     def assign(
-        self, among: Collection[str], segment: str, setup: Setup, recent: Checkpoint
+        self,
+        among: Collection[str],
+        segment: str,
+        setup: Setup,
+        recent: Checkpoint,
+        must_compare: bool,
     ) -> Assignment:
         choice = Choice(tuple(among), None)
         if len(among) > 1:
             seed = int.from_bytes(self._draws.take(8))
             with self._turn:
-                if recent is not self._checkpoint:
-                    counts = recent.counts if recent.run == setup.run else {}
-                    self._checkpoint, self._tallies = recent, Tallies.current(counts, setup.rankers)
+                if recent is not self._checkpoint or setup is not self._setup:
+                    own = recent if recent.run == setup.run else Checkpoint(setup.run)
+                    self._checkpoint, self._setup = recent, setup
+                    self._tallies = own.tallies(setup.fingerprints)
                 policy = self._policy_among(tuple(sorted(among)))
-                choice = policy.choose(self._tallies, seed, segment)
+                choice = policy.choose(self._tallies, seed, segment, must_compare)
         named = choice.chances or choice.rankers
         return Assignment(
             run=setup.run,
@@ -103,7 +119,7 @@ class Assigner:
             chance=choice.chance,
             chances=dict(choice.chances),
             baseline=choice.baseline,
-            fingerprints={name: mark for name in named if (mark := setup.rankers[name])},
+            fingerprints={name: mark for name in named if (mark := setup.fingerprints[name])},
         )
 
     def _new_policy(self, among: tuple[str, ...]) -> FallbackPolicy:

@@ -14,6 +14,7 @@ from interleave.engines.base import Fetched, Rankers, Request
 from interleave.errors import InputError, UnavailableError, unknown
 from interleave.evidence.events import Control, Event, FollowUp
 from interleave.experiment.assignment import Assigner
+from interleave.experiment.decisions import Decisions
 from interleave.experiment.lists import FunctionRankers, Lists, RankerFunction
 from interleave.experiment.pipeline import Pipeline
 from interleave.experiment.requests import (
@@ -53,6 +54,7 @@ class Status(Struct):
     paused: bool
     promoted: str | None
     traffic: float
+    automatic: bool  # whether a final verdict made the promotion, so that some pages still compare
 
 
 class Experiment:
@@ -88,9 +90,10 @@ class Experiment:
         self._assigner = Assigner(name, self.rankers, checked)
         self._store = Store(MEMORY if store is None else fspath(store), name)
         self._writer = Writer(self._store, self._clock)
-        self._follower = Follower(self._store, in_step=seed is not None)
-        self._runs = Runs(self._writer, setup)
-        self._results = Results(self._store, self._follower, self._runs)
+        self._runs = Runs(self._writer, setup, self._source.sources if self._source else dict)
+        decisions = Decisions(name, self._writer, self._runs)
+        self._follower = Follower(self._store, self._clock, decisions.after_fold, seed is not None)
+        self._results = Results(self._store, self._follower, self._runs, decisions)
         self._pipeline = Pipeline(
             self._writer, self._follower, self._runs, self._assigner, self.control, checked.traffic
         )
@@ -177,7 +180,7 @@ class Experiment:
         # Pages outside the experiment were never logged, so their feedback has nowhere to go.
         logged = [event for event in checked if not self._assigner.unlogged_ranker(event.search)]
         accepted = self._writer.submit(Record(logged), _TIMEOUT) if logged else 0
-        self._follower.notice(self._writer.position, self._writer.state.run, _TIMEOUT)
+        self._pipeline.notice()
         return accepted + len(checked) - len(logged)
 
     def report(self) -> "Report":
@@ -195,7 +198,7 @@ class Experiment:
 
     def export(self) -> Iterator[bytes]:
         """The log of every run, as JSON lines."""
-        return maintenance.export(self._store)
+        return self._results.export(self._state())
 
     def forget(self, user: object) -> int:
         """Removes a user's id and queries, and returns how many searches they had."""
@@ -229,7 +232,7 @@ class Experiment:
         """Starts the count afresh and ends a promotion, but not a pause. The log keeps all runs."""
 
         def restarting(state: State) -> list[Event]:
-            setup = replace(state.setup or self._runs.setup(state), run=state.run + 1)
+            setup = replace(state.setup or self._runs.setup(state), run=state.run + 1, reason="")
             return [Control(action="restart", run=setup.run), setup]
 
         return self._status(self._runs.steer(restarting, _TIMEOUT))
@@ -255,8 +258,11 @@ class Experiment:
         return self._status(state)
 
     def _status(self, state: State) -> Status:
-        status = "paused" if state.paused else "promoted" if state.promoted else "running"
-        return Status(status, state.run, state.paused, state.promoted, self._pipeline.share(state))
+        state = self._runs.as_if_joined(state)
+        promoted = state.promoted or state.winner
+        status = "paused" if state.paused else "promoted" if promoted else "running"
+        share, automatic = self._pipeline.share(state), promoted != state.promoted
+        return Status(status, state.run, state.paused, promoted, share, automatic)
 
     def _engine(self) -> Rankers:
         if self._source is None:

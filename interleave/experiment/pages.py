@@ -29,8 +29,7 @@ class PageMaker:
         page = self._merge(lists, names, method, assignment.seed or 0)
         if request.offset:
             page = _cut(page, range(request.offset, len(page.docs)))
-        depth = max(lists.depth, HORIZON)  # weights look this far down, however short the page
-        rankings = lists.fetched.rankings
+        rankings = _logged_lists(lists, names)
         return page, Search(
             id=search,
             run=self._setup.run,
@@ -44,7 +43,7 @@ class PageMaker:
             teams=page.teams,
             weights=page.weights,
             offset=request.offset,
-            rankings={n: list(map(str, rankings[n][:depth])) for n in names if n in rankings},
+            rankings=rankings,
             chance=assignment.chance,
             chances=assignment.chances,
             baseline=assignment.baseline,
@@ -76,6 +75,8 @@ class PageMaker:
             docs=docs,
             teams=page.teams,
             weights=page.weights,
+            short=list(page.short),
+            rankings=_logged_lists(lists, names) if page.short else {},
         )
 
     def alone(self, ranker: str, request: SearchRequest, lists: Lists) -> Page:
@@ -119,6 +120,12 @@ def loggable(query: str) -> str:
     return query.replace("\0", " ")  # PostgreSQL text cannot hold it
 
 
+def _logged_lists(lists: Lists, names: Sequence[str]) -> dict[str, list[str]]:
+    depth = max(lists.depth, HORIZON)  # weights look this far down, however short the page
+    rankings = lists.fetched.rankings
+    return {name: list(map(str, rankings[name][:depth])) for name in names if name in rankings}
+
+
 def _cut(page: Page, slots: Sequence[int]) -> Page:
     return structs.replace(
         page,
@@ -129,7 +136,9 @@ def _cut(page: Page, slots: Sequence[int]) -> Page:
 
 
 def _uncredited(page: Page) -> Page:
-    return structs.replace(page, teams=[None] * len(page.docs), weights=[0.0] * len(page.docs))
+    return structs.replace(
+        page, teams=[None] * len(page.docs), weights=[0.0] * len(page.docs), short=()
+    )
 
 
 def shown_so_far(events: Sequence[SearchEvent]) -> dict[int, str]:

@@ -77,6 +77,11 @@ class Pipeline:
         except _StoreDownError:
             return self._unlogged(request, lists, self._default(self._writer.state), "unlogged")
 
+    def notice(self) -> None:
+        """Tells the follower of what has just been written."""
+        writer = self._writer
+        self._follower.notice(writer.position, writer.time, self._runs.setup(writer.state), TIMEOUT)
+
     def _select(self, request: SearchRequest) -> tuple[Assignment, bool]:
         self._join()
         view = self._look(request)
@@ -86,10 +91,10 @@ class Pipeline:
                 return Assignment(rankers=self._continuers(view.earlier, view.state)), True
             if ranker := self._bypass(request, view.state, None):
                 return Assignment(rankers=[ranker]), False
-            if earlier := _repeated(view, setup, setup.rankers):
+            if earlier := _repeated(view, setup, setup.fingerprints):
                 drawn = set(Assignment.__struct_fields__) - {"time", "experiment"}
                 return Assignment(**{key: getattr(earlier, key) for key in drawn}), True
-            assignment = self._assign(request, setup.rankers, view.state)
+            assignment = self._assign(request, setup.fingerprints, view.state)
             job = Serve(request.key, structs.replace(assignment), view)
             if request.key is None or (newer := self._submit(job)) is None:
                 return assignment, True
@@ -154,7 +159,7 @@ class Pipeline:
     def _submit(self, job: Job[T]) -> T:
         try:
             result = self._writer.submit(job, TIMEOUT)
-            self._follower.notice(self._writer.position, self._writer.state.run, TIMEOUT)
+            self.notice()
         except Exception as error:  # whatever went wrong, the search comes first
             raise self._store_down(error) from None
         return result
@@ -166,12 +171,12 @@ class Pipeline:
         return _StoreDownError()
 
     def _is_open(self, state: State) -> bool:
-        return not (state.paused or state.promoted) and self.share(state) >= 1
+        return not (state.paused or state.promoted or state.winner) and self.share(state) >= 1
 
     def _default(self, state: State) -> str:
         """The ranker of a page outside the experiment."""
-        promoted = None if state.paused else state.promoted
-        is_here = promoted and promoted in self._runs.setup(state).rankers
+        promoted = None if state.paused else state.promoted or state.winner
+        is_here = promoted and promoted in self._runs.setup(state).fingerprints
         return promoted if promoted and is_here else self._control
 
     def _bypass(
@@ -184,12 +189,17 @@ class Pipeline:
             return token.assignment.rankers[0]
         if request.sort or state.paused or state.promoted:
             return self._default(state)
-        is_enrolled = token or self._assigner.enrols(request.user, self.share(state))
-        return None if is_enrolled else self._control
+        if token:
+            return None
+        is_enrolled = self._assigner.enrols(request.user, self.share(state))
+        if is_enrolled and state.winner:
+            is_enrolled = self._assigner.still_compares(request.key)
+        return None if is_enrolled else self._default(state)
 
     def _assign(self, request: SearchRequest, among: Collection[str], state: State) -> Assignment:
         segment = request.segment and state.segment_for(request.segment)
-        return self._assigner.assign(among, segment, self._runs.setup(state), self._follower.recent)
+        setup, recent = self._runs.setup(state), self._follower.recent
+        return self._assigner.assign(among, segment, setup, recent, bool(state.winner))
 
     def _redeem(self, token: SelectionToken, request: SearchRequest, setup: Setup) -> Assignment:
         """A token that a caller reuses for other searches must not repeat its coins."""
@@ -199,7 +209,7 @@ class Pipeline:
         return structs.replace(
             assignment,
             seed=assignment.seed if is_own else self._assigner.coins(),
-            fingerprints={name: mark for name in named if (mark := setup.rankers.get(name))},
+            fingerprints={name: mark for name in named if (mark := setup.fingerprints.get(name))},
         )
 
     def _continuers(self, earlier: Search, state: State) -> list[str]:
@@ -245,4 +255,4 @@ def _repeated(view: View, setup: Setup, among: Collection[str]) -> Search | Assi
 
 
 def _is_unchanged(ranker: str, earlier: Search | Assignment, setup: Setup) -> bool:
-    return setup.rankers.get(ranker) == earlier.fingerprints.get(ranker, "")
+    return setup.fingerprints.get(ranker) == earlier.fingerprints.get(ranker, "")

@@ -1,22 +1,31 @@
-"""Fits a server's setup into the log: which run it serves, and when that is put on record.
+"""Fits a server's setup into the log: which run it serves, and under which fingerprints.
 
 Opening an experiment changes nothing. Its setup is logged with its first search or control.
 """
 
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from hashlib import blake2b
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from interleave.evidence.events import Event, Setup
+from interleave.evidence.registry import kind_of
 from interleave.stores.admission import Steer
 from interleave.stores.state import State
 from interleave.stores.writer import Writer
 
+_SOURCE_SECONDS = 60.0  # between looks at what the config does not show of the rankers
+
 
 class Runs:
-    def __init__(self, writer: Writer, configured: Setup) -> None:
+    def __init__(
+        self, writer: Writer, configured: Setup, sources: Callable[[], Mapping[str, str]]
+    ) -> None:
         self._writer = writer
         self._configured = configured
+        self._look_at_sources = sources
+        self._sources, self._looked = sources(), time.monotonic()
         self._joined: Setup | None = None
 
     @property
@@ -25,25 +34,74 @@ class Runs:
 
     def setup(self, state: State) -> Setup:
         """This server's setup, as the log has it or is about to."""
-        if self._joined is None:
-            return replace(self._configured, run=state.run)
-        if self._joined.run != state.run:
-            self._joined = replace(self._joined, run=state.run)
-        return self._joined
+        joined = self._joined
+        if joined is None:
+            return self._fitted(state)
+        # A server whose rules another has replaced goes on counting in its own, earlier run.
+        if joined.run < state.run and state.setup and not any(_changes(joined, state.setup)):
+            self._joined = joined = replace(joined, run=state.run, reason=state.setup.reason)
+        return joined
 
-    def unlogged(self, state: State) -> list[Event]:
-        """What joining would add to the log."""
-        setup = self.setup(state)
-        is_logged = state.setup and replace(state.setup, time=None, experiment="") == setup
-        return [] if self._joined or is_logged else [replace(setup)]
+    def is_logged(self, state: State) -> bool:
+        """Whether the log's latest setup is this server's."""
+        logged = state.setup
+        return bool(logged and replace(logged, time=None, experiment="") == self.setup(state))
+
+    def as_if_joined(self, state: State) -> State:
+        return state if self._joined or self.is_logged(state) else state.after(self.setup(state))
 
     def steer(self, events: Callable[[State], Iterable[Event]], timeout: float) -> State:
         """Logs the events that the latest state calls for, after this server's setup."""
 
         def after_joining(state: State) -> list[Event]:
-            joining = self.unlogged(state)
-            return [*joining, *events(state.after(joining[0]) if joining else state)]
+            joined = self.as_if_joined(state)
+            return [*([replace(self.setup(state))] * (joined is not state)), *events(joined)]
 
         state = self._writer.submit(Steer(after_joining), timeout)
         self._joined = self.setup(state)
         return state
+
+    def look_at_sources(self) -> None:
+        """A stored template may change while the service runs. The next search then says so."""
+        if self._sources and time.monotonic() > self._looked + _SOURCE_SECONDS:
+            self._looked = time.monotonic()
+            sources = {**self._sources, **self._look_at_sources()}
+            if sources != self._sources:
+                self._sources, self._joined = sources, None
+
+    def _fitted(self, state: State) -> Setup:
+        own, logged = self._configured, state.setup
+        run, reason = state.run, ""
+        if logged and (changes := list(_changes(logged, own))):
+            run, reason = state.run + 1, " and ".join(changes)
+        elif logged and logged.run == run:
+            reason = logged.reason
+        fingerprints, sources = {}, {}
+        for name, defined in own.fingerprints.items():
+            fingerprints[name], source = _fingerprint(name, defined, self._sources, logged)
+            if source:
+                sources[name] = defined, source
+        return replace(own, run=run, reason=reason, fingerprints=fingerprints, sources=sources)
+
+
+def _changes(old: Setup, new: Setup) -> Iterator[str]:
+    """The differences that keep the votes of the two from being added up."""
+    before, after = asdict(old.rules), asdict(new.rules)
+    if kind_of(new.rules.feedback).interleaves:
+        before["method"], after["method"] = old.method, new.method
+    for key, value in after.items():
+        if key != "min_days" and value != before[key]:
+            yield f"`{key}` changed from {before[key]!r} to {value!r}"
+
+
+def _fingerprint(
+    name: str, defined: str, sources: Mapping[str, str], logged: Setup | None
+) -> tuple[str, str]:
+    """The logged one, unless the ranker is known to have changed; and its source."""
+    source = sources.get(name, "")
+    if logged and name in logged.fingerprints:
+        was_defined, was_from = logged.sources.get(name, (logged.fingerprints[name], ""))
+        if was_defined == defined and (source == was_from or not (source and was_from)):
+            return logged.fingerprints[name], source or was_from
+    digest = blake2b(f"{defined}/{source}".encode(), digest_size=5).hexdigest()
+    return digest if source else defined, source

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -25,6 +25,7 @@ class Settings(Rules, frozen=True, kw_only=True):
     policy: str | None = None
     policy_parameters: dict[str, float] = {}
     traffic: Share = 1.0
+    on_verdict: Literal["hold", "promote"] = "hold"
     versions: dict[str, str | int] = {}  # for rankers whose definition is out of our sight
 
     @property
@@ -48,11 +49,12 @@ class Settings(Rules, frozen=True, kw_only=True):
             version=LOG_VERSION,
             rules=self.rules,
             method=self.method,
-            rankers=self._fingerprints(definitions),
+            fingerprints=self._fingerprints(definitions),
             control=control,
             policy=self.policy or kind_of(self.feedback).default_policy,
             policy_parameters=self.policy_parameters,
             traffic=self.traffic,
+            on_verdict=self.on_verdict,
         )
 
     def _fingerprints(self, definitions: Mapping[str, str]) -> dict[str, str]:

@@ -16,12 +16,13 @@ from interleave.offline.readers.flat_log import FlatLog
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skipped, Skips, describe
 from interleave.offline.readers.sources import LogInput, Logs, Reading
-from interleave.offline.readers.totals import Totals, read_totals, tally_totals
+from interleave.offline.readers.totals import Outcomes, read_totals, tally_totals
+from interleave.offline.sql.coverage import count_empty
 from interleave.offline.sql.opening import open_tally
 from interleave.offline.sql.streamed import fold_log
 from interleave.offline.sql.tally import BulkTally
 from interleave.offline.sql.votes import best_and_worst, count_votes
-from interleave.reporting.report import Report, build_report
+from interleave.reporting.report import Report, Run, build_report
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, UNIT, QueryTally, Tallies, versioned
 from interleave.tables import column_key
@@ -35,14 +36,6 @@ _UNCHECKED = Check(
     "warning",
     "The pages' teams are not given, so nothing shows that both rankers had equal room. If the "
     "site dropped or moved one team's results after the merge, this result is wrong.",
-)
-_NO_USERS = Check(
-    "voters",
-    "Each user votes once",
-    True,
-    "note",
-    "No users are named, so each search is a vote. If people searched many times, the result "
-    "looks surer than it is: log a `user`, or name its column with --column user=NAME.",
 )
 _NO_CHANCES = Check(
     "chances",
@@ -73,6 +66,7 @@ def analyze(
     since: str | date | None = None,
     until: str | date | None = None,
     segment: str | None = None,
+    as_of: str | date | None = None,
     wins: int | None = None,
     losses: int | None = None,
     ties: int | None = None,
@@ -89,11 +83,11 @@ def analyze(
     """
     reading, rules = Reading.apart_from(options)
     given_rules = convert(rules, Rules)
-    scope = Scope(experiment, run, since, until, segment, rules)
+    scope = Scope(experiment, run, since, until, segment, rules, as_of)
     if (wins, losses, ties) != (None, None, None) or logs is None:
         if logs is not None or wins is None or losses is None:
             raise InputError("give either a log, or --wins and --losses (and perhaps --ties)")
-        totals = [Totals("a", control or "b", wins, losses, ties or 0)]
+        totals = [Outcomes("a", control or "b", wins, losses, ties or 0)]
         return _of_totals("totals", totals, scope, given_rules, control, Skips())
     with open_database(spark, memory_mb) as db:
         source = LogInput(db, logs, Skips())
@@ -102,8 +96,19 @@ def analyze(
             return _of_totals(source.title, totals, scope, given_rules, control, source.skips)
         tally = open_tally(source, reading, scope)
         tallies, queries = count_log(tally)
-    report = _report(tally.log.name, tallies, tally.rules, control, queries)
+    report = _report(tally.log.name, tallies, tally.rules, _run(tally, scope, control), queries)
     return _with_caveats(report, source.skips, list(_caveats(tally, tallies)))
+
+
+def _run(tally: BulkTally, scope: Scope, control: str | None) -> Run:
+    state = tally.state
+    run = Run(tally.log.run, control)
+    if state.setup:
+        run = Run(run.number, control or state.setup.control or None, state.setup.reason)
+    # The logged decisions were made on the whole run, under its own rules.
+    if scope == Scope(scope.experiment, scope.run):
+        return run._replace(decisions=state.decisions, standing=state.standing(tally.fingerprints))
+    return run
 
 
 def _caveats(tally: BulkTally, tallies: Tallies) -> Iterator[Check]:
@@ -113,8 +118,6 @@ def _caveats(tally: BulkTally, tallies: Tallies) -> Iterator[Check]:
     is_flat = isinstance(tally.log, FlatLog)
     if is_flat and not any(topic == COINS for _, _, _, topic, _ in tallies.counts):
         yield _UNCHECKED
-    if not tally.has_users:
-        yield _NO_USERS
     if not kind_of(tally.rules.feedback).counts_wins and not any(
         b for _, _, b, _, _ in tallies.counts
     ):
@@ -122,18 +125,21 @@ def _caveats(tally: BulkTally, tallies: Tallies) -> Iterator[Check]:
 
 
 def count_log(tally: BulkTally) -> tuple[Tallies, list[QueryTally]]:
+    count_empty(tally)
     if all(setup.rules.feedback == CLICKS.name for setup in tally.setups.values()):
         count_votes(tally)
         return tally.tallies(), best_and_worst(tally)
     # The fold saw only feedback that was placed, so the overall counters stay the SQL's.
-    fold = fold_log(tally)
-    for (statistic, ranker, rival, topic, segment), amount in fold.counts[tally.log.run].items():
-        if ranker:
-            tally.counts[statistic, ranker, rival, topic, segment] = amount
+    so_far, closed = fold_log(tally)
+    for totals, fold in ((tally.so_far, so_far), (tally.closed, closed)):
+        for key, amount in fold.totals[tally.log.run].counts.items():
+            _, ranker, *_ = key
+            if ranker:
+                totals.counts[key] = amount
     present = {versioned(*ranker): ranker[0] for ranker in tally.fingerprints.items()}
     queries = [
         QueryTally(present[ranker], query, searches, margin / UNIT)
-        for (_, ranker, goal, query), (searches, margin) in fold.queries.items()
+        for (_, ranker, goal, query), (searches, margin) in so_far.queries.items()
         if ranker in present and goal == tally.rules.goal
     ]
     return tally.tallies(), queries
@@ -145,20 +151,20 @@ def _holds_totals(source: LogInput, reading: Reading) -> bool:
 
 
 def _of_totals(
-    name: str, totals: list[Totals], scope: Scope, rules: Rules, control: str | None, skips: Skips
+    name: str, totals: list[Outcomes], scope: Scope, rules: Rules, control: str | None, skips: Skips
 ) -> Analysis:
     if scope != Scope(rules=scope.rules):
         raise InputError("totals cannot be filtered by experiment, run, time or segment")
-    report = _report(name, tally_totals(totals, rules.goal), rules, control, [])
+    report = _report(name, tally_totals(totals, rules.goal), rules, Run(control=control), [])
     return _with_caveats(report, skips, [_UNCHECKED])
 
 
 def _report(
-    name: str, tallies: Tallies, rules: Rules, control: str | None, queries: list[QueryTally]
+    name: str, tallies: Tallies, rules: Rules, run: Run, queries: list[QueryTally]
 ) -> Report:
-    if control is not None and control not in tallies.rankers:
-        raise unknown("control", control, tallies.rankers)
-    return build_report(name, tallies, rules, control=control, queries=queries)
+    if run.control is not None and run.control not in tallies.rankers:
+        raise unknown("control", run.control, tallies.rankers)
+    return build_report(name, tallies, rules, run, queries)
 
 
 def _with_caveats(report: Report, skips: Skips, caveats: list[Check]) -> Analysis:

@@ -1,13 +1,16 @@
 """A live policy, kept up to date, and overruled where it would starve the experiment."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 
 from interleave.evidence.health import check_health, withholds_verdict
+from interleave.evidence.judging import judging
 from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import weigh
 from interleave.policies.base import Choice, Policy, PolicySetup
 from interleave.policies.registry import make_policy
+from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
 
 STALL = 30  # pages in a row that counted for nothing
@@ -15,10 +18,12 @@ _DETOUR = 9  # pages
 
 
 class FallbackPolicy:
-    """Picks evenly in the policy's place, in two cases.
+    """Picks evenly in the policy's place, in three cases.
 
-    A dueling policy serves its winner alone, and so starves the checks that could unseat it. While
-    a check voids or holds back the verdict, every page is picked evenly.
+    The few pages that are left after an automatic promotion must not go to the winner alone.
+
+    Some dueling policies serve their winner alone, and so starve the checks that could unseat it.
+    While a check voids or holds back the verdict, every page is picked evenly.
 
     Any policy may keep asking for a pick that teaches it nothing. Such a pick is served, which
     shows when it has recovered, and a detour of even pages follows. So who picks a page is settled
@@ -36,17 +41,23 @@ class FallbackPolicy:
         self._detour = 0
         self._baseline = 0.0
 
-    def choose(self, tallies: Tallies, seed: int, segment: str) -> Choice:
+    def choose(
+        self, tallies: Tallies, seed: int, segment: str, must_compare: bool = False
+    ) -> Choice:
         if tallies is not self._tallies:
             self._tallies = tallies
             self._doubted = self._has_favourite and self._is_doubted(tallies)
-            self._policy.update(tallies)
+            self._policy.update(_for_policy(tallies, self._setup.rules))
         if self._doubted and self._setup.multileave:
             return Choice(self._setup.rankers, 1.0)
         if self._doubted or self._detour:
             self._detour = max(self._detour - 1, 0)
             return self._choose_evenly(seed, segment)
         choice = self._policy.choose(seed, segment)
+        if must_compare and len(choice.rankers) == 1:
+            self._baseline = choice.baseline
+            even = self._choose_evenly(seed, segment)
+            return even._replace(chance=None) if self._duels else even
         if self._stalls.is_stalled(tallies, choice.rankers):
             self._detour, self._baseline = _DETOUR, choice.baseline
         if self._duels and len(choice.rankers) == 1 and not self._has_favourite:
@@ -71,6 +82,19 @@ class FallbackPolicy:
     def _is_doubted(self, tallies: Tallies) -> bool:
         rules = self._setup.rules
         return withholds_verdict(check_health(tallies, rules, weigh(tallies, rules)))
+
+
+def _for_policy(tallies: Tallies, rules: Rules) -> Tallies:
+    """Votes on a goal that follows the click must not steer while they are pending, either."""
+    counted = judging(tallies, rules, rules.goal)
+    if counted is tallies:
+        return tallies
+    counts = {}
+    for source in (tallies, counted):
+        for (statistic, a, b, topic, segment), value in source.counts.items():
+            if (topic == rules.goal) == (source is counted):
+                counts[statistic, a, b, topic, segment] = value
+    return replace(tallies, counts=counts)
 
 
 class StallWatch:

@@ -26,6 +26,7 @@ class PairRow(Struct, frozen=True):
     low: float
     high: float
     state: str
+    coverage: float  # how much of `preference` is owed to results that only one of them had
 
 
 class RankerRow(Struct, frozen=True):
@@ -34,7 +35,9 @@ class RankerRow(Struct, frozen=True):
     share: float  # of the traffic; a page is split among its rankers
     failed: int
     short: int
+    empty: int  # searches that it found nothing for
     surplus_clicks: int  # on a rival's extra results, where this one ran out
+    coverage_clicks: int  # on its own extra results, where a rival ran out
     beats: int
     loses_to: int
     ratings: list[int] | None = None  # per level of the scale
@@ -65,19 +68,39 @@ class RankerQueries(Struct, frozen=True):
     exploratory: bool = True
 
 
+class Period(Struct, frozen=True):
+    """When the searches were made that the verdict's votes come from."""
+
+    start: str
+    end: str
+    days: float
+
+
+class DecisionRow(Struct, frozen=True):
+    time: str | None
+    status: str
+    winners: list[str]
+
+
 class ReportFields(Struct, frozen=True, kw_only=True):
     name: str
+    run: int
     feedback: str
     goal: str
     alpha: float
     min_effect: float
+    min_days: float
+    attribution_hours: float
     control: str | None
     scale: list[Level]
     searches: int
     voters: int
     started: str | None
     latest: str | None
+    pending: int  # searches whose attribution window is still open
+    period: Period | None
     verdict: Verdict
+    decisions: list[DecisionRow]
     forecast: Forecast
     standings: Standings
     rankers: list[RankerRow]
@@ -91,3 +114,8 @@ class ReportFields(Struct, frozen=True, kw_only=True):
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values."""
         return dict(msgspec.to_builtins(self))
+
+    def pair_rows(self) -> list[dict[str, Any]]:
+        """The pairs as a table. It may be read alone, so it says whether the verdict is final."""
+        verdict = "final" if self.verdict.final else "so far"
+        return [msgspec.structs.asdict(pair) | {"verdict": verdict} for pair in self.pairs]

@@ -1,21 +1,26 @@
 """The report on an experiment: a pure function of its tallies and rules."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import msgspec
 
-from interleave.evidence.health import check_health
-from interleave.evidence.planning import forecast
+from interleave.evidence.events import Decision
+from interleave.evidence.health import Check, withholds_verdict
+from interleave.evidence.judging import Judgement, days_spanned, judge, judging, pending
+from interleave.evidence.planning import Forecast, forecast
 from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import (
     Evidence,
     compare_pairs,
     seen_from,
     standings,
-    weigh,
 )
 from interleave.reporting.fields import (
+    DecisionRow,
     PairRow,
+    Period,
     QueryRow,
     RankerQueries,
     RankerRow,
@@ -23,10 +28,11 @@ from interleave.reporting.fields import (
     Slice,
 )
 from interleave.reporting.sentences import obstacle, word_verdict
+from interleave.statistics import calendar
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Rules
-from interleave.statistics.sequential import STATE_NAMES
-from interleave.statistics.tallies import QUERIES_SHOWN, QueryTally, Tallies
+from interleave.statistics.sequential import OPEN, STATE_NAMES
+from interleave.statistics.tallies import QUERIES_SHOWN, UNIT, QueryTally, Tallies
 
 MAX_SLICES = 50  # of goals, and of segments
 _EVENTS = ("degraded", "feedback", "answered", "late", "strays", "orphans")
@@ -48,38 +54,62 @@ class Report(ReportFields, frozen=True, kw_only=True):
         return render_fragment(self)
 
 
+class Run(NamedTuple):
+    """What the log says of a run, beyond its searches."""
+
+    number: int = 1
+    control: str | None = None
+    reason: str = ""  # the change of rules that began it
+    decisions: Sequence[Decision] = ()
+    standing: Decision | None = None  # the latest, if it was made among the present rankers
+
+
 def build_report(
     name: str,
     tallies: Tallies,
     rules: Rules,
-    *,
-    control: str | None = None,
+    run: Run = Run(),  # noqa: B008
     queries: Iterable[QueryTally] = (),
 ) -> Report:
     """`queries` holds at least each ranker's five best and five worst."""
-    evidence = weigh(tallies, rules)
-    health = check_health(tallies, rules, evidence)
-    needed = forecast(tallies, rules, evidence, obstacle(tallies, health))
-    by_ranker = sum(tallies.count("voters", ranker) for ranker in tallies.rankers)
-    goals, segments = _slices(tallies, rules, evidence)
+    judgement = judge(tallies, rules, run.standing)
+    evidence, health = judgement.evidence, judgement.health
+    counted = judging(tallies, rules, rules.goal)
+    # Data that a health check doubts proves nothing, so no table may say that it does.
+    is_doubted = withholds_verdict(health) and not judgement.final
+    if is_doubted:
+        nobody = dict.fromkeys(tallies.rankers, 0)
+        evidence = evidence._replace(beats=nobody, loses_to=nobody)
+    by_ranker = sum(counted.count("voters", ranker) for ranker in tallies.rankers)
+    goals, segments = _slices(tallies, rules, evidence, is_doubted)
+    searched = calendar.extent(tallies.searched)
     return Report(
         name=name,
+        run=run.number,
         feedback=rules.feedback,
         goal=rules.goal,
         alpha=rules.alpha,
         min_effect=rules.min_effect,
-        control=control,
+        min_days=rules.min_days,
+        attribution_hours=rules.attribution_hours,
+        control=run.control,
         scale=kind_of(rules.feedback).levels(rules),
         searches=tallies.count("searches"),
         voters=by_ranker or sum(pair.voters for pair in evidence.pairs),
-        started=tallies.started.isoformat() if tallies.started else None,
-        latest=tallies.latest.isoformat() if tallies.latest else None,
-        verdict=word_verdict(tallies, rules, evidence, health),
-        forecast=needed,
+        started=_iso(searched.first) if searched else None,
+        latest=_iso(searched.last) if searched else None,
+        pending=pending(tallies),
+        period=_period(counted),
+        verdict=word_verdict(tallies, rules, judgement, run.decisions),
+        decisions=[
+            DecisionRow(each.time.isoformat() if each.time else None, each.status, each.winners)
+            for each in run.decisions
+        ],
+        forecast=_forecast(tallies, rules, judgement),
         standings=standings(tallies.rankers, evidence.pairs),
         rankers=_ranker_rows(tallies, rules, evidence),
-        pairs=[_pair_row(pair) for pair in evidence.pairs],
-        health=health,
+        pairs=[_pair_row(pair, counted, rules.goal, is_doubted) for pair in evidence.pairs],
+        health=health + _why_a_new_run(run),
         events={statistic: tallies.count(statistic) for statistic in _EVENTS},
         goals=goals,
         segments=segments,
@@ -87,11 +117,39 @@ def build_report(
     )
 
 
-def _pair_row(pair: Pair) -> PairRow:
+def _iso(micros: int) -> str:
+    return calendar.to_time(micros).isoformat()
+
+
+def _period(tallies: Tallies) -> Period | None:
+    votes = calendar.period(tallies.answered)
+    return Period(_iso(votes.first), _iso(votes.last), days_spanned(tallies)) if votes else None
+
+
+def _forecast(tallies: Tallies, rules: Rules, judgement: Judgement) -> Forecast:
+    counted = replace(judging(tallies, rules, rules.goal), searched=tallies.searched)
+    if judgement.final:
+        return forecast(counted, rules, judgement.evidence._replace(status=judgement.status))
+    needed = forecast(counted, rules, judgement.evidence, obstacle(tallies, judgement.health))
+    if needed.searches == 0:
+        return msgspec.structs.replace(needed, text="There are enough votes, but it is not final.")
+    return needed
+
+
+def _why_a_new_run(run: Run) -> list[Check]:
+    text = f"Run {run.number} began because {run.reason}. The votes of earlier runs are set aside."
+    return [Check("run", "Changed rules", True, "note", text)] if run.reason else []
+
+
+def _pair_row(
+    pair: Pair, tallies: Tallies, goal: str, is_doubted: bool, segment: str = ""
+) -> PairRow:
+    covered = tallies.count("coverage", pair.a, pair.b, goal, segment) / UNIT
     return PairRow(
         *(pair.a, pair.b, pair.searches, pair.voters, pair.wins, pair.losses),
         max(pair.voters - pair.wins - pair.losses, 0),
-        *(pair.preference, pair.low, pair.high, STATE_NAMES[pair.state]),
+        *(pair.preference, pair.low, pair.high, STATE_NAMES[OPEN if is_doubted else pair.state]),
+        covered / (2 * pair.sums.magnitude) if pair.sums.magnitude else 0.0,
     )
 
 
@@ -104,16 +162,20 @@ def _ranker_rows(tallies: Tallies, rules: Rules, evidence: Evidence) -> list[Ran
             share=tallies.count("searches", name) / max(everyone, 1),
             failed=tallies.count("failed", name),
             short=tallies.count("short", name),
+            empty=tallies.count("empty", name),
             surplus_clicks=tallies.count("surplus_clicks", name),
+            coverage_clicks=tallies.count("coverage_clicks", name),
             beats=evidence.beats[name],
             loses_to=evidence.loses_to[name],
-            **kind_of(rules.feedback).figures(tallies, rules, name),
+            **kind_of(rules.feedback).figures(judging(tallies, rules, rules.goal), rules, name),
         )
         for name in evidence.order
     ]
 
 
-def _slices(tallies: Tallies, rules: Rules, evidence: Evidence) -> tuple[list[Slice], list[Slice]]:
+def _slices(
+    tallies: Tallies, rules: Rules, evidence: Evidence, is_doubted: bool
+) -> tuple[list[Slice], list[Slice]]:
     """By goal and by segment. Only the leader's pairs, so that the work grows with K, not K²."""
     if not evidence.pairs:
         return [], []
@@ -121,10 +183,13 @@ def _slices(tallies: Tallies, rules: Rules, evidence: Evidence) -> tuple[list[Sl
     asked = [(pair.a, pair.b) for pair in evidence.pairs if leader in (pair.a, pair.b)]
 
     def cut(name: str, goal: str, segment: str) -> Slice:
-        pairs = compare_pairs(tallies, msgspec.structs.replace(rules, goal=goal), asked, segment)
+        counted = judging(tallies, rules, goal)
+        pairs = compare_pairs(counted, msgspec.structs.replace(rules, goal=goal), asked, segment)
         decides = goal == rules.goal and not segment
-        rows = [_pair_row(pair) for pair in pairs if pair.voters]
-        searches = tallies.count("searches", segment=segment)
+        rows = [
+            _pair_row(pair, counted, goal, is_doubted, segment) for pair in pairs if pair.voters
+        ]
+        searches = counted.count("searches", segment=segment)
         return Slice(name, decides, not decides, searches, _ahead(leader, pairs), rows)
 
     goals = []

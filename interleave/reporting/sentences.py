@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from interleave.evidence.events import Decision
 from interleave.evidence.health import Check
 from interleave.evidence.health.case import A_FEW
+from interleave.evidence.judging import Judgement, judging
 from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import Evidence, pairs_of
 from interleave.statistics.pair import Pair
@@ -21,26 +23,46 @@ class Verdict(Struct, frozen=True):
     winners: list[str]
     text: str
     next: str
+    final: bool  # whether it is safe to act on
+    waiting_for: list[str]
 
 
 def word_verdict(
-    tallies: Tallies, rules: Rules, evidence: Evidence, health: Sequence[Check]
+    tallies: Tallies, rules: Rules, judgement: Judgement, decisions: Sequence[Decision]
 ) -> Verdict:
-    for check in health:
+    text, advice = _words(tallies, rules, judgement)
+    earlier = [each for each in decisions if each.winners and each.winners != judgement.winners]
+    if earlier:
+        date = f" of {earlier[-1].time:%Y-%m-%d}" if earlier[-1].time else ""
+        text += f" The final verdict{date} for {_listed(earlier[-1].winners)} no longer stands."
+    status, winners = judgement.status, judgement.winners
+    return Verdict(status, winners, text, advice, judgement.final, judgement.waiting_for)
+
+
+def _words(tallies: Tallies, rules: Rules, judgement: Judgement) -> tuple[str, str]:
+    evidence, health = judgement.evidence, judgement.health
+    for check in health if not judgement.winners else ():
         if check.severity == "invalid":
-            text = f"The data cannot be trusted: the health check '{check.title}' has failed."
-            return Verdict("invalid", [], text, check.text)
-    for check in health:
+            return (
+                f"The data cannot be trusted: the health check '{check.title}' has failed.",
+                check.text,
+            )
+    for check in health if not judgement.winners else ():
         if check.holds:
-            text = f"No verdict yet: {evidence.order[0]} is ahead, but the pages may favour it."
-            return Verdict("undecided", [], text, check.text)
-    if evidence.status == "undecided":
-        return Verdict("undecided", [], *_undecided(tallies, evidence, health))
-    wording = {"winner": _winner, "equivalent": _equivalent, "cycle": _cycle}[evidence.status]
-    text, advice = wording(rules, evidence)
+            return (
+                f"No verdict yet: {evidence.order[0]} is ahead, but the pages may favour it.",
+                check.text,
+            )
+    if not judgement.winners:
+        return _undecided(tallies, rules, evidence, health)
+    wording = {"winner": _winner, "equivalent": _equivalent, "cycle": _cycle}[judgement.status]
+    named = evidence._replace(winners=judgement.winners)
+    text, advice = wording(rules, named, "" if judgement.final else " so far")
+    if not judgement.final:
+        advice = "Keep it running, and do not act on this yet: it is not final."
     if not all(check.ok for check in health):
         advice += " Read the health warnings first."
-    return Verdict(evidence.status, evidence.winners, text, advice)
+    return text, advice
 
 
 def obstacle(tallies: Tallies, health: Sequence[Check]) -> str:
@@ -53,7 +75,9 @@ def obstacle(tallies: Tallies, health: Sequence[Check]) -> str:
     return "More searches will not help while a ranker always fails." if _broken(tallies) else ""
 
 
-def _undecided(tallies: Tallies, evidence: Evidence, health: Sequence[Check]) -> tuple[str, str]:
+def _undecided(
+    tallies: Tallies, rules: Rules, evidence: Evidence, health: Sequence[Check]
+) -> tuple[str, str]:
     if broken := _broken(tallies):
         return (
             f"No verdict yet: {_listed(broken)} failed on every search.",
@@ -67,6 +91,9 @@ def _undecided(tallies: Tallies, evidence: Evidence, health: Sequence[Check]) ->
     blocking = [check.text for check in health if check.check in _BLOCKING and not check.ok]
     advice = blocking[0] if blocking else "Keep it running; you may look as often as you like."
     leader = evidence.order[0]
+    if not judging(tallies, rules, rules.goal).count("searches"):
+        hours = f"{rules.attribution_hours:g} hours"
+        return f"No verdict yet: a search counts for '{rules.goal}' once it is {hours} old.", advice
     if all(evidence.loses_to.values()):
         return "No verdict yet: each ranker seems to lose to some other.", advice
     if not any((pair.preference or 0) > 0.5 for pair in pairs_of(leader, evidence.pairs)):
@@ -85,13 +112,18 @@ def _broken(tallies: Tallies) -> list[str]:
     return [name for name in failing if not tallies.count("searches", name)]
 
 
-def _winner(rules: Rules, evidence: Evidence) -> tuple[str, str]:
+def _winner(rules: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
     (winner,) = evidence.winners
     own = pairs_of(winner, evidence.pairs)
     closest = min(own, key=lambda pair: pair.preference or 0.5)
     rivals = closest.b if len(own) == 1 else f"each of the other {len(own)} rankers"
     against = "" if len(own) == 1 else f" against the closest, {closest.b}"
-    text = kind_of(rules.feedback).word_win(winner, rivals, _share(closest), against)
+    if (closest.preference or 0.5) <= 0.5:  # only a final verdict outlasts its lead
+        return (
+            f"{winner} won, but its lead over {closest.b} is gone: it has {_share(closest)}.",
+            "Users seem to have changed their minds. Keep it running, or restart to test afresh.",
+        )
+    text = kind_of(rules.feedback).word_win(winner, rivals + so_far, _share(closest), against)
     return f"{text}.", f"Serve {winner} to everyone."
 
 
@@ -99,18 +131,19 @@ def _share(pair: Pair) -> str:
     return f"{pair.preference or 0.5:.1%} (between {pair.low:.1%} and {pair.high:.1%})"
 
 
-def _equivalent(_: Rules, evidence: Evidence) -> tuple[str, str]:
+def _equivalent(_: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
     rest = ", and no other ranker is better" * (len(evidence.winners) < len(evidence.order))
     return (
-        f"{_listed(evidence.winners)} do not differ enough to matter{rest}.",
+        f"{_listed(evidence.winners)} do not differ enough to matter{so_far}{rest}.",
         "Serve whichever of them is cheapest or simplest to run.",
     )
 
 
-def _cycle(_: Rules, evidence: Evidence) -> tuple[str, str]:
+def _cycle(_: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
     verb = "lose" if len(evidence.winners) > 1 else "loses"
     return (
-        f"No ranker beats all the others; {_listed(evidence.winners)} {verb} to the fewest.",
+        f"No ranker beats all the others{so_far}; "
+        f"{_listed(evidence.winners)} {verb} to the fewest.",
         "Look at the segments and queries, as users may want different things; or serve "
         f"{evidence.order[0]}, which does best overall.",
     )

@@ -7,7 +7,7 @@ from functools import partial
 from interleave.evidence.registry import kind_of
 from interleave.reporting.fields import PairRow, RankerRow, ReportFields, Slice
 from interleave.reporting.terminal import Cell, printable, text_table
-from interleave.reporting.view import for_display
+from interleave.reporting.view import notes
 
 _WIDTH = 100
 _MOST_PAIRS = 15  # beyond six rankers, only the leader's pairs are printed
@@ -18,7 +18,6 @@ _table = partial(text_table, longest=_LONGEST_CELL)
 
 
 def render_text(report: ReportFields) -> str:
-    report = for_display(report)
     goals = report.goals if len(report.goals) > 1 else []
     sections = [
         _summary(report),
@@ -35,13 +34,18 @@ def render_text(report: ReportFields) -> str:
 def _summary(report: ReportFields) -> list[str]:
     noun = "search" if report.searches == 1 else "searches"
     verdict = report.verdict
+    so_far = " SO FAR" if verdict.winners and not verdict.final else ""
     decided_by = f"goal {report.goal}" if kind_of(report.feedback).interleaves else report.feedback
     lines = [
         printable(f"{report.name}: {report.searches:,} {noun}, {decided_by}"),
         "",
-        *_paragraph(f"{verdict.status.upper()}: {verdict.text}"),
+        *_paragraph(f"{verdict.status.upper()}{so_far}: {verdict.text}"),
         *_paragraph(f"Next: {verdict.next}"),
+        *_paragraph(" ".join(notes(report))),
     ]
+    if verdict.waiting_for and report.searches:
+        lines.append("Waiting for:")
+        lines += [line for reason in verdict.waiting_for for line in _paragraph(f"- {reason}")]
     if verdict.status == "undecided" and report.searches:
         lines += _paragraph(report.forecast.text)
     return lines
@@ -68,7 +72,8 @@ def _ranker_cells(report: ReportFields, ranker: RankerRow) -> dict[str, Cell]:
         "win rate": f"{report.standings.borda[ranker.name]:.1%}",
         "failed": ranker.failed,
         "short": ranker.short,
-        "surplus clicks": ranker.surplus_clicks,
+        "empty": ranker.empty,
+        "coverage clicks": ranker.coverage_clicks,
     }
     for level, count in zip(report.scale, ranker.ratings or (), strict=False):
         cells[f"rated {level}"] = count

@@ -3,11 +3,8 @@
 from operator import itemgetter
 from typing import Any
 
-from msgspec.structs import replace
-
-from interleave.evidence.health import withholds_verdict
 from interleave.evidence.registry import kind_of
-from interleave.reporting.fields import PairRow, ReportFields, Slice
+from interleave.reporting.fields import ReportFields
 
 Row = dict[str, Any]
 
@@ -17,7 +14,7 @@ _OPPOSITE = {"won": "lost", "lost": "won"}
 
 def arrange(report: ReportFields) -> Row:
     """The report's JSON, with every pair seen from the side that the page reads it from."""
-    view = for_display(report).to_dict()
+    view = report.to_dict()
     names = [ranker["name"] for ranker in view["rankers"]]
     leader = names[0] if names else None
     sides = {}
@@ -31,6 +28,7 @@ def arrange(report: ReportFields) -> Row:
     met = [pair for pair in rivals if pair["preference"] is not None]
     return view | {
         "kind": kind_of(report.feedback),
+        "notes": notes(report),
         "leader": leader,
         "rivals": rivals,
         "closest": min(met, key=itemgetter("preference")) if met else next(iter(rivals), None),
@@ -38,24 +36,27 @@ def arrange(report: ReportFields) -> Row:
     }
 
 
-def for_display(report: ReportFields) -> ReportFields:
-    """Data that a health check doubts proves nothing, so no table may say that it does."""
-    if report.verdict.status != "invalid" and not withholds_verdict(report.health):
-        return report
-
-    def opened(pairs: list[PairRow]) -> list[PairRow]:
-        return [replace(pair, state="open") for pair in pairs]
-
-    def unsettled(slices: list[Slice]) -> list[Slice]:
-        return [replace(part, pairs=opened(part.pairs)) for part in slices]
-
-    return replace(
-        report,
-        rankers=[replace(ranker, beats=0, loses_to=0) for ranker in report.rankers],
-        pairs=opened(report.pairs),
-        goals=unsettled(report.goals),
-        segments=unsettled(report.segments),
-    )
+def notes(report: ReportFields) -> list[str]:
+    """What every view adds to the verdict: when its votes are from, and the part of coverage."""
+    found = []
+    if report.period:
+        start, end = report.period.start[:10], report.period.end[:10]
+        found.append(f"The votes are from {start}{f' to {end}' * (end != start)}.")
+    if report.pending:
+        waits = kind_of(report.feedback).waits(report.goal)
+        found.append(
+            f"Feedback may still come for {report.pending:,} of the searches"
+            f"{', so those do not count yet' * waits}."
+        )
+    leader = report.rankers[0].name if report.rankers else None
+    own = [pair for pair in report.pairs if leader in (pair.a, pair.b)]
+    if (pair := max(own, key=lambda pair: abs(pair.coverage), default=None)) and pair.coverage:
+        gainer, loser = (pair.a, pair.b) if pair.coverage > 0 else (pair.b, pair.a)
+        found.append(
+            f"Results that {loser} lacked add {100 * abs(pair.coverage):.1f} percentage points "
+            f"to {gainer}'s share against it."
+        )
+    return found
 
 
 def _turned(pair: Row) -> Row:
@@ -67,5 +68,6 @@ def _turned(pair: Row) -> Row:
         "preference": None if pair["preference"] is None else 1 - pair["preference"],
         "low": 1 - pair["high"],
         "high": 1 - pair["low"],
+        "coverage": -pair["coverage"],
         "state": _OPPOSITE.get(pair["state"], pair["state"]),
     }

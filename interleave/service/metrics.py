@@ -76,6 +76,9 @@ class _Verdicts(Collector):
         verdicts = GaugeMetricFamily(
             "interleave_verdict", "1 for the present status.", labels=["experiment", "status"]
         )
+        finals = GaugeMetricFamily(
+            "interleave_verdict_final", "1 once it is safe to act on.", labels=["experiment"]
+        )
         store_up = True
         try:
             for experiment in self._experiments:
@@ -83,7 +86,8 @@ class _Verdicts(Collector):
                 report = experiment.report()
                 searches.add_metric([experiment.name], report.searches)
                 verdicts.add_metric([experiment.name, report.verdict.status], 1)
+                finals.add_metric([experiment.name], report.verdict.final)
         except UnavailableError:
             store_up = False
         yield GaugeMetricFamily("interleave_store_up", "Whether the store answers.", store_up)
-        yield from (searches, verdicts)
+        yield from (searches, verdicts, finals)

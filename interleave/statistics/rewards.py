@@ -4,7 +4,7 @@ Two rankers' plain means cannot be compared: a policy gives them different share
 each segment. So a page of a, in the pair (a, b), scores 2 (reward - baseline) p_b / (p_a + p_b),
 where p is a ranker's logged chance, and a page of b scores the mirror image. If the two are equal,
 this has mean zero on every page, whatever the traffic and the split, and whether or not the reward
-has arrived. A voter's first pages add up to one vote, which goes to the usual sequential test.
+has arrived. A voter's pages add up to one vote, which goes to the usual sequential test.
 """
 
 from math import sqrt

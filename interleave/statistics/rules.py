@@ -16,10 +16,11 @@ class Rules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     goal: Action = "click"
     alpha: Annotated[float, Meta(gt=0, le=0.5)] = 0.05
     min_effect: Annotated[float, Meta(ge=0, lt=1)] = 0.03
-    voter: Literal["user", "user-day"] = "user"
+    voter: Literal["user", "user-day", "search"] = "user"
     attribution_hours: Annotated[float, Meta(gt=0, le=24 * 366)] = 24.0
     scale: Annotated[tuple[Level, ...], Meta(min_length=2, max_length=101)] = (1, 2, 3, 4, 5)
     reward_range: tuple[float, float] = (0.0, 1.0)
+    min_days: Annotated[float, Meta(ge=0, le=366)] = 7.0
 
     def __post_init__(self) -> None:
         if len(set(self.scale)) < len(self.scale):
@@ -27,3 +28,8 @@ class Rules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         low, high = self.reward_range
         if not (low < high and math.isfinite(high - low)):
             raise ValueError("reward_range must be two finite numbers, the lower first")
+
+    @property
+    def window(self) -> int:
+        """The attribution window, in microseconds."""
+        return round(self.attribution_hours * 3_600_000_000)

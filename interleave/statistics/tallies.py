@@ -5,13 +5,18 @@ bulk SQL agree exactly. `docs/architecture.md` lists the counters.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec import Struct
+
+from interleave.statistics.calendar import Calendar, enter
+from interleave.statistics.sequential import REVISION_COST
+
 UNIT = 1000  # margins are counted in thousandths of a point
 MARGIN_LIMIT = 2.0  # a search's margin, and a vote, are clipped to this many points
-VOTE_SEARCHES = 10  # a voter's first searches on a pair make its vote
+VOTE_SEARCHES = 10  # a voter's first searches with feedback on a pair make its vote
 QUERIES_SHOWN = 5  # of a ranker's best queries, and of its worst
 QUERY_LENGTH = 200  # tallies by query go by this many first characters; a blank query has none
 
@@ -43,8 +48,27 @@ class Sums(NamedTuple):
     wins: int
     losses: int
     total: float
-    squares: float
+    squares: float  # and something more for the votes that were revised
     magnitude: float  # the sum of absolute values
+
+
+class Totals(Struct):
+    """All that some searches of one run add up to, whichever rankers they were of."""
+
+    counts: Counts = {}
+    searched: Calendar = {}
+    answered: Calendar = {}  # the feedback, by the time of its search
+
+    def add(self, other: "Totals") -> None:
+        add_counts(self.counts, other.counts)
+        for own, more in ((self.searched, other.searched), (self.answered, other.answered)):
+            for day in more.values():
+                enter(own, day)
+
+
+def add_counts(counts: Counts, change: Counts, times: int = 1) -> None:
+    for key, amount in change.items():
+        counts[key] = counts.get(key, 0) + times * amount
 
 
 @dataclass(frozen=True)
@@ -54,28 +78,31 @@ class Tallies:
     rankers: tuple[str, ...]  # sorted
     counts: Counts = field(default_factory=dict)
     retired: tuple[str, ...] = ()  # a name per removed or redefined ranker that had traffic
-    started: datetime | None = None  # the times of the first and the latest search
-    latest: datetime | None = None
+    searched: Calendar = field(default_factory=dict)
+    answered: Calendar = field(default_factory=dict)
+    # Those of the searches whose attribution window has closed; None if that is all of them.
+    closed: "Tallies | None" = None
 
     @classmethod
     def current(
-        cls,
-        counts: Counts,
-        fingerprints: Mapping[str, str],
-        started: datetime | None = None,
-        latest: datetime | None = None,
+        cls, totals: Totals, fingerprints: Mapping[str, str], closed: Totals | None = None
     ) -> "Tallies":
         """Keeps the counters of the rankers as `fingerprints` defines them now."""
         names = {versioned(*ranker): ranker[0] for ranker in fingerprints.items()} | {"": ""}
         kept: Counts = {}
         gone = set()
-        for (statistic, a, b, topic, segment), value in counts.items():
+        for (statistic, a, b, topic, segment), value in totals.counts.items():
             if a not in names:
                 gone.add(a)
             elif value and b in names:
                 kept[statistic, names[a], names[b], topic, segment] = value
         retired = sorted(name.partition(VERSION_MARK)[0] for name in gone)
-        return cls(tuple(sorted(fingerprints)), kept, tuple(retired), started, latest)
+        rankers = tuple(sorted(fingerprints))
+        tallies = cls(rankers, kept, tuple(retired), totals.searched, totals.answered)
+        if closed is None:
+            return tallies
+        settled = replace(cls.current(closed, fingerprints), retired=tallies.retired)
+        return replace(tallies, closed=settled)
 
     @property
     def rankers_ever(self) -> int:
@@ -93,15 +120,17 @@ class Tallies:
         clicked, wins, losses, total, squares, magnitude = (
             self.counts.get((statistic, *where), 0) for statistic in Sums._fields
         )
+        squares += round(REVISION_COST * self.counts.get(("revised", *where), 0))
         if a > b:
             wins, losses, total = losses, wins, -total
         return Sums(clicked, wins, losses, total / UNIT, squares / UNIT**2, magnitude / UNIT)
 
     def goals(self) -> list[str]:
-        return sorted({key[3] for key in self.counts if key[0] == "clicked"} - {COINS, SHOWN})
+        goals = {topic for statistic, _, _, topic, _ in self.counts if statistic == "clicked"}
+        return sorted(goals - {COINS, SHOWN})
 
     def segments(self) -> list[str]:
-        return sorted({key[4] for key in self.counts} - {""})
+        return sorted({segment for *_, segment in self.counts} - {""})
 
 
 class QueryTally(NamedTuple):

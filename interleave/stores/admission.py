@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -19,7 +19,7 @@ from interleave.evidence.events import (
     Shown,
     search_of,
 )
-from interleave.evidence.fold import microseconds
+from interleave.statistics.calendar import microseconds, to_time
 from interleave.stores.repository import STATE, Repository
 from interleave.stores.rows import Row, to_row
 from interleave.stores.state import State
@@ -30,7 +30,6 @@ MAX_ORPHANS = 100_000  # per run
 MAX_FOLLOW_UPS = 500  # per search
 
 _USUAL_ACTIONS = ("click", "add_to_cart", "purchase")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SKEW = 60_000_000  # microseconds by which the servers' clocks may differ
 
 T = TypeVar("T")
@@ -101,6 +100,13 @@ class Batch:
         self._latest = repository.latest_of(requests, self._now - REPEAT_SECONDS * 1_000_000)
         searches.update(each.id for each in self._latest.values() if isinstance(each, Search))
         self._events = repository.events_of(searches) if searches else {}
+        self._first_of = {
+            search.id: search.repeats
+            for events in self._events.values()
+            if (search := search_of(events)) and search.repeats
+        }
+        if self._first_of:
+            self._events |= repository.events_of(self._first_of.values())
         self._rows: list[Row] = []
 
     def run(self, job: Job[Any]) -> object:
@@ -122,12 +128,15 @@ class Batch:
 
     def _look(self, request: bytes | None, search: str | None = None) -> View:
         if search:
+            search = self._first_of.get(search, search)
             return View(self.state, search_of(self._events[search]), self._events[search])
         earlier = self._latest.get(request or b"")
         if not isinstance(earlier, Search | Assignment) or earlier.run != self.state.run:
             return View(self.state)
-        return View(
-            self.state, earlier, self._events[earlier.id] if isinstance(earlier, Search) else ()
+        return (
+            self._look(None, earlier.id)
+            if isinstance(earlier, Search)
+            else View(self.state, earlier)
         )
 
     def _serve(self, job: Serve) -> View | None:
@@ -165,6 +174,7 @@ class Batch:
         return sum(map(self._follow_up, events))
 
     def _follow_up(self, event: FollowUp) -> bool:
+        event.search = self._first_of.get(event.search, event.search)
         known = self._events[event.search]
         search = search_of(known)
         if isinstance(event, Shown):
@@ -199,7 +209,7 @@ class Batch:
         is_close = self._now <= self._time < self._now + _SKEW
         self._time = self._time + 1 if is_close else self._now
         self.position += 1
-        event.time = _EPOCH + timedelta(microseconds=self._time)
+        event.time = to_time(self._time)
         event.experiment = self._experiment
         self._rows.append(to_row(self.position, event, request))
 

@@ -1,15 +1,33 @@
 """The tallies as of some position in the log, so that nothing need read the log again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
-from interleave.statistics.tallies import Counts
+from interleave.statistics.calendar import extent, to_time
+from interleave.statistics.tallies import Counts, Tallies, Totals
 from interleave.stores.repository import Repository
 
 _CURSOR = "cursor"
+
+
+class Series(Struct):
+    """Totals, and when the charts want their next point: those come ever further apart."""
+
+    totals: Totals = field(default_factory=Totals)
+    searches: int = 0
+    next_snapshot: int = 10
+
+    @property
+    def room(self) -> int:
+        """The searches until then."""
+        return max(1, self.next_snapshot - self.searches)
+
+    def add(self, totals: Totals) -> None:
+        self.totals.add(totals)
+        self.searches += sum(day.events for day in totals.searched.values())
 
 
 class Checkpoint(Struct):
@@ -17,15 +35,16 @@ class Checkpoint(Struct):
 
     run: int
     position: int = 0  # the events up to here are counted
-    counts: Counts = {}
-    started: datetime | None = None  # the times of the first and the latest search
-    latest: datetime | None = None
-    searches: int = 0
-    next_snapshot: int = 10  # in searches
+    so_far: Series = field(default_factory=Series)
+    closed: Series = field(default_factory=Series)  # of the searches made up to `closed_until`
+    closed_until: int | None = None
+
+    def tallies(self, fingerprints: Mapping[str, str]) -> Tallies:
+        return Tallies.current(self.so_far.totals, fingerprints, self.closed.totals)
 
 
 _decode = msgspec.msgpack.Decoder(Checkpoint).decode
-_decode_snapshot = msgspec.msgpack.Decoder(tuple[datetime, Counts]).decode
+_decode_snapshot = msgspec.msgpack.Decoder(tuple[int, Counts]).decode
 
 
 def load_cursor(repository: Repository) -> int | None:
@@ -44,17 +63,18 @@ def load(repository: Repository, run: int) -> Checkpoint:
 def save(repository: Repository, cursor: int, checkpoints: list[Checkpoint]) -> None:
     records = {_CURSOR: b"%d" % cursor}
     for checkpoint in checkpoints:
-        if checkpoint.searches >= checkpoint.next_snapshot:
-            # Snapshots, for the charts, come ever further apart.
-            checkpoint.next_snapshot = checkpoint.searches + max(10, checkpoint.searches // 10)
-            key = f"history/{checkpoint.run}/{checkpoint.searches:015}"
-            records[key] = msgspec.msgpack.encode((checkpoint.latest, _charted(checkpoint.counts)))
+        for closed, series in enumerate((checkpoint.so_far, checkpoint.closed)):
+            if series.searches >= series.next_snapshot and (days := extent(series.totals.searched)):
+                series.next_snapshot = series.searches + max(10, series.searches // 10)
+                key = f"history/{checkpoint.run}/{closed}/{series.searches:015}"
+                records[key] = msgspec.msgpack.encode((days.last, _charted(series.totals.counts)))
         records[f"tallies/{checkpoint.run}"] = msgspec.msgpack.encode(checkpoint)
     repository.put(records)
 
 
-def snapshots(repository: Repository, run: int) -> Iterator[tuple[datetime, Counts]]:
-    return map(_decode_snapshot, repository.get_all(f"history/{run}/"))
+def snapshots(repository: Repository, run: int, closed: bool) -> Iterator[tuple[datetime, Totals]]:
+    for time, counts in map(_decode_snapshot, repository.get_all(f"history/{run}/{closed:d}/")):
+        yield to_time(time), Totals(counts)
 
 
 def _charted(counts: Counts) -> Counts:

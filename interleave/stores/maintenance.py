@@ -8,9 +8,11 @@ from datetime import datetime
 from interleave.evidence.events import Control, FollowUp, Search
 from interleave.evidence.fold import Fold, user_digest
 from interleave.evidence.scoring import score_search
+from interleave.statistics.tallies import Counts
 from interleave.stores import checkpoints
 from interleave.stores.admission import Batch, Steer
-from interleave.stores.follower import fold_some
+from interleave.stores.checkpoints import Checkpoint
+from interleave.stores.cursors import close_some, fold_some
 from interleave.stores.store import Store
 
 _LINES_AT_ONCE = 5000
@@ -47,7 +49,7 @@ def forget(store: Store, user: str, now: datetime) -> int:
         counted = repository.events_of((search.id for search in searches), until=cursor)
         fold = Fold()
         for search in searches:
-            if events := counted[search.id]:
+            if (events := counted[search.id]) and not search.repeats:
                 follow_ups = [event for event in events if isinstance(event, FollowUp)]
                 fold.add_queries(search, score_search(search, follow_ups).margins, -1)
             search.user, search.query = alias, ""
@@ -71,10 +73,16 @@ def rebuild(store: Store, run: int) -> bool:
         end = repository.head().position
         while fold_some(repository, end):
             pass
-        before = checkpoints.load(repository, run).counts
+        before = checkpoints.load(repository, run)
         with repository.saving():
             repository.drop_tallies()
-        while fold_some(repository, end):
+        while fold_some(repository, end) or close_some(repository, run, before.closed_until or 0):
             pass
-        after = checkpoints.load(repository, run).counts
-    return all(before.get(key, 0) == after.get(key, 0) for key in before | after)
+        return _counted(checkpoints.load(repository, run)) == _counted(before)
+
+
+def _counted(checkpoint: Checkpoint) -> list[Counts]:
+    return [
+        {key: value for key, value in series.totals.counts.items() if value}
+        for series in (checkpoint.so_far, checkpoint.closed)
+    ]

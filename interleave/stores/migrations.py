@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from interleave.errors import InputError
 from interleave.evidence.events import Control, Event, Search, Setup
 from interleave.evidence.fold import user_digest
-from interleave.evidence.log_1 import with_full_rules
+from interleave.evidence.log_1 import with_full_rules, with_repeats_joined
 from interleave.evidence.registry import LogEvent
 from interleave.stores.connection import Connection
 from interleave.stores.repository import STATE, Repository
@@ -68,7 +68,9 @@ def _from_format_1(connection: Connection) -> None:
 def _copy_experiment(connection: Connection, name: str, old: dict[str, Any]) -> None:
     repository, state, position = Repository(connection, name), State(), 0
     asked = _recent_requests(connection, name)
-    events = _with_controls(_with_setups(_events_1(connection, name)), name, old)
+    events = _with_controls(
+        _with_setups(with_repeats_joined(_events_1(connection, name))), name, old
+    )
     while chunk := list(islice(events, _CHUNK)):
         rows = []
         for event in chunk:
@@ -103,7 +105,7 @@ def _with_setups(events: Iterator[Event]) -> Iterator[Event]:
     for event in events:
         if isinstance(event, Search):
             names = [*event.rankers, *event.chances]
-            rankers = setup.rankers if setup and setup.run == event.run else {}
+            rankers = setup.fingerprints if setup and setup.run == event.run else {}
             seen = Setup(
                 time=setup.time if setup else None,
                 experiment=event.experiment,
@@ -111,7 +113,7 @@ def _with_setups(events: Iterator[Event]) -> Iterator[Event]:
                 version=1,
                 rules=event.rules,
                 method=event.method,
-                rankers=rankers | {name: event.fingerprints.get(name, "") for name in names},
+                fingerprints=rankers | {name: event.fingerprints.get(name, "") for name in names},
             )
             if seen != setup:
                 yield (setup := replace(seen, time=event.time))

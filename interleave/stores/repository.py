@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from interleave.evidence.events import Event, FollowUp, Search, SearchEvent, search_id
-from interleave.evidence.fold import Vote
+from interleave.statistics.calendar import microseconds
 from interleave.stores.connection import Connection
 from interleave.stores.rows import Row, as_line, pack, search_key, unpack
 
@@ -18,6 +18,7 @@ STATE = "state"
 _ROWS_PER_STATEMENT = 512
 _NO_LIMIT = 2**62
 _LOG = "FROM interleave_log WHERE experiment = ?"
+_SEARCHES_BETWEEN = f"{_LOG} AND type = 'search' AND time > ? AND time <= ?"
 _REPLACE = "ON CONFLICT (experiment, key) DO UPDATE SET value = excluded.value"
 
 QueryList = tuple[int, str, str]  # a run, a ranker and a goal
@@ -76,6 +77,31 @@ class Repository:
                 found.get(search_id(event), []).append(event)
         return found
 
+    def time_of_search(self, after: int, until: int, nth: int) -> int | None:
+        """That of the nth search after one time and up to another, or else of the last."""
+        [(time,)] = self._execute(
+            f"SELECT max(time) FROM (SELECT time {_SEARCHES_BETWEEN} ORDER BY time LIMIT ?) AS few",
+            (self._experiment, after, until, nth),
+        )
+        return None if time is None else int(time)
+
+    def searches_between(self, after: int, until: int, position: int) -> list[list[SearchEvent]]:
+        """The events of each search that was made after one time and up to another."""
+        rows = self._execute(
+            "SELECT experiment, position, body FROM interleave_log"
+            f" WHERE search IN (SELECT search {_SEARCHES_BETWEEN})",
+            (self._experiment, after, until),
+        )
+        found: dict[str, list[SearchEvent]] = {}
+        for name, at, body in sorted(rows):
+            if name == self._experiment and at <= position:
+                event = unpack(body)
+                if isinstance(event, Search) and after < microseconds(event.time) <= until:
+                    found[event.id] = [event]
+                elif isinstance(event, FollowUp):
+                    found.get(event.search, []).append(event)
+        return list(found.values())
+
     def latest_of(self, requests: Collection[bytes], since: int) -> dict[bytes, Event]:
         """The latest search or assignment that each of these requests got."""
         select = (
@@ -130,14 +156,12 @@ class Repository:
             )
         return bool(dropped)
 
-    def votes(self, keys: Iterable[bytes]) -> dict[bytes, Vote]:
+    def votes(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
         select = "SELECT key, value FROM interleave_votes WHERE experiment = ? AND key"
-        rows = self._among(select, keys, self._experiment)
-        return {key: msgspec.msgpack.decode(vote) for key, vote in rows}
+        return dict(self._among(select, keys, self._experiment))
 
-    def put_votes(self, votes: Mapping[bytes, Vote]) -> None:
-        rows = ((key, msgspec.msgpack.encode(votes[key])) for key in sorted(votes))
-        self._insert("interleave_votes", rows, _REPLACE)
+    def put_votes(self, votes: Mapping[bytes, bytes]) -> None:
+        self._insert("interleave_votes", sorted(votes.items()), _REPLACE)
 
     def move_votes(self, user: bytes, alias: bytes) -> None:
         rows = self._execute(

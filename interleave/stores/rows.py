@@ -9,8 +9,8 @@ import msgspec
 import zstandard
 
 from interleave.evidence.events import Event, FollowUp, Search
-from interleave.evidence.fold import microseconds
 from interleave.evidence.registry import LogEvent
+from interleave.statistics.calendar import microseconds
 
 # Rows are compressed against this text. It is part of format 2: never change a byte of it.
 _USUAL_TEXT = (

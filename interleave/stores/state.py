@@ -1,9 +1,11 @@
 """What the log has said so far about how to serve. Every server reads it with each write."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interleave.evidence.events import Control, Event, Setup
+from interleave.evidence.events import Control, Decision, Event, Setup
 
 MAX_SEGMENTS = 50
 OTHER_SEGMENT = "(other)"
@@ -15,6 +17,8 @@ class State(Struct, frozen=True, kw_only=True):
     paused: bool = False
     promoted: str | None = None
     traffic: tuple[float, float] | None = None  # the share in force, and the config's it replaced
+    decisions: tuple[Decision, ...] = ()  # of this run
+    overruled: bool = False  # whether someone has ended the promotion that the latest one brought
     revision: int = 0  # goes up with each change to the above
 
     # What this run has used of its limits:
@@ -23,13 +27,17 @@ class State(Struct, frozen=True, kw_only=True):
     orphans: int = 0
 
     def after(self, event: Event) -> "State":
-        """The state that a setup or a control leads to."""
+        """The state that a setup, a control or a decision leads to."""
         state = replace(self, revision=self.revision + 1)
         if event.run > self.run:
-            state = replace(state, run=event.run, segments=(), actions=(), orphans=0)
+            state = replace(state, run=event.run, decisions=(), segments=(), actions=(), orphans=0)
         match event:
             case Setup():
                 return replace(state, setup=event)
+            case Decision():
+                return replace(state, decisions=(*state.decisions, event), overruled=False)
+            case Control(action="resume") if self.winner and not self.paused:
+                return replace(state, promoted=None, overruled=True)
             case Control(action="pause"):
                 return replace(state, paused=True)
             case Control(action="resume" | "promote"):
@@ -39,6 +47,23 @@ class State(Struct, frozen=True, kw_only=True):
             case Control(action="traffic", traffic=float(share), configured=float(configured)):
                 return replace(state, traffic=(share, configured))
         return self
+
+    def standing(self, fingerprints: Mapping[str, str]) -> Decision | None:
+        """The latest decision, unless a ranker was added or changed since, or a winner left."""
+        for decision in self.decisions[-1:]:
+            is_among = fingerprints.items() <= decision.fingerprints.items()
+            if is_among and fingerprints.keys() >= set(decision.winners):
+                return decision
+        return None
+
+    @property
+    def winner(self) -> str | None:
+        """The ranker that a final verdict has promoted."""
+        setup = self.setup
+        if not setup or setup.on_verdict != "promote" or self.overruled:
+            return None
+        decision = self.standing(setup.fingerprints)
+        return decision.winners[0] if decision and decision.status == "winner" else None
 
     def segment_for(self, label: str) -> str:
         """Labels past the limit share one segment, so a site's mistake cannot swell the tallies."""

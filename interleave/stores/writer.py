@@ -37,6 +37,7 @@ class Writer:
         # What the latest batch saw. Requests read these without a lock: they are only swapped.
         self.state = State()
         self.position = 0
+        self.time = clock()
         self._reset()
 
     def _reset(self) -> None:
@@ -112,11 +113,12 @@ class Writer:
             if take:  # only now, so that a job whose caller gave up meanwhile is never logged
                 waiters += self._take(only_looks)
             jobs = [waiter.job for waiter in waiters]
-            batch = Batch(repository, store.experiment, self._clock(), jobs)
+            now = self._clock()
+            batch = Batch(repository, store.experiment, now, jobs)
             for waiter in waiters:
                 waiter.result = batch.run(waiter.job)
             batch.save()
-        self.state, self.position = batch.state, batch.position
+        self.state, self.position, self.time = batch.state, batch.position, now
 
     def _take(self, only_looks: bool) -> list[_Waiter]:
         with self._changed:

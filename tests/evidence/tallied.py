@@ -2,19 +2,20 @@
 
 from collections import Counter
 
-from interleave.evidence.clicks import count_vote
+from interleave.evidence.pair_votes import add_fairness, add_voters, add_votes
 from interleave.reporting.report import build_report
 from interleave.statistics.rules import Rules
-from interleave.statistics.tallies import COINS, SHOWN, UNIT, Tallies
+from interleave.statistics.tallies import UNIT, Tallies
 
 
 def duel(a, b, wins, losses, ties=0, *, goal="click", segment=""):
-    """The counters of anonymous searches on fair pages, each clicked once."""
+    """The counters of one-time users on fair pages, each clicked once."""
     counts = Counter()
     for margin, voters in ((UNIT, wins), (-UNIT, losses), (0, ties)):
-        for coin, share in ((UNIT, voters // 2), (-UNIT, voters - voters // 2)):
-            vote = count_vote((a, b), [[segment, {goal: margin, COINS: coin, SHOWN: 0}]], 1)
-            counts.update({key: value * share for key, value in vote.items()})
+        add_voters(counts, (a, b), segment, 1, 1, voters)
+        add_votes(counts, (a, b), goal, segment, [margin], times=voters)
+        for coin, share in ((1, voters // 2), (-1, voters - voters // 2)):
+            add_fairness(counts, (a, b), [coin], [0], share)
     searches = wins + losses + ties
     for part in {"", segment}:
         counts["searches", "", "", "", part] = counts["searches", a, b, "", part] = searches
@@ -35,8 +36,7 @@ def leaning(a, b, topic, margins):
     """The counters of a pseudo-goal, from the number of pages with each margin."""
     counts = Counter()
     for margin, pages in margins.items():
-        vote = count_vote((a, b), [["", {topic: margin * UNIT}]], 1)
-        counts.update({key: value * pages for key, value in vote.items() if key[3] == topic})
+        add_votes(counts, (a, b), topic, "", [margin * UNIT], times=pages)
     return counts
 
 

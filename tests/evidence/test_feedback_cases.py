@@ -19,7 +19,7 @@ def first_of(page, team):
 def test_one_user_who_reloads_and_clicks_500_times_has_one_vote():
     with experiment() as exp:
         for number in range(500):
-            page = exp.interleave(f"query {number % 50}", LISTS, user="fan")
+            page = exp.interleave(f"query {number % 250}", LISTS, user="fan")
             exp.click(page.id, first_of(page, "a"))
         report = exp.report()
     assert (report.pairs[0].voters, report.pairs[0].wins) == (1, 1)
@@ -97,4 +97,4 @@ def test_the_report_on_an_export_is_the_live_one(tmp_path):
         (tmp_path / "home.jsonl").write_bytes(b"".join(exp.export()))
         live = exp.report().to_dict()
     analysed = interleave.analyze(tmp_path / "home.jsonl").to_dict()
-    assert {key: analysed[key] for key in live} == live | {"control": None}
+    assert {key: analysed[key] for key in live} == live

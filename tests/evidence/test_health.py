@@ -6,11 +6,11 @@ import pytest
 import interleave
 from interleave.evidence.clicks import Click
 from interleave.evidence.events import Search
-from interleave.evidence.fold import tally_log
 from interleave.reporting.report import build_report
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, SHOWN
 from testbed.made_up_traffic import Scenario, Trial
+from testbed.whole_log import tally_log
 from tests.evidence.tallied import check, duel, leaning, of_ranker, overall, report_of
 from tests.support import shared_data
 
@@ -92,7 +92,7 @@ def test_the_living_labs_shop_gets_no_winner():
             if number >= int(row["ties"]):
                 events.append(Click(search=str(number), doc=random.choice(docs)))
         report = build_report("shop", tally_log(events), Rules())
-        assert report.pairs[0].state == "won"
+        assert (report.pairs[0].low > 0.5, report.pairs[0].state) == (True, "open")
         assert "a wins" not in str(report)
         assert (report.verdict.status, report.verdict.winners) == ("invalid", [])
         assert not check(report, "balance").ok
@@ -141,19 +141,12 @@ def test_failures_void_only_a_win_that_rests_on_them(failed, expected):
     assert troubles(report) == expected
 
 
-@pytest.mark.parametrize(
-    ("ranker", "short", "surplus", "expected"),
-    [
-        ("a", 10, 5, {}),
-        ("a", 500, 150, {"shortfalls": "warning"}),
-        ("b", 500, 400, {"shortfalls": "warning"}),
-        ("a", 500, 400, {"shortfalls": "invalid"}),
-    ],
-)
-def test_shortfalls_void_only_a_win_that_rests_on_them(ranker, short, surplus, expected):
-    report = report_of(A_WINS, of_ranker(ranker, short=short, surplus_clicks=surplus))
-    assert troubles(report) == expected
-    assert f"{surplus} clicks" in check(report, "shortfalls").text
+@pytest.mark.parametrize(("short", "severity"), [(10, "ok"), (500, "note")])
+def test_shortfalls_are_told_and_void_nothing(short, severity):
+    report = report_of(A_WINS, of_ranker("a", short=short, surplus_clicks=7, empty=3))
+    found = check(report, "shortfalls")
+    assert (troubles(report), found.severity) == ({}, severity)
+    assert "7 clicks" in found.text and "nothing at all 3 times" in found.text
 
 
 @pytest.mark.parametrize("feedback", ["clicks", "ratings", "reward"])
@@ -162,7 +155,7 @@ def test_shortfalls_void_only_a_win_that_rests_on_them(ranker, short, surplus, e
     [
         ({"users": 10_000, "heavy": 0.3}, {"heavy_user": "warning"}),
         ({"users": 10_000, "heavy": 0.8}, {"heavy_user": "warning"}),
-        ({"users": 15}, {"few_users": "warning"}),
+        ({"users": 6}, {"few_users": "warning"}),
         ({"heavy": 1.0}, {"few_users": "warning"}),
         ({"users": 500}, {}),
     ],

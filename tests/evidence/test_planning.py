@@ -1,11 +1,11 @@
 import json
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import interleave
 from interleave.cli.main import main
 from interleave.experiment.opening import open_experiment
+from interleave.statistics.calendar import DAY, Stretch
 from testbed.forecasts import RUNNING, forecast_and_truth, simulated_median
 from tests.evidence.tallied import duel, report_of
 
@@ -56,8 +56,7 @@ def test_bad_guesses_are_refused(options, message):
 
 def test_the_forecast_waits_for_some_votes_and_takes_its_pace_from_the_log():
     assert report_of(duel("a", "b", 5, 3)).forecast.searches is None
-    start = datetime(2027, 1, 1, tzinfo=UTC)
-    span = {"started": start, "latest": start + timedelta(days=2)}
+    span = {"searched": {0: Stretch(501, 0, DAY - 1), 2: Stretch(500, 2 * DAY, 2 * DAY)}}
     forecast = report_of(duel("a", "b", 110, 90, 801), **span).forecast
     assert forecast.searches_per_day == 500
     assert forecast.days == forecast.searches / 500

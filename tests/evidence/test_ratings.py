@@ -5,7 +5,6 @@ import pytest
 
 from interleave import Experiment, InputError, ordinal_preference
 from interleave.evidence.events import Search
-from interleave.evidence.fold import tally_log
 from interleave.evidence.ratings import Rating, compare_pairs, count_ratings
 from interleave.policies.base import PolicySetup
 from interleave.policies.exploration import steer
@@ -14,6 +13,7 @@ from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import LOST, OPEN, WON
 from interleave.statistics.tallies import Tallies
 from testbed.ratings_traffic import Traffic, rates
+from testbed.whole_log import tally_log
 
 RULES = Rules(feedback="ratings")
 CLEAR = {"poor": [3, 3, 2, 1, 1], "fair": [1, 2, 4, 2, 1], "good": [1, 2, 4, 6, 7]}
@@ -78,18 +78,24 @@ def test_unrated_pages_are_no_sign_of_equivalence():
     assert (pair.state, pair.low, pair.high) == (OPEN, 0, 1)
 
 
-def test_users_who_rate_both_narrow_or_widen_the_interval():
-    def width(scores, users):
-        pages = [
-            (ranker, f"u{number}" if users else None, [scores[number % 2][side]])
-            for number in range(400)
-            for side, ranker in enumerate("ab")
-        ]
-        pair = pair_of(log(*pages))
-        return pair.high - pair.low
+@pytest.mark.parametrize("chances", [{"a": 0.5, "b": 0.5}, {}])
+def test_only_a_users_first_rating_of_either_ranker_compares_them(chances):
+    fields = {"chances": chances, "version": 2 if chances else 0}
+    firsts = [("ab"[n % 2], f"u{n}", [1 + n % 5]) for n in range(40)]
+    seconds = [("ba"[n % 2], f"u{n}", [1 + 4 * (n % 2)]) for n in range(40)]
+    once, twice = (pair_of(log(*pages, **fields)).sums for pages in (firsts, firsts + seconds))
+    assert (once.total, once.squares, once.magnitude) == (
+        twice.total,
+        twice.squares,
+        twice.magnitude,
+    )
+    assert once.magnitude > 0
 
-    lenient, partisan = [(1, 1), (5, 5)], [(1, 5), (5, 1)]
-    assert width(lenient, True) < width(lenient, False) < width(partisan, True)
+
+def test_a_new_rival_gives_every_user_a_say_again():
+    before = log(("a", "u", [5]), ("a", "v", [5]), chances={"a": 0.5, "c": 0.5})
+    after = log(*[("c", None, [])] * 2, ("a", "u", [4]), ("b", "v", [2]))[2:]
+    assert pair_of(before + after).preference == 1
 
 
 def test_a_repeated_query_is_one_draw():

@@ -6,7 +6,6 @@ import pytest
 from interleave import Experiment, InputError
 from interleave.evidence.clicks import Click
 from interleave.evidence.events import Search
-from interleave.evidence.fold import tally_log
 from interleave.evidence.rewards import FINE, PLAYER, Reward, compare_pairs, mean_reward
 from interleave.evidence.weighing import weigh
 from interleave.policies.base import PolicySetup
@@ -16,6 +15,7 @@ from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import OPEN, WON
 from interleave.statistics.tallies import Tallies
 from testbed.reward_traffic import TRAFFIC, false_winners
+from testbed.whole_log import tally_log
 
 RULES = Rules(feedback="reward")
 
@@ -53,7 +53,7 @@ CLICK = Click(search="0", doc="d")
         ([CLICK, reward(0, 0.0)], (0, 1), 0),
         ([], (-10, 30), 0),
         ([reward(0, -5)], (-10, 30), -5),
-        ([CLICK], (-10, 30), 1),
+        ([CLICK], (-10, 30), 0),
         ([], (2, 5), 2),
     ],
 )

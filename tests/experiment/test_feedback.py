@@ -7,10 +7,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from interleave import InputError
-from interleave.evidence.fold import Change, Fold, tally_log
+from interleave.evidence.events import SearchEvent
+from interleave.evidence.fold import Change, Fold
 from interleave.evidence.registry import LogEvent
+from interleave.statistics.calendar import microseconds
 from interleave.statistics.rules import Rules
 from interleave.stores import admission
+from testbed.whole_log import tally_log
 
 
 def votes(experiment):
@@ -20,7 +23,8 @@ def votes(experiment):
 
 def log_of(experiment):
     """The searches and their feedback."""
-    return [msgspec.json.decode(line, type=LogEvent) for line in experiment.export()][1:]
+    log = [msgspec.json.decode(line, type=LogEvent) for line in experiment.export()]
+    return [event for event in log if isinstance(event, SearchEvent)]
 
 
 def test_clicks_become_a_win_a_loss_or_a_tie(make):
@@ -56,9 +60,9 @@ def test_a_click_ahead_of_its_search_counts_once_the_search_is_there(make):
     search, click = log_of(experiment)
     fold = Fold()
     fold.add([Change([], [click])])
-    assert fold.counts[1] == {("orphans", "", "", "", ""): 1}
+    assert fold.totals[1].counts == {("orphans", "", "", "", ""): 1}
     fold.add([Change([click], [click, search])])
-    assert {key: n for key, n in fold.counts[1].items() if n} == experiment.tallies().counts
+    assert {key: n for key, n in fold.totals[1].counts.items() if n} == experiment.tallies().counts
 
 
 def test_orphans_and_strays_earn_nothing_and_are_counted(make):
@@ -93,12 +97,16 @@ def test_one_user_who_reloads_and_clicks_500_times_is_one_vote(make):
     assert votes(experiment) == (1, 1, 0, 0)
 
 
-def test_only_a_users_first_ten_searches_vote_whenever_their_clicks_come(make):
+def test_a_users_first_ten_searches_with_feedback_vote_whenever_it_comes(make):
     experiment = make()
-    pages = [experiment.search(f"q{n}", user="u") for n in range(12)]
-    experiment.click(pages[10].id, "a0")
+    pages = [experiment.search(f"q{n}", user="u") for n in range(30)]
+    experiment.click(pages[29].id, "a0")
+    assert votes(experiment) == (1, 1, 0, 0)
+    for page in pages[10:20]:
+        experiment.click(page.id, "a0")
+        experiment.click(page.id, "b0")
     assert votes(experiment) == (1, 0, 0, 1)
-    experiment.click(pages[9].id, "b0")
+    experiment.click(pages[0].id, "b0")
     assert votes(experiment) == (1, 0, 1, 0)
 
 
@@ -128,12 +136,14 @@ def test_feedback_after_the_window_is_late(make, advance):
     assert (votes(experiment), experiment.tallies().count("late")) == ((1, 1, 0, 0), 1)
 
 
-def test_the_goal_names_the_action_that_decides(make):
+def test_the_goal_names_the_action_that_decides(make, advance):
     experiment = make(goal="purchase")
     page = experiment.search("q")
     experiment.click(page.id, "a0")
     experiment.click(page.id, "b0", action="purchase")
-    assert votes(experiment) == (1, 0, 1, 0)
+    assert (votes(experiment), experiment.report().pending) == ((0, 0, 0, 0), 1)
+    advance(hours=25)
+    assert (votes(experiment), experiment.report().pending) == ((1, 0, 1, 0), 0)
     assert experiment.tallies().sums("a", "b", "click").wins == 1
 
 
@@ -155,7 +165,8 @@ def test_a_short_ranker_and_the_clicks_on_its_rivals_surplus_are_reported(make):
     experiment.click(page.id, page.docs[-1])
     short = {row["name"]: row for row in experiment.report().to_dict()["rankers"]}["a"]
     assert (len(page.docs), short["short"], short["surplus_clicks"]) == (6, 1, 1)
-    assert votes(experiment) == (1, 0, 0, 1)
+    assert votes(experiment) == (1, 0, 1, 0)
+    assert experiment.report().pairs[0].coverage == -0.5
 
 
 def test_a_site_that_drops_one_teams_results_gets_no_winner_and_keeps_dueling(make):
@@ -166,7 +177,7 @@ def test_a_site_that_drops_one_teams_results_gets_no_winner_and_keeps_dueling(ma
         experiment.record([{"type": "shown", "search": page.id, "docs": displayed}])
         experiment.click(page.id, rng.choice(displayed))
     report = experiment.report()
-    assert (report.verdict.status, report.pairs[0].state) == ("invalid", "won")
+    assert (report.verdict.status, report.pairs[0].state) == ("invalid", "open")
     assert report.pairs[0].searches > 390
 
 
@@ -220,7 +231,7 @@ STEP = st.tuples(st.sampled_from("ssccrpt"), st.integers(0, 99), st.integers(0, 
     shuffle=st.randoms(),
 )
 def test_the_running_tallies_equal_those_of_the_log_in_any_order(
-    make, advance, steps, options, shuffle
+    make, now, advance, steps, options, shuffle
 ):
     experiment = make({"a": list("abcdefghij"), "b": list("cbafedz"), "c": list("jihg")}, **options)
     pages = [experiment.search("q", k=4)]
@@ -237,9 +248,10 @@ def test_the_running_tallies_equal_those_of_the_log_in_any_order(
             experiment.search("q", k=4, offset=4, search=page.id)
         else:
             advance(hours=n)
+            experiment.tallies()
     live, log = experiment.tallies(), log_of(experiment)
     shuffle.shuffle(log)
-    rebuilt = tally_log(log)
+    rebuilt = tally_log(log, microseconds(now[0]) - experiment.rules.window)
     if rebuilt.rankers == live.rankers:
         assert rebuilt == live
     assert experiment.rebuild()

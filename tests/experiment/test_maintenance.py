@@ -4,7 +4,7 @@ from contextlib import closing
 import msgspec
 
 from interleave.evidence.registry import LogEvent
-from interleave.stores import checkpoints, follower
+from interleave.stores import checkpoints, cursors
 from interleave.stores.state import State
 from interleave.stores.store import Store
 from testbed.commands import run_command
@@ -47,7 +47,7 @@ def test_the_forget_command_leaves_no_bytes_in_any_experiment(make, tmp_path):
 
 
 def test_a_rebuild_mends_damaged_tallies(make, tmp_path, monkeypatch):
-    monkeypatch.setattr(follower, "_CHUNK", 7)
+    monkeypatch.setattr(cursors, "_CHUNK", 7)
     experiment = make(store=tmp_path / "s.db")
     pages = [experiment.search(f"q{n}", user=n % 2) for n in range(25)]
     for page in pages:
@@ -55,7 +55,7 @@ def test_a_rebuild_mends_damaged_tallies(make, tmp_path, monkeypatch):
     before = experiment.report().to_dict()
     with closing(Store(str(tmp_path / "s.db"), "home")) as store, store.folding() as repository:
         damaged = checkpoints.load(repository, 1)
-        damaged.counts = {key: value + 1 for key, value in damaged.counts.items()}
+        damaged.so_far.totals.add(damaged.so_far.totals)
         checkpoints.save(repository, damaged.position, [damaged])
     assert not experiment.rebuild()
     assert experiment.report().to_dict() == before

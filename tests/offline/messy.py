@@ -1,6 +1,7 @@
 """Generates logs with everything that can go wrong, and counts them both ways."""
 
 import random
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -15,19 +16,27 @@ from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skips
 from interleave.offline.readers.sources import LogInput, Reading
 from interleave.offline.sql.opening import open_tally
+from interleave.statistics.tallies import COINS, SHOWN, Sums
+from testbed.whole_log import tally_log
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
 RANKERS = ["bm25", "l'tr", "é\\${x}", "Zed"]
 
 
-def messy_log(seed, rules, size=400):
+def messy_log(seed, rules, size=400, version=2):
     rng = random.Random(seed)
     events = []
     for number in range(size):
         search = _search(rng, number, size, rules)
+        search.version = version
         events += [search, *_follow_ups(rng, search)]
         if rng.random() < 0.02 and number < size * 0.8:  # a store never ends on a repeated id
             events.append(msgspec.structs.replace(search, time=search.time + timedelta(hours=9)))
+        if version == 1 and rng.random() < 0.3:
+            later = search.time + timedelta(minutes=10)
+            again = msgspec.structs.replace(search, id=f"again{number}", time=later)
+            events += [again, *_follow_ups(rng, again)]
+            again.time -= timedelta(seconds=1)  # a store logs feedback after its search
         if rng.random() < 0.05:
             events += [Click(search=f"lost{number}", doc="1", run=search.run)] * 2
     rng.shuffle(events)
@@ -40,10 +49,8 @@ def _search(rng, number, size, rules):
     docs = [str(doc) for doc in rng.sample(range(20), rng.randint(0, 6))]
     shares = [rng.random() + 0.1 for _ in RANKERS]
     chances = {name: share / sum(shares) for name, share in zip(RANKERS, shares, strict=True)}
-    short = rankers[:1] if rng.random() < 0.2 else []
     return Search(
         id=f"s{number}",
-        version=1,
         run=1 if number < size / 10 else 2,
         time=START + timedelta(minutes=number // 3 * 30),
         user=rng.choice([None, "heavy", "heavy", f"u{rng.randrange(12)}"]),
@@ -53,16 +60,22 @@ def _search(rng, number, size, rules):
         docs=docs,
         teams=[rng.choice([None, *rankers, *rankers]) for _ in docs],
         weights=rng.choice([None, [rng.choice([0.0005, 0.0015, 0.3, 1.7]) for _ in docs]]),
-        rankings=dict.fromkeys(short, docs[::2]),
-        short=short,
+        **_lists(rng, rankers, docs),
         degraded=rankers[:1] if rng.random() < 0.05 else [],
         fingerprints={"bm25": "old" if number < size / 3 else "new"},
         chance=chances[rankers[0]],
         chances=chances if one_ranker else {},
         baseline=rng.random() if one_ranker else 0.0,
-        seed=rng.randrange(5) + 2**63,
+        seed=number + 2**63,
         rules=rules,
     )
+
+
+def _lists(rng, rankers, docs):
+    return {
+        "short": [name for name in rankers if rng.random() < 0.25],
+        "rankings": {name: rng.sample(docs, rng.randint(0, len(docs))) for name in rankers},
+    }
 
 
 def _follow_ups(rng, search):
@@ -79,7 +92,14 @@ def _follow_ups(rng, search):
         if rng.random() < 0.15:
             more = [str(doc) for doc in rng.sample(range(20), 4)]
             teams = [rng.choice([None, *search.rankers]) for _ in more]
-            yield NextPage(offset=offset, docs=more, teams=teams, weights=[0.4] * 4, **common())
+            yield NextPage(
+                offset=offset,
+                docs=more,
+                teams=teams,
+                weights=[0.4] * 4,
+                **_lists(rng, search.rankers, more),
+                **common(),
+            )
             docs += more
     for _ in range(rng.choice([0, 0, 1, 2, 5])):
         doc = rng.choice(docs)
@@ -101,4 +121,24 @@ def write_log(path, events):
 
 def count_in_bulk(logs, spark=None, **reading):
     with open_database(spark) as db:
-        return count_log(open_tally(LogInput(db, logs, Skips()), Reading(**reading), Scope()))
+        tallies, queries = count_log(
+            open_tally(LogInput(db, logs, Skips()), Reading(**reading), Scope())
+        )
+    return for_a_verdict(tallies), queries
+
+
+def for_a_verdict(tallies):
+    """Of the closed tallies, the SQL works out only what a verdict reads."""
+    read = ("searches", "voters", "coverage", "revised", *Sums._fields, "ratings", "earned")
+    counts = {
+        (statistic, a, b, topic, segment): value
+        for (statistic, a, b, topic, segment), value in tallies.closed.counts.items()
+        if statistic in read and topic not in (COINS, SHOWN)
+    }
+    return replace(tallies, closed=replace(tallies.closed, counts=counts, searched={}))
+
+
+def count_by_fold(events, rules):
+    """As of the last search, like `analyze`."""
+    latest = tally_log(events).searched
+    return for_a_verdict(tally_log(events, latest[max(latest)].last - rules.window))

@@ -277,7 +277,8 @@ def test_filters_and_flags_choose_what_counts(tmp_path):
     assert counts() == (2, 1, 0)
     assert counts(run=1) == counts(since="2027-01-02") == (1, 0, 0)
     assert counts(segment="app") == counts(until="2027-01-02T23:00Z") == (1, 1, 0)
-    assert counts(goal="purchase", attribution_hours=72) == (2, 0, 1)
+    assert counts(goal="purchase", attribution_hours=72) == (2, 0, 0)
+    assert counts(goal="purchase", attribution_hours=72, as_of="2027-01-06") == (2, 0, 1)
 
 
 def test_the_living_labs_outcomes_recompute():

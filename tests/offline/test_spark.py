@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 from interleave import analyze
-from interleave.evidence.fold import tally_log
 from interleave.offline.backends import open_database
 from interleave.statistics.rules import Rules
-from tests.offline.messy import count_in_bulk, messy_log, write_log
+from tests.offline.messy import count_by_fold, count_in_bulk, messy_log, write_log
 from tests.support import ROOT, unavailable
 
 LOGS = ROOT / "data" / "logs"
@@ -36,7 +35,7 @@ def test_spark_counts_a_messy_log_as_duckdb_and_the_ledger_do(tmp_path):
     with parts[1].open("a") as file:
         file.write('{"type": "search", "id": "cut", "rank')
     tallies, queries = count_in_bulk(parts, MASTER)
-    assert tallies == tally_log(events)
+    assert tallies == count_by_fold(events, Rules())
     assert sorted(queries) == sorted(count_in_bulk(parts)[1])
 
 

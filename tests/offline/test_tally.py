@@ -6,9 +6,8 @@ from collections import defaultdict
 import pytest
 
 import interleave
-from interleave.evidence.fold import tally_log
 from interleave.statistics.rules import Rules
-from tests.offline.messy import count_in_bulk, messy_log, write_log
+from tests.offline.messy import count_by_fold, count_in_bulk, messy_log, write_log
 
 
 @pytest.mark.parametrize(
@@ -16,22 +15,27 @@ from tests.offline.messy import count_in_bulk, messy_log, write_log
     [
         Rules(),
         Rules(voter="user-day", goal="purchase", attribution_hours=1.0),
+        Rules(voter="search"),
         Rules(goal="rating", scale=("bad", "fair", "good")),
         Rules(feedback="ratings", scale=(1, 2.5, 4)),
         Rules(feedback="reward", voter="user-day"),
     ],
 )
-def test_bulk_counters_equal_the_running_tally(tmp_path, rules):
-    events = messy_log(0, rules)
-    expected = tally_log(events)
+@pytest.mark.parametrize("version", [1, 2])
+def test_bulk_counters_equal_the_running_tally(tmp_path, rules, version):
+    events = messy_log(0, rules, version=version)
+    expected = count_by_fold(events, rules)
     assert count_in_bulk(write_log(tmp_path / "log.jsonl", events))[0] == expected
     assert all(map(expected.count, ("late", "strays", "orphans", "degraded")))
+    assert 0 < expected.closed.count("searches") < expected.count("searches")
 
 
-def test_the_ledger_may_forget_voters_between_batches(tmp_path, monkeypatch):
+def test_the_fold_may_forget_voters_between_batches(tmp_path, monkeypatch):
     monkeypatch.setattr("interleave.offline.sql.streamed._BATCH", 3)
     events = messy_log(2, Rules(feedback="reward"))
-    assert count_in_bulk(write_log(tmp_path / "log.jsonl", events))[0] == tally_log(events)
+    assert count_in_bulk(write_log(tmp_path / "log.jsonl", events))[0] == count_by_fold(
+        events, Rules()
+    )
 
 
 def test_a_large_log_is_counted_alike_in_separate_steps(tmp_path, monkeypatch):

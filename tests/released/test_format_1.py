@@ -49,13 +49,57 @@ def opened(store, frozen, name, later=timedelta(days=2)):
     return interleave.Experiment(name, rankers, store=store, clock=lambda: now, **settings)
 
 
-def counts(report):
-    return report
+def assert_counts(report, was, name):
+    """A plain run keeps every count. The others held faults, so only their feedback is the same."""
+    assert report["started"] == was["started"]
+    for key in ("degraded", "orphans"):
+        assert report["events"][key] == was["events"][key]
+    if "plain" not in name:
+        assert report["searches"] == was["searches"] - repeats_in(was["export"])
+        return
+    for key in ("searches", "voters", "latest", "events", "standings", "queries"):
+        assert report[key] == approx_tree(was[key])
+    for key in ("pairs", "rankers"):
+        for row, old in zip(report[key], was[key], strict=True):
+            bounds = {"low", "high"} & old.keys()  # these are of the test, and no counts
+            assert {k: row[k] for k in old.keys() - bounds} == approx_tree(
+                {k: old[k] for k in old.keys() - bounds}
+            )
+
+
+def approx_tree(value):
+    if isinstance(value, dict):
+        return {key: approx_tree(part) for key, part in value.items()}
+    return pytest.approx(value) if isinstance(value, float) else value
+
+
+def repeats_in(export):
+    """The searches of the last run that only showed a user an earlier page again."""
+    searches = [e for e in events(export) if e["type"] == "search" and "degraded" not in e]
+    last = [e for e in searches if e.get("run") == searches[-1].get("run") and "user" in e]
+    return len(last) - len({(search["user"], search["seed"]) for search in last})
 
 
 def events(export):
-    lines = [json.loads(line) for line in export.splitlines()]
-    return [line | {"rules": None} for line in lines if line["type"] not in ("setup", "control")]
+    """Those that the release logged, with its ids, without what is filled in or added."""
+    found, repeat = [], None
+    for line in map(json.loads, export.splitlines()):
+        is_added = repeat and line["type"] == "page"
+        if line["type"] not in ("setup", "control", "decision", "clock") and not is_added:
+            found.append(line | {"rules": None, "repeats": None})
+        repeat = line.get("repeats")
+    return found
+
+
+def assert_whole(experiment, was):
+    export = b"".join(experiment.export())
+    first_of = {
+        e["id"]: e["repeats"] for e in map(json.loads, export.splitlines()) if "repeats" in e
+    }
+    assert events(export) == [
+        event | {"search": first_of[event["search"]]} if event.get("search") in first_of else event
+        for event in events(was["export"])
+    ]
 
 
 def test_a_store_opens_whole_and_gives_its_counts_also_after_a_rebuild(released):
@@ -64,10 +108,10 @@ def test_a_store_opens_whole_and_gives_its_counts_also_after_a_rebuild(released)
         with opened(store, frozen, name) as experiment:
             state = experiment.state()
             assert {key: getattr(state, key) for key in was["state"]} == was["state"]
-            assert events(b"".join(experiment.export())) == events(was["export"])
-            assert counts(experiment.report().to_dict()) == counts(was["report"])
+            assert_whole(experiment, was)
+            assert_counts(experiment.report().to_dict(), was["report"] | was, name)
             assert experiment.rebuild()
-            assert counts(experiment.report().to_dict()) == counts(was["report"])
+            assert_counts(experiment.report().to_dict(), was["report"] | was, name)
 
 
 def test_a_run_goes_on_where_it_was(released):
@@ -107,16 +151,33 @@ def test_a_kill_during_the_migration_loses_nothing(released):
         assert child.exitcode == -signal.SIGKILL
     for name, was in frozen.items():
         with opened(store, frozen, name) as experiment:
-            assert events(b"".join(experiment.export())) == events(was["export"])
+            assert_whole(experiment, was)
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
-def test_an_export_gives_its_counts(name, tmp_path):
-    was = frozen_in("sqlite")[name]
-    (tmp_path / "log.jsonl").write_text(was["export"])
-    report = interleave.analyze(tmp_path / "log.jsonl", control=was["report"]["control"]).to_dict()
-    del report["skipped"]
-    assert counts(report) == counts(was["report"])
+def test_an_export_gives_its_counts_and_those_of_the_store(name, tmp_path):
+    frozen = frozen_in("sqlite")
+    was = frozen[name]
+    (store := tmp_path / "store.db").write_bytes(unzipped("sqlite.db"))
+    (tmp_path / "old.jsonl").write_text(was["export"])
+    with opened(store, frozen, name) as experiment:
+        live = experiment.report().to_dict()
+        (tmp_path / "new.jsonl").write_bytes(b"".join(experiment.export()))
+    for log in ("old.jsonl", "new.jsonl"):
+        report = interleave.analyze(tmp_path / log, control="a", as_of="2030-01-01").to_dict()
+        assert_counts(report, was["report"] | was, name)
+        assert report == live | {"skipped": report["skipped"]}
+
+
+def test_a_click_on_a_repeat_of_that_release_goes_to_its_search(released):
+    store, frozen = released
+    with opened(store, frozen, "clicks", timedelta(hours=1)) as experiment:
+        *_, repeat = (e for e in map(json.loads, experiment.export()) if "repeats" in e)
+        before = experiment.report().events["feedback"]
+        for search in (repeat["id"], repeat["repeats"]):
+            experiment.click(search, repeat["docs"][0], action="add_to_cart")
+        assert experiment.report().events["feedback"] == before + 1
+        assert experiment.explain(repeat["id"])["search"]["id"] == repeat["repeats"]
 
 
 def test_rules_that_were_left_out_are_those_of_that_release(released):

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from datetime import UTC, datetime
 from itertools import combinations
 
 import pytest
@@ -38,7 +37,7 @@ def test_the_report_counts_from_the_first_names_side():
     [
         ([("a", "b", 12, 10)], "undecided", [], "a is ahead, but that could be chance."),
         ([("a", "b", 10, 10)], "undecided", [], "no ranker is ahead"),
-        ([("a", "b", 140, 260)], "winner", ["b"], "Users prefer b to a: it earns 65.0%"),
+        ([("a", "b", 140, 260)], "winner", ["b"], "Users prefer b to a so far: it earns 65.0%"),
         (
             [("a", "b", 300, 100), ("a", "c", 260, 140)],
             "winner",
@@ -56,7 +55,7 @@ def test_the_report_counts_from_the_first_names_side():
             [("a", "b", 300, 100), ("b", "c", 300, 100), ("a", "c", 100, 300)],
             "cycle",
             ["a", "b", "c"],
-            "No ranker beats all the others; a, b and c lose to the fewest.",
+            "No ranker beats all the others so far; a, b and c lose to the fewest.",
         ),
     ],
 )
@@ -143,8 +142,7 @@ def test_every_kind_of_feedback_gives_one_shape(feedback):
 @pytest.mark.parametrize("feedback", ["clicks", "ratings", "reward"])
 @pytest.mark.parametrize("rankers", [(), ("a",), ("a", "b")])
 def test_an_empty_experiment_has_a_report(feedback, rankers):
-    moment = datetime(2027, 1, 2, tzinfo=UTC)
-    report = build_report("new", Tallies(rankers, {}, (), moment, moment), Rules(feedback=feedback))
+    report = build_report("new", Tallies(rankers), Rules(feedback=feedback))
     assert "No searches yet." in str(report)
     assert all(check.ok for check in report.health)
 

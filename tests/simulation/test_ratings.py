@@ -4,11 +4,11 @@ import pytest
 
 from interleave import InputError, simulate
 from interleave.evidence.events import Search
-from interleave.evidence.fold import tally_log
 from interleave.evidence.ratings import Rating, compare_pairs
 from interleave.simulation.distributions import read_distributions
 from interleave.simulation.ratings import no_ratings, record
 from interleave.statistics.rules import Rules
+from testbed.whole_log import tally_log
 from tests.support import ROOT
 
 SAMPLE = ROOT / "data" / "ratings.csv"

@@ -22,6 +22,7 @@ _CHECKS: tuple[tuple[str, str, Callable[[Case], Finding | None]], ...] = (
     ("late", "Feedback is on time", feedback.check_late),
     ("failures", "Rankers answer", rankers.check_failures),
     ("shortfalls", "Rankers fill the page", rankers.check_shortfalls),
+    (users.VOTERS, "Each user votes once", users.check_voters),
     ("heavy_user", "No user dominates", users.check_heavy_user),
     ("few_users", "Enough users", users.check_few_users),
     ("similarity", "Rankers differ", rankers.check_similarity),

@@ -32,45 +32,23 @@ def check_failures(case: Case) -> Finding:
 
 
 def check_shortfalls(case: Case) -> Finding:
-    tallies, _, evidence = case
+    tallies = case.tallies
     short = {name: tallies.count("short", name) for name in tallies.rankers}
     if not any(short.values()):
         return "ok", "No ranker ran out of results before its rival."
     met = {name: _pages_with_a_rival(name, case) for name in short}
-
-    def facts(name: str) -> str:
-        return (
-            f"{name} ran out of results before its rival on {short[name]:,} of {met[name]:,} "
-            f"pages. The rival's extra results got {tallies.count('surplus_clicks', name):,} "
-            "clicks, which count for nobody."
-        )
-
-    for name in evidence.winners:
-        if _surplus_outweighs_lead(name, met[name], case):
-            return "invalid", (
-                f"{facts(name)} That is more than {name} leads by, so it looks good only where "
-                "it has results. Let it fall back on a broader query, then restart the experiment."
-            )
     worst = max(short, key=lambda name: (short[name] >= A_FEW, short[name] / max(met[name], 1)))
-    if is_noticeable(short[worst], met[worst]):
-        return "warning", f"{facts(worst)} Check whether it should find more before you ship it."
-    return "ok", facts(worst)
+    return "note" if is_noticeable(short[worst], met[worst]) else "ok", (
+        f"{worst} ran out of results before its rival on {short[worst]:,} of {met[worst]:,} pages, "
+        f"and found nothing at all {tallies.count('empty', worst):,} times. The "
+        f"{tallies.count('surplus_clicks', worst):,} clicks on the rival's extra results count "
+        "for the rival."
+    )
 
 
 def _pages_with_a_rival(name: str, case: Case) -> int:
     pairings = sum(pair.searches for pair in case.evidence.pairs if name in (pair.a, pair.b))
     return min(pairings, case.tallies.count("searches", name))  # a multileaved page has several
-
-
-def _surplus_outweighs_lead(name: str, pages: int, case: Case) -> bool:
-    tallies = case.tallies
-    surplus = tallies.count("surplus_clicks", name)
-    clicks = pages * tallies.count("feedback") / tallies.count("searches")
-    if surplus < max(A_FEW, 0.1 * clicks):
-        return False
-    own = [pair for pair in case.evidence.pairs if name in (pair.a, pair.b)]
-    lead = sum((pair.wins - pair.losses) * (1 if pair.a == name else -1) for pair in own)
-    return surplus / pages > lead / sum(pair.voters for pair in own)
 
 
 def check_similarity(case: Case) -> Finding:

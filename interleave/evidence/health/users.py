@@ -5,6 +5,21 @@ from math import sqrt
 from interleave.evidence.health.case import ENOUGH, Case, Finding
 from interleave.evidence.kind import Crowd
 
+VOTERS = "voters"
+_HARMLESS = 0.1  # of the noise in a verdict: what votes without a user may be able to move it
+
+
+def check_voters(case: Case) -> Finding | None:
+    """Searches without a user may all be one person's, so they must be too few to matter."""
+    anonymous, answered = case.tallies.count("anonymous"), case.tallies.count("answered")
+    if case.rules.voter == "search" or anonymous <= _HARMLESS * sqrt(answered):
+        return None
+    return "warning", (
+        f"{anonymous:,} of the {answered:,} searches with feedback name no user, so someone who "
+        "searched many times had many votes. Give each search a `user`, such as a session id, and "
+        'start afresh; or set `voter = "search"` if nobody searches twice.'
+    )
+
 
 def check_heavy_user(case: Case) -> Finding | None:
     crowd = _largest_crowd(case)

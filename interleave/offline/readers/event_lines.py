@@ -5,32 +5,37 @@ Lists stay JSON text until a click needs them. Both make the table several times
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from interleave.errors import InputError
-from interleave.evidence.events import LOG_VERSION, MAX_RESULTS, Search
+from interleave.evidence.events import LOG_VERSION, MAX_RESULTS, Clock, Decision, Search, Setup
 from interleave.evidence.log_1 import with_full_rules
 from interleave.evidence.registry import FEEDBACK, kind_of
 from interleave.offline.readers.files import count_broken_lines
 from interleave.offline.readers.logs import MAX_SETUPS
 from interleave.offline.readers.sources import LogInput
-from interleave.offline.readers.times import instant
+from interleave.offline.readers.times import instant, to_time
 from interleave.validation import convert
 
 MARK = "\x1f"
-CHANCE = "nullif(split_part(detail, chr(31), 1), '')"  # SQL for that of a search
+# SQL for the parts of a page's `detail`:
+RANKINGS = "from_json(split_part(detail, chr(31), 4), 'map<string,array<string>>')"
+SEED = "nullif(split_part(detail, chr(31), 5), '')"
+SHORT = "from_json(split_part(detail, chr(31), 6), 'array<string>')"
+CHANCE = "nullif(split_part(detail, chr(31), 1), '')"
 _KIND = (
     *("type", "run", "version", "rankers", "rules", "fingerprints", "degraded", "short"),
     *("action", "score", "experiment"),
 )
 # Scores are few, so they are part of a line's kind. Any other content of feedback is its `detail`.
 _VALUES = sorted({event.content for event in FEEDBACK.values()} - {"", "score"})
+_STEERING = ("control", "status", "winners", "reason")
 _FIELDS = (
     *_KIND,
     *("chance", "chances", "baseline", "rankings", "seed"),
     *("id", "search", "time", "user", "query", "segment", "docs", "teams", "weights"),
-    *("doc", *_VALUES),
+    *("doc", *_VALUES, *_STEERING),
 )
 _GOALS = {"search": "", "page": "", **{tag: f":{tag}" for tag in FEEDBACK}, "shown": ""}
 _FAULTS = {
@@ -61,15 +66,18 @@ class Kind(NamedTuple):
 def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     """Opens the relation `lines`, and gives the kinds of the lines that can be used.
 
-    A line's `docs` is its list, or its one doc. `detail` is a reward's value, or a search's
-    chance, chances, baseline, rankings and seed.
+    A line's `docs` is its list, or its one doc. `detail` is a reward's value, or a page's chance,
+    chances, baseline, rankings, seed and short rankers.
     """
     db, user = source.db, source.db.quoted("user")
-    details = ["chance", "chances", "baseline", "if(short IS NULL, NULL, rankings)", "seed"]
+    lists = "if(short IS NULL AND length > 0, NULL, rankings)"
+    details = ["chance", "chances", "baseline", lists, "seed", "short"]
+    steers = "type IN ('setup', 'control', 'decision', 'clock')"
     source.load_records(
         "lines",
         _FIELDS,
         f"""SELECT CASE WHEN type IS NULL THEN 'broken'
+            WHEN {steers} THEN 'steering'
             WHEN key IS NULL THEN 'id'
             WHEN micros IS NULL AND time > '' THEN 'time'
             WHEN type = 'click' AND doc IS NULL THEN 'doc'
@@ -82,12 +90,13 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
         {_joined(_KIND)} AS kind, key AS id, micros, nullif({user}, '') AS who,
         query, segment, coalesce(docs, doc) AS docs, length, teams, weights,
         CASE WHEN micros IS NULL AND time > '' THEN time
-            WHEN type <> 'search' THEN coalesce({", ".join(map(db.quoted, _VALUES))})
-            WHEN coalesce(chance, chances, short, seed) IS NOT NULL
+            WHEN {steers} THEN {_joined(_STEERING)}
+            WHEN type NOT IN ('search', 'page') THEN coalesce({", ".join(map(db.quoted, _VALUES))})
+            WHEN coalesce(chance, chances, short, seed) IS NOT NULL OR length = 0
             THEN {_joined(details)} END AS detail
         FROM (SELECT *, nullif(if(type = 'search', id, search), '') AS key,
             {instant("time")} AS micros, CAST(json_array_length(docs) AS INT) AS length
-            FROM records WHERE coalesce(type, '') NOT IN ('setup', 'control')) AS record""",
+            FROM records) AS record""",
     )
     survey = db.rows(
         f"SELECT kind, fault, count(*), min(seq) FROM lines GROUP BY ALL LIMIT {MAX_SETUPS + 1}"
@@ -97,8 +106,8 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     kinds, broken = [], 0
     refused: dict[str, tuple[int, int]] = {}
     for text, fault, count, first in sorted(survey, key=lambda row: row[3]):
-        if fault == "broken":
-            broken += count
+        if fault in ("broken", "steering"):
+            broken += count * (fault == "broken")
             continue
         try:
             kind = _read_kind(text, interleaved)
@@ -114,6 +123,28 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
         words = [text.partition(MARK)[0], *parts]
         source.skips.add(reason, count, " ".join(filter(None, words)).replace(MARK, " "))
     return kinds
+
+
+def read_steering(source: LogInput, experiment: str) -> Iterator[Setup | Decision | Clock]:
+    """The experiment's setups, decisions and clocks, as far as they bear on a report."""
+    for text, detail, micros in source.db.rows(
+        """SELECT kind, detail, micros FROM lines WHERE fault = 'steering'
+        ORDER BY micros NULLS LAST, seq"""
+    ):
+        given = dict(zip(_KIND, text.split(MARK, len(_KIND) - 1), strict=True))
+        given |= zip(_STEERING, detail.split(MARK, len(_STEERING) - 1), strict=False)
+        event: Any = {"setup": Setup, "decision": Decision, "clock": Clock}.get(given["type"])
+        if event is None or given["experiment"] != experiment:
+            continue
+        fields: dict[str, Any] = {"method": "", "time": to_time(micros), **given}
+        try:
+            for key in ("rules", "fingerprints", "winners"):
+                fields[key] = _plain(json.loads(given.get(key) or "null"))
+            fields |= {"run": _whole(given, "run", 1), "version": _whole(given, "version", 0)}
+            own = {key: fields[key] for key in event.__struct_fields__ if key in fields}
+            yield convert(own, event)
+        except (ValueError, _UnusableError) as error:
+            source.skips.add(f"the {given['type']} is malformed", 1, str(error))
 
 
 def _joined(columns: Sequence[str]) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from interleave.errors import InputError, unknown
-from interleave.evidence.events import Search
+from interleave.evidence.events import Event, Search
+from interleave.evidence.log_1 import REPEAT_MICROS
 from interleave.evidence.registry import FEEDBACK, KINDS, kind_of
 from interleave.evidence.rewards import KIND as REWARDS
 from interleave.offline.database import Database
-from interleave.offline.readers.event_lines import Kind, load_lines
+from interleave.offline.readers.event_lines import SEED, Kind, load_lines, read_steering
 from interleave.offline.readers.logs import SIDE, STRANGER, Scope, balance
 from interleave.offline.readers.skips import Skips
 from interleave.offline.readers.sources import LogInput
@@ -40,7 +41,10 @@ class EventLog:
         self._types = {kind.type for kind in own}
         self.goals = {kind.goal for kind in own}
         self._guess_feedback()
-        open_kinds(source, own)
+        self.steering: Sequence[Event] = list(read_steering(source, experiment))
+        self._lines = "lines"
+        self._join_repeats(own)
+        open_kinds(source, own, self._lines)
         self._open_searches()
         if any(kind.setup and kind.experiment != experiment for kind in every):
             self._drop_rivals_feedback([kind.text for kind in every if kind.setup])
@@ -62,10 +66,10 @@ class EventLog:
 
     def landings(self) -> str:
         first = _placed(
-            """(SELECT event.*, seq, code, micros, sound, docs, teams, weights
+            """(SELECT event.*, seq, code, micros, who, sound, docs, teams, weights
             FROM feedback AS event LEFT JOIN searches USING (id))"""
         )
-        event = "id, goal, doc, score, run, moment, turn, seq, code, micros, sound"
+        event = "id, goal, doc, score, run, moment, turn, seq, code, micros, who, sound"
         if "page" not in self._types:
             return f"SELECT {event}, place IS NOT NULL AS held, team, points FROM {first}"
         later = _placed(
@@ -93,12 +97,43 @@ class EventLog:
             for setup in setups:
                 setup.rules = structs.replace(setup.rules, feedback=feedback)
 
+    def _join_repeats(self, kinds: list[Kind]) -> None:
+        """`log_1.with_repeats_joined` in SQL: a repeat becomes a page of the first search."""
+        db = self.db
+        old = [k.text for k in kinds if k.setup and k.setup.version == 1 and not k.setup.degraded]
+        if not old:
+            return
+        db.table(
+            "repeats_1",
+            f"""SELECT DISTINCT id, first_id FROM (
+                SELECT id, micros, first_value(id) OVER drawn AS first_id,
+                    first_value(micros) OVER drawn AS first_micros
+                FROM (SELECT id, who, micros, seq, {SEED} AS seed,
+                        split_part(kind, chr(31), 2) AS run
+                    FROM lines WHERE fault IS NULL AND {db.among("kind", old)}) AS search
+                WHERE who IS NOT NULL AND seed IS NOT NULL
+                WINDOW drawn AS (PARTITION BY run, who, seed ORDER BY micros, seq)
+            ) AS drawn WHERE id <> first_id AND micros - first_micros <= {REPEAT_MICROS}""",
+        )
+        if db.has_rows("repeats_1"):
+            kept = ", ".join(set(db.columns("lines")) - {"id", "kind"})
+            db.view(
+                "joined_lines",
+                f"""SELECT coalesce(first_id, id) AS id, {kept},
+                    if(first_id IS NOT NULL AND {db.among("kind", old)}, 'repeat', kind) AS kind
+                FROM lines LEFT JOIN repeats_1 USING (id)""",
+            )
+            self._lines = "joined_lines"
+            kinds.append(Kind("repeat", "page", "", self.run, "", None, None))
+            self._types.add("page")
+
     def _open_searches(self) -> None:
         db = self.db
         page = """id, seq, micros, who, query, coalesce(segment, '') AS segment, detail, docs,
             code, length, coalesce(teams, '') AS teams, weights, type"""
         db.view(
-            "pages", f"SELECT {page} FROM lines JOIN page_kinds USING (kind) WHERE fault IS NULL"
+            "pages",
+            f"SELECT {page} FROM {self._lines} JOIN page_kinds USING (kind) WHERE fault IS NULL",
         )
         # Pages repeat a few arrangements of teams, and each is worked out once.
         db.numbered("arrangements", f"SELECT DISTINCT {_LAYOUT} FROM pages")
@@ -156,7 +191,7 @@ def _interleaves(search: Search) -> bool:
     return kind_of(search.rules.feedback).interleaves
 
 
-def open_kinds(source: LogInput, kinds: Sequence[Kind]) -> None:
+def open_kinds(source: LogInput, kinds: Sequence[Kind], lines: str = "lines") -> None:
     """Opens `page_kinds`, `feedback` and `showings`. A kind's code is its place in `kinds`."""
     db = source.db
     pages = [(k.text, code, k.type) for code, k in enumerate(kinds) if k.type in ("search", "page")]
@@ -172,13 +207,13 @@ def open_kinds(source: LogInput, kinds: Sequence[Kind]) -> None:
     )
     db.view(
         "all_feedback",
-        """SELECT id, goal, if(of_result, docs, NULL) AS doc, run, micros AS moment,
+        f"""SELECT id, goal, if(of_result, docs, NULL) AS doc, run, micros AS moment,
             coalesce(score, detail) AS score, seq AS turn
-        FROM lines JOIN feedback_kinds USING (kind) WHERE fault IS NULL""",
+        FROM {lines} JOIN feedback_kinds USING (kind) WHERE fault IS NULL""",
     )
     db.view("feedback", "SELECT * FROM all_feedback")
     shown = db.among("kind", [kind.text for kind in kinds if kind.type == "shown"])
-    db.view("showings", f"SELECT id, docs FROM lines WHERE fault IS NULL AND {shown}")
+    db.view("showings", f"SELECT id, docs FROM {lines} WHERE fault IS NULL AND {shown}")
 
 
 def open_logged(db: Database, skips: Skips) -> None:

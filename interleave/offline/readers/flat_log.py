@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from interleave.errors import InputError
-from interleave.evidence.events import Search
+from interleave.evidence.events import Event, Search
 from interleave.offline.readers.flat_rows import first, heads
 from interleave.offline.readers.logs import MAX_SETUPS, SIDE, STRANGER, balance
 from interleave.offline.readers.ranker_names import refuse_lookalikes
@@ -21,6 +21,7 @@ _LISTED_SIDE = f"if(listed, {SIDE}, 0)"
 
 class FlatLog:
     run = 1
+    steering: Sequence[Event] = ()
 
     def __init__(self, source: LogInput, reading: Reading, present: Collection[str]) -> None:
         self.db, self.skips, self.name = source.db, source.skips, source.title
@@ -70,7 +71,7 @@ class FlatLog:
                 ) AS ranked WHERE nth = 1) AS result ON search = id AND shown_doc = doc"""
             )
         return f"""SELECT event.*, CAST(NULL AS STRING) AS score, 1 AS run, {UNIT} AS points,
-            seq, code, micros, sound
+            seq, code, micros, who, sound
             FROM ({" UNION ALL ".join(parts)}) AS event LEFT JOIN searches USING (id)"""
 
     def _label(self, teams: Sequence[str]) -> str:

@@ -1,11 +1,11 @@
 """What every format of log provides, and which part of a log to look at."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Protocol
 
-from interleave.evidence.events import Search
+from interleave.evidence.events import Event, Search
 from interleave.offline.database import Database
 from interleave.offline.readers.times import to_micros
 
@@ -27,6 +27,7 @@ class Scope:
     until: str | date | None = None
     segment: str | None = None
     rules: Mapping[str, object] = field(default_factory=dict)  # these replace the logged ones
+    as_of: str | date | None = None  # the log holds all feedback up to this time
 
     def conditions(self, db: Database) -> list[str]:
         """What a search must satisfy, as SQL."""
@@ -51,6 +52,7 @@ class InterleavedLog(Protocol):
     name: str
     run: int
     setups: dict[int, Search]  # of this run, by code
+    steering: Sequence[Event]  # the setups, decisions and clocks of every run, in order
     goals: set[str]  # at least RATED and REWARDED, if the log has such feedback
 
     def duels(self) -> str:
@@ -60,7 +62,7 @@ class InterleavedLog(Protocol):
         """Each feedback event beside its search, whose columns are null for an orphan.
 
         Of the event: id, goal, doc, score, run, moment, turn. Of the search: seq, code, micros,
-        sound. Of the result: held, team, points.
+        who, sound. Of the result: held, team, points.
         """
 
 

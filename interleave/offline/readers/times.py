@@ -7,8 +7,8 @@ from datetime import UTC, date, datetime, timedelta
 
 from interleave.errors import InputError, unknown
 from interleave.offline.database import Database
+from interleave.statistics.calendar import DAY
 
-DAY = 86_400_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = 25_569  # the serial number of 1 January 1970
 _MAX_DAYS = 100_000

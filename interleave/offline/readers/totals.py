@@ -7,10 +7,10 @@ from numbers import Integral
 from typing import NamedTuple
 
 from interleave.errors import InputError, unknown
-from interleave.evidence.clicks import count_vote
+from interleave.evidence.pair_votes import add_voters, add_votes
 from interleave.offline.readers.ranker_names import refuse_lookalikes
 from interleave.offline.readers.sources import LogInput, Names
-from interleave.statistics.tallies import UNIT, Key, Tallies
+from interleave.statistics.tallies import UNIT, Key, Tallies, Totals
 
 NAMES: Names = {"a": (), "b": (), "wins": (), "losses": (), "ties": ()}
 _MAX_ROWS = 100_000
@@ -18,7 +18,7 @@ _MAX_COUNT = 10**12
 _MAX_RANKERS = 1000
 
 
-class Totals(NamedTuple):
+class Outcomes(NamedTuple):
     """From the side of `a`."""
 
     a: str
@@ -30,7 +30,7 @@ class Totals(NamedTuple):
 
 def read_totals(
     source: LogInput, columns: Mapping[str, str], control: str | None
-) -> Iterator[Totals]:
+) -> Iterator[Outcomes]:
     """Without a column `b`, every row is against the control."""
     for name in columns:
         if name not in NAMES:
@@ -49,10 +49,10 @@ def read_totals(
         if a is None or b is None or a.lower() in ("total", "sum"):
             source.skips.add("the row names no two rankers", 1, ",".join(filter(None, row)))
         else:
-            yield Totals(a, b, _count(row[2]), _count(row[3]), _count(row[4] or "0"))
+            yield Outcomes(a, b, _count(row[2]), _count(row[3]), _count(row[4] or "0"))
 
 
-def tally_totals(rows: Iterable[Totals], goal: str) -> Tallies:
+def tally_totals(rows: Iterable[Outcomes], goal: str) -> Tallies:
     counts: Counter[Key] = Counter()
     names = set()
     for a, b, wins, losses, ties in rows:
@@ -66,9 +66,9 @@ def tally_totals(rows: Iterable[Totals], goal: str) -> Tallies:
         wins, losses, ties = int(wins), int(losses), int(ties)
         pair, win = (min(a, b), max(a, b)), UNIT if a < b else -UNIT
         # A tie may have had no click at all, so it is no evidence that the rankers are alike.
-        for ballot, voters in ({goal: win}, wins), ({goal: -win}, losses), ({}, ties):
-            for key, amount in count_vote(pair, [["", ballot]], 1).items():
-                counts[key] += amount * voters
+        add_voters(counts, pair, "", 1, 1, wins + losses + ties)
+        for vote, voters in (win, wins), (-win, losses):
+            add_votes(counts, pair, goal, "", [vote], times=voters)
         for first, second in ("", ""), (a, ""), (b, ""), pair:
             counts["searches", first, second, "", ""] += wins + losses + ties
         for statistic in "answered", "feedback":
@@ -76,7 +76,7 @@ def tally_totals(rows: Iterable[Totals], goal: str) -> Tallies:
     if not 0 < len(names) <= _MAX_RANKERS:
         raise InputError(f"totals must name from 2 to {_MAX_RANKERS:,} rankers")
     refuse_lookalikes(names)
-    return Tallies.current(counts, dict.fromkeys(names, ""))
+    return Tallies.current(Totals(counts), dict.fromkeys(names, ""))
 
 
 def _count(cell: str | None) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from interleave.arrays import Row
+from interleave.evidence.rewards import click_reward
 from interleave.offline.readers.logs import RATED, REWARDED
 from interleave.offline.sql.tally import PLACED, BulkTally
 from interleave.offline.sql.votes import open_margins
@@ -47,7 +48,8 @@ def _levels(tally: BulkTally) -> str:
 
 def _rewards(tally: BulkTally) -> str:
     latest = "max_by(try_cast(score AS DOUBLE), (coalesce(moment, 0), turn))"
-    return f"""SELECT seq, coalesce({latest} FILTER (goal = '{REWARDED}'), 1) AS value
+    return f"""SELECT seq, coalesce({latest} FILTER (goal = '{REWARDED}'),
+            {click_reward(tally.rules)}::DOUBLE) AS value
         FROM fated WHERE {_PLACED} AND goal IN ('{REWARDED}', {tally.db.text(tally.rules.goal)})
         GROUP BY seq"""
 

@@ -16,6 +16,7 @@ from interleave.offline.readers.event_lines import CHANCE, MARK
 from interleave.offline.readers.event_log import EventLog
 from interleave.offline.readers.times import to_time
 from interleave.offline.sql.tally import PLACED, BulkTally, spellings
+from interleave.statistics.calendar import microseconds
 from interleave.statistics.tallies import UNIT
 
 _BATCH = 1000
@@ -24,20 +25,25 @@ _CHANCES = msgspec.json.Decoder(dict[str, float | None])
 _IDS = msgspec.json.Decoder(list[str | int | None] | None)
 
 
-def fold_log(tally: BulkTally) -> Fold:
-    """Gives what depends on a page's feedback, and the votes."""
-    fold = Fold()
+def fold_log(tally: BulkTally) -> tuple[Fold, Fold]:
+    """Gives what depends on a page's feedback, and the votes: so far, and on closed windows."""
+    so_far, closed = Fold(), Fold(closed=True)
     batch: list[Change] = []
+
+    def flush() -> None:
+        so_far.add(batch)
+        closed.add(each for each in batch if microseconds(each.after[0].time) <= tally.closed_until)
+        for kept in (batch, so_far.votes, closed.votes):
+            kept.clear()
+
     last_user = None
     for order, (search, follow_ups) in enumerate(_searches(tally)):
         if len(batch) >= _BATCH and (search.user is None or search.user != last_user):
-            fold.add(batch)
-            batch.clear()
-            fold.votes.clear()
+            flush()
         last_user = search.user
         batch.append(Change((), [search, *follow_ups], order))
-    fold.add(batch)
-    return fold
+    flush()
+    return so_far, closed
 
 
 def _searches(tally: BulkTally) -> Iterator[tuple[Search, list[FollowUp]]]:
@@ -93,7 +99,7 @@ def _search(
     docs: str | None,
     teams: str | None,
 ) -> Search:
-    chance, chances, baseline, _, seed = (detail or MARK * 4).split(MARK)
+    chance, chances, baseline, _, seed, _ = (detail or MARK * 5).split(MARK)
     try:
         return msgspec.structs.replace(
             setup,

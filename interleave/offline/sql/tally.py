@@ -1,7 +1,7 @@
-"""The running tally in bulk: SQL that gives the ledger's counters for a whole log.
+"""The fold in bulk: SQL that gives its counters for a whole log.
 
-A test holds the two equal. What depends only on a search's setup is left to the ledger's own
-code, once per setup, and parts that a log has no rows for are left out.
+A test holds the two equal. What depends only on a search's setup is left to the fold's own code,
+once per setup, and parts that a log has no rows for are left out.
 """
 
 from collections import Counter
@@ -10,9 +10,9 @@ from itertools import combinations
 import msgspec
 
 from interleave.errors import InputError
-from interleave.evidence.events import Search
+from interleave.evidence.events import Clock, Search
 from interleave.evidence.kind import counted_name
-from interleave.evidence.scoring import score_search
+from interleave.evidence.scoring import count_search
 from interleave.offline.database import Database
 from interleave.offline.readers.logs import (
     MAX_SETUPS,
@@ -23,12 +23,16 @@ from interleave.offline.readers.logs import (
     Scope,
 )
 from interleave.offline.readers.skips import Skips, describe
-from interleave.offline.readers.times import DAY, to_time
+from interleave.offline.readers.times import to_micros, to_time
+from interleave.statistics.calendar import DAY, Calendar, Stretch, microseconds, period
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import (
     Key,
     Tallies,
+    Totals,
+    add_counts,
 )
+from interleave.stores.state import State
 from interleave.validation import convert
 
 PLACED, LATE, STRAY = 1, 2, 4  # what became of an event; its repeats may fare differently
@@ -40,7 +44,8 @@ class BulkTally:
 
     def __init__(self, db: Database, log: InterleavedLog, scope: Scope, skips: Skips) -> None:
         self.db, self.log, self.skips = db, log, skips
-        self.counts: Counter[Key] = Counter()
+        self.so_far, self.closed = Totals(Counter()), Totals(Counter())
+        self.counts = self.so_far.counts
         self.setups = {code: _with_rules(setup, scope) for code, setup in log.setups.items()}
         conditions = scope.conditions(db)
         chosen = " AND ".join([db.among("code", self.setups), *conditions])
@@ -51,11 +56,13 @@ class BulkTally:
             coalesce({" AND ".join([healthy, *conditions])}, false) AS sound FROM logged""",
         )
         self._count_searches(filtered=bool(conditions))
+        self._follow_steering(scope)
+        self._close_windows(scope, filtered=bool(conditions))
         self._open_setups()
         self._place_feedback(filtered=bool(conditions))
 
     def tallies(self) -> Tallies:
-        return Tallies.current(self.counts, self.fingerprints, *self._span)
+        return Tallies.current(self.so_far, self.fingerprints, self.closed)
 
     def joined(self, name: str, sql: str) -> None:
         """Opens a join that will be grouped. On a large log, both at once would exhaust memory."""
@@ -81,12 +88,47 @@ class BulkTally:
             self.fingerprints |= {
                 name: search.fingerprints.get(name, "") for name in search.rankers
             }
-            for key, amount in score_search(search, []).counts.items():
-                self.counts[key] += amount * count
+            for totals in (self.so_far, self.closed):
+                add_counts(totals.counts, count_search(search), count)
         self.has_users = any(row[3] for row in groups)
         self.has_segments = any(row[1] for row in groups)
-        times = [time for row in groups for time in row[4:6] if time is not None]
-        self._span = to_time(min(times, default=None)), to_time(max(times, default=None))
+        for row in groups:
+            to_time(row[4]), to_time(row[5])  # refuses what is no date
+        self.so_far.searched = self._calendar("searches WHERE chosen")
+
+    def _follow_steering(self, scope: Scope) -> None:
+        """Our own log says which rankers are left, and what was decided."""
+        self.state = State()
+        for event in self.log.steering:
+            if event.run == self.log.run:
+                self.state = self.state.after(event)
+        if (setup := self.state.setup) and setup.version >= 2:
+            self.fingerprints, self.rules = setup.fingerprints, _replaced(setup.rules, scope)
+
+    def _close_windows(self, scope: Scope, filtered: bool) -> None:
+        """Sets `is_closed`, SQL for whether the log holds all of a search's attribution window."""
+        whole = period(self._calendar("searches") if filtered else self.so_far.searched)
+        times = [whole.last] if whole else []
+        for event in self.log.steering:
+            if isinstance(event, Clock) or event.run > self.log.run:
+                times.append(microseconds(event.time))
+        if scope.as_of is not None:
+            times = [to_micros(scope.as_of, "--as-of")]
+        self.closed_until = max(times) - self.rules.window if times else 2**62
+        self.is_closed = f"coalesce(micros <= {self.closed_until}, true)"
+        for code, segment, count in self.db.rows(
+            f"""SELECT code, segment, count(*) FROM searches
+            WHERE chosen AND NOT {self.is_closed} GROUP BY ALL"""
+        ):
+            search = msgspec.structs.replace(self.setups[code], segment=segment)
+            add_counts(self.closed.counts, count_search(search), -count)
+
+    def _calendar(self, rows: str) -> Calendar:
+        days = self.db.rows(
+            f"""SELECT count(*), min(micros), max(micros) FROM (SELECT micros FROM {rows}) AS timed
+            WHERE micros IS NOT NULL GROUP BY floor(micros / {DAY})"""
+        )
+        return {first // DAY: Stretch(count, first, last) for count, first, last in days}
 
     def _open_setups(self) -> None:
         pairs: dict[tuple[str, str], int] = {}
@@ -95,14 +137,14 @@ class BulkTally:
             for a, b in combinations(sorted(setup.rankers), 2):
                 names = counted_name(setup, a), counted_name(setup, b)
                 matches.append((code, pairs.setdefault(names, len(pairs)), a, b))
-            hours, scale = setup.rules.attribution_hours, setup.rules.scale
-            rules.append((code, round(hours * DAY / 24), *setup.rules.reward_range))
+            scale = setup.rules.scale
+            rules.append((code, setup.rules.window, *setup.rules.reward_range))
             levels += [
                 (code, level, text) for level, each in enumerate(scale) for text in spellings(each)
             ]
         self.pairs = list(pairs)
         self.db.constants("matches", "code INT, pair INT, a STRING, b STRING", matches)
-        self.db.constants("setups", "code INT, patience BIGINT, low DOUBLE, high DOUBLE", rules)
+        self.db.constants("setups", "code INT, attribution BIGINT, low DOUBLE, high DOUBLE", rules)
         self.db.constants(
             "levels", "code INT, level INT, score STRING", levels * (RATED in self.log.goals)
         )
@@ -126,15 +168,16 @@ class BulkTally:
         self.joined(
             "fated",
             f"""SELECT seq, code, if(seq IS NULL, id, NULL) AS lost, goal, doc, team, points, score,
-                moment, turn{", level" * bool(levels)}, CASE WHEN seq IS NULL THEN 0
+                micros, who IS NULL AS anonymous, moment, turn{", level" * bool(levels)},
+                CASE WHEN seq IS NULL THEN 0
                 WHEN doc IS NOT NULL AND NOT held {misfit} THEN {STRAY}
-                WHEN moment - micros > patience THEN {LATE} ELSE {PLACED} END AS fate
+                WHEN abs(moment - micros) > attribution THEN {LATE} ELSE {PLACED} END AS fate
             FROM ({self.log.landings()}) AS landing LEFT JOIN setups USING (code) {levels}
             WHERE sound OR seq IS NULL AND run = {self.log.run}""",
         )
         db.table(
             "acts",
-            f"""SELECT seq, code, lost, goal, doc, team, points,
+            f"""SELECT seq, code, lost, goal, doc, team, points, micros, anonymous,
                 bit_or(fate) AS fate, {level} AS level, CAST(count(*) AS INT) AS repeats
             FROM fated GROUP BY ALL""",
         )
@@ -142,16 +185,27 @@ class BulkTally:
         slices = 1 + self.counts[_overall("searches")] // _SEARCHES_AT_ONCE
         for part in range(slices):
             placed = f"acts WHERE fate & {PLACED} > 0 AND seq % {slices} = {part}"
-            self.counts[_overall("answered")] += db.rows(
-                f"SELECT count(DISTINCT seq) FROM {placed}"
-            )[0][0]
+            for anonymous, count in db.rows(
+                f"SELECT anonymous, count(DISTINCT seq) FROM {placed} GROUP BY anonymous"
+            ):
+                self.counts[_overall("answered")] += count
+                self.counts[_overall("anonymous")] += count * anonymous
+        placed = f"acts WHERE fate & {PLACED} > 0"
+        self.so_far.answered = self._calendar(placed)
+        self.closed.answered = self._calendar(f"{placed} AND {self.is_closed}")
         for fate, count, repeats in db.rows(
             "SELECT fate, count(*), sum(repeats) FROM acts GROUP BY fate ORDER BY fate"
         ):
             if fate & PLACED:
                 self.counts[_overall("feedback")] += count
             elif fate & LATE:
-                self._set_aside("late", fate, count, repeats, "the feedback came too late to count")
+                self._set_aside(
+                    "late",
+                    fate,
+                    count,
+                    repeats,
+                    "the feedback came outside its search's attribution window",
+                )
             if fate & STRAY:
                 reason = "the feedback's doc was not on the page, or its score is out of range"
                 self._set_aside("strays", fate, count, repeats if fate == STRAY else count, reason)
@@ -171,8 +225,11 @@ class BulkTally:
 
 
 def _with_rules(setup: Search, scope: Scope) -> Search:
-    rules = convert(msgspec.structs.asdict(setup.rules) | dict(scope.rules), Rules)
-    return msgspec.structs.replace(setup, rules=rules)
+    return msgspec.structs.replace(setup, rules=_replaced(setup.rules, scope))
+
+
+def _replaced(rules: Rules, scope: Scope) -> Rules:
+    return convert(msgspec.structs.asdict(rules) | dict(scope.rules), Rules)
 
 
 def spellings(level: object) -> set[str]:

@@ -1,69 +1,89 @@
-"""From placed feedback to margins, and from margins to votes: `scoring.clicks` in SQL."""
+"""From placed feedback to margins, and from margins to votes: `evidence.clicks` in SQL."""
 
-from interleave.evidence.clicks import count_vote
-from interleave.evidence.kind import counted_name
+from interleave.evidence.pair_votes import LIMIT, add_coverage, add_fairness, add_voters, add_votes
 from interleave.offline.readers.logs import RATED, SIDE
-from interleave.offline.readers.times import DAY
+from interleave.offline.sql.coverage import count_coverage, open_coverage
 from interleave.offline.sql.tally import PLACED, BulkTally
+from interleave.statistics.calendar import DAY
 from interleave.statistics.tallies import (
-    COINS,
-    MARGIN_LIMIT,
     QUERIES_SHOWN,
     QUERY_LENGTH,
     RATING,
-    SHOWN,
     UNIT,
     VOTE_SEARCHES,
     QueryTally,
     versioned,
 )
 
-_LIMIT = round(MARGIN_LIMIT * UNIT)
 
+def open_margins(tally: BulkTally) -> bool:
+    """Opens `margins`: what each search says of each pair, for each goal that it has.
 
-def open_margins(tally: BulkTally) -> None:
-    """Opens `margins`: what each search says of each pair, for each goal that it has."""
-    clicks = f"""SELECT seq, code, pair, goal, {_clip(f"sum({SIDE} * points)")} AS margin
+    `plain` is the margin without coverage. Tells whether the two may differ.
+    """
+    points = f"""SELECT seq, code, pair, goal, {SIDE} * points AS points, 0 AS extra
         FROM acts JOIN matches USING (code)
-        WHERE fate & {PLACED} > 0 AND substring(goal, 1, 1) <> ':' GROUP BY ALL"""
+        WHERE fate & {PLACED} > 0 AND substring(goal, 1, 1) <> ':'"""
+    if has_coverage := open_coverage(tally):
+        points += f""" UNION ALL SELECT seq, code, pair, goal, 0, if(supplier = a, {UNIT}, -{UNIT})
+            FROM covered JOIN matches USING (code)
+            WHERE supplier = a AND lacking = b OR supplier = b AND lacking = a"""
+    clicks = f"""SELECT seq, code, pair, goal, {_clip("sum(points + extra)")} AS margin,
+        {_clip("sum(points)")} AS plain FROM ({points}) AS earned GROUP BY ALL"""
+    signs = "CAST(sum(sign(level - rival_level)) AS BIGINT)"
+    mean_sign = f"CAST(div({UNIT} * {signs}, count(*)) AS BIGINT)"
     ratings = f"""
-        UNION ALL SELECT seq, code, pair, '{RATING}',
-            CAST(div({UNIT} * CAST(sum(sign(level - rival_level)) AS BIGINT), count(*)) AS BIGINT)
+        UNION ALL SELECT seq, code, pair, '{RATING}', {mean_sign}, {mean_sign}
         FROM acts JOIN matches USING (code) JOIN (
             SELECT seq, team AS rival, level AS rival_level FROM acts WHERE level IS NOT NULL
         ) AS rivals USING (seq)
         WHERE level IS NOT NULL AND team = a AND rival = b GROUP BY seq, code, pair"""
     tally.db.table("margins", clicks + ratings * (RATED in tally.log.goals))
+    return has_coverage
 
 
 def count_votes(tally: BulkTally) -> None:
-    open_margins(tally)
+    db = tally.db
+    if open_margins(tally):
+        count_coverage(tally)
     _open_ballots(tally)
-    for pair, segment, coin, shown, voters, spent, crowding in tally.db.rows(
-        f"""SELECT pair, segment, coin, shown, count(*),
-            sum(greatest(casts - {VOTE_SEARCHES}, 0)), sum(casts * casts)
-        FROM ballots WHERE voter = seq GROUP BY ALL"""
-    ):
-        a, b = tally.pairs[pair]
-        for part in {"", segment}:
-            tally.counts["voters", a, b, "", part] += voters
-        tally.counts["spent", a, b, "", ""] += int(spent)
-        tally.counts["crowding", a, b, "", ""] += int(crowding)
-        if coin:
-            _add_votes(tally, pair, COINS, "", coin * UNIT, voters)
-            _add_votes(tally, pair, SHOWN, "", shown, voters)
-    tally.joined(
-        "counted",
-        "SELECT voter, pair, goal, segment, margin FROM margins JOIN ballots USING (seq, pair)",
+    db.table(
+        "answers",
+        """SELECT voter, pair, goal, segment, margin, plain, micros, seq, casts
+        FROM margins JOIN ballots USING (seq, pair)""",
     )
-    for row in tally.db.stream(
-        f"""SELECT pair, goal, segment, vote, count(*) FROM (
-            SELECT voter, pair, goal, segment, {_clip("sum(margin)")} AS vote
-            FROM counted GROUP BY ALL
-        ) AS votes GROUP BY ALL"""
+    counted = "answers"
+    voters = "(SELECT *, 0 AS answered FROM ballots WHERE voter = seq) AS voters"
+    if db.has_rows(f"ballots WHERE casts > {VOTE_SEARCHES}"):
+        db.table(
+            "of_regulars",
+            f"""SELECT *, row_number() OVER (PARTITION BY voter, pair, goal ORDER BY micros, seq)
+            AS nth FROM answers WHERE casts > {VOTE_SEARCHES}""",
+        )
+        counted = f"""(SELECT *, 1 AS nth FROM answers WHERE casts <= {VOTE_SEARCHES}
+            UNION ALL SELECT * FROM of_regulars WHERE nth <= {VOTE_SEARCHES}) AS counted"""
+        voters = f"""(SELECT * FROM ballots WHERE voter = seq) AS voters LEFT JOIN (
+            SELECT voter, pair, count(*) AS answered FROM of_regulars
+            WHERE goal = {db.text(tally.rules.goal)} GROUP BY ALL
+        ) AS regulars USING (voter, pair)"""
+    for pair, segment, coin, shown, casts, answered, is_closed, count in db.stream(
+        f"""SELECT pair, segment, coin, shown, casts, answered, {tally.is_closed}, count(*)
+        FROM {voters} GROUP BY ALL"""
     ):
-        _add_votes(tally, *row)
-    _count_surplus(tally)
+        for totals in (tally.so_far, tally.closed)[: 1 + is_closed]:
+            add_voters(totals.counts, tally.pairs[pair], segment, casts, answered or 0, count)
+        if coin:
+            add_fairness(tally.counts, tally.pairs[pair], [coin], [shown], count)
+    for totals, condition in ((tally.so_far, "true"), (tally.closed, tally.is_closed)):
+        for pair, goal, segment, vote, ballots, count, covered in db.stream(
+            f"""SELECT pair, goal, segment, vote, ballots, count(*), sum(vote - plain) FROM (
+                SELECT voter, pair, goal, segment, count(*) AS ballots,
+                    {_clip("sum(margin)")} AS vote, {_clip("sum(plain)")} AS plain
+                FROM {counted} WHERE {condition} GROUP BY ALL
+            ) AS votes GROUP BY ALL"""
+        ):
+            add_votes(totals.counts, tally.pairs[pair], goal, segment, [vote], ballots, count)
+            add_coverage(totals.counts, tally.pairs[pair], goal, segment, int(covered))
 
 
 def best_and_worst(tally: BulkTally) -> list[QueryTally]:
@@ -106,64 +126,38 @@ def best_and_worst(tally: BulkTally) -> list[QueryTally]:
 
 def voter_day(tally: BulkTally) -> str:
     """SQL for what, besides the user, tells voters apart."""
-    daily = (code for code, setup in tally.setups.items() if setup.rules.voter == "user-day")
-    return f"if({tally.db.among('code', daily)}, div(coalesce(micros, 0), {DAY}), -1)"
+
+    def voting(voter: str) -> str:
+        codes = (code for code, setup in tally.setups.items() if setup.rules.voter == voter)
+        return tally.db.among("code", codes)
+
+    return f"""CASE WHEN {voting("search")} THEN seq
+        WHEN {voting("user-day")} THEN div(coalesce(micros, 0), {DAY}) ELSE -1 END"""
 
 
 def _open_ballots(tally: BulkTally) -> None:
-    """Opens `ballots`: the searches that count. A voter goes by the `seq` of their first."""
-    duels = f"""SELECT seq, pair, coin, {_clip(f"shown * {UNIT}")} AS shown, segment, who,
+    """Opens `ballots`: each search, once per pair. A voter goes by the `seq` of their first."""
+    tally.db.view(
+        "duels",
+        f"""SELECT seq, pair, coin, greatest(-2, least(2, shown)) AS shown, segment, who,
         {voter_day(tally)} AS day, coalesce(micros, 0) AS micros
-        FROM ({tally.log.duels()}) AS duel"""
-    anonymous = "SELECT seq, pair, coin, shown, segment, seq AS voter, 1 AS casts FROM duels"
-    tally.db.view("duels", duels)
+        FROM ({tally.log.duels()}) AS duel""",
+    )
+    page = "seq, pair, coin, shown, micros"
     if not tally.has_users:
-        tally.db.table("ballots", anonymous)
+        tally.db.table("ballots", f"SELECT {page}, segment, seq AS voter, 1 AS casts FROM duels")
         return
     # Each search without a user is a partition of its own.
     segment = "first_value(segment) OVER voting" if tally.has_segments else "''"
     tally.db.table(
         "ballots",
-        f"""SELECT seq, pair, coin, shown, segment, voter, casts FROM (
-            SELECT seq, pair, coin, shown, {segment} AS segment,
-                row_number() OVER ordered AS nth,
-                first_value(seq) OVER voting AS voter, count(*) OVER voting AS casts
-            FROM (SELECT *, if(who IS NULL, seq, day) AS occasion FROM duels) AS duel
-            WINDOW ordered AS (PARTITION BY who, pair, occasion ORDER BY micros, seq),
-                voting AS (PARTITION BY who, pair, occasion ORDER BY micros, seq
-                ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
-        ) AS ranked WHERE nth <= {VOTE_SEARCHES}""",
+        f"""SELECT {page}, {segment} AS segment,
+            first_value(seq) OVER voting AS voter, count(*) OVER voting AS casts
+        FROM (SELECT *, if(who IS NULL, seq, day) AS occasion FROM duels) AS duel
+        WINDOW voting AS (PARTITION BY who, pair, occasion ORDER BY micros, seq
+            ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)""",
     )
 
 
-def _add_votes(
-    tally: BulkTally, pair: int, goal: str, segment: str, vote: int, voters: int
-) -> None:
-    for key, amount in count_vote(tally.pairs[pair], [[segment, {goal: vote}]], 1).items():
-        if key[3] == goal:
-            tally.counts[key] += amount * voters
-
-
-def _count_surplus(tally: BulkTally) -> None:
-    """Clicks on the results that a rival added where a ranker ran out."""
-    shorts = [
-        (code, name, counted_name(setup, name))
-        for code, setup in tally.setups.items()
-        for name in setup.short
-    ]
-    if not shorts:
-        return
-    tally.db.constants("shorts", "code INT, ranker STRING, counted STRING", shorts)
-    rankings = "from_json(split_part(detail, chr(31), 4), 'map<string,array<string>>')"
-    for name, count in tally.db.rows(
-        f"""SELECT counted, count(*) FROM acts JOIN shorts USING (code)
-        JOIN (SELECT seq, detail FROM logged) AS details USING (seq)
-        WHERE goal = 'click' AND fate & {PLACED} > 0 AND team IS NULL
-        AND coalesce(array_position(try_element_at({rankings}, ranker), doc), 0) = 0
-        GROUP BY counted"""
-    ):
-        tally.counts["surplus_clicks", name, "", "", ""] = count
-
-
 def _clip(margin: str) -> str:
-    return f"CAST(greatest(-{_LIMIT}, least({_LIMIT}, {margin})) AS BIGINT)"
+    return f"CAST(greatest(-{LIMIT}, least({LIMIT}, {margin})) AS BIGINT)"

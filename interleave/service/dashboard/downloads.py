@@ -18,7 +18,8 @@ class Download(NamedTuple):
 
 
 def _pairs_csv(experiment: Experiment) -> bytes:
-    return to_csv(experiment.report().to_dict()["pairs"], PairRow.__struct_fields__)
+    # Without the byte-order mark, Excel garbles accents.
+    return to_csv(experiment.report().pair_rows(), PairRow.__struct_fields__).encode("utf-8-sig")
 
 
 DOWNLOADS = {

@@ -1,0 +1,94 @@
+"""When a verdict is safe to act on, and when one that was final has been overturned."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from interleave.evidence.events import Decision
+from interleave.evidence.health import Check, check_health, withholds_verdict
+from interleave.evidence.health.users import VOTERS
+from interleave.evidence.registry import kind_of
+from interleave.evidence.weighing import Evidence, weigh
+from interleave.statistics.calendar import DAY, period
+from interleave.statistics.rules import Rules
+from interleave.statistics.tallies import Tallies
+
+UNDECIDED = "undecided"
+
+
+class Judgement(NamedTuple):
+    evidence: Evidence  # from the tallies that may judge the goal
+    health: list[Check]
+    status: str
+    winners: list[str]
+    final: bool
+    waiting_for: list[str]
+    is_news: bool  # whether this decides something that the log does not hold yet
+
+
+def judging(tallies: Tallies, rules: Rules, goal: str) -> Tallies:
+    """The tallies that may judge a goal."""
+    return (tallies.closed or tallies) if kind_of(rules.feedback).waits(goal) else tallies
+
+
+def pending(tallies: Tallies) -> int:
+    """The searches whose attribution window is still open."""
+    return tallies.count("searches") - (tallies.closed or tallies).count("searches")
+
+
+def days_spanned(tallies: Tallies) -> float:
+    votes = period(tallies.answered)
+    return (votes.last - votes.first) / DAY if votes else 0.0
+
+
+def judge(tallies: Tallies, rules: Rules, standing: Decision | None = None) -> Judgement:
+    """`standing` is the latest decision, if it was made among these rankers."""
+    so_far = weigh(tallies, rules)
+    closed = weigh(tallies.closed, rules) if tallies.closed and pending(tallies) else so_far
+    evidence = so_far if judging(tallies, rules, rules.goal) is tallies else closed
+    # The checks look at every page, and ask whether a fault favours those who would be named.
+    health = check_health(tallies, rules, evidence._replace(pairs=so_far.pairs))
+    missing = list(_missing(tallies, rules, evidence, closed, health))
+    is_doubted = withholds_verdict(health)
+    if standing and standing.status != UNDECIDED:
+        if is_doubted or not _is_overturned(standing, closed, is_final=not missing):
+            return Judgement(evidence, health, standing.status, standing.winners, True, [], False)
+        is_news = True
+    else:
+        is_news = not missing
+    status, winners = evidence.status, evidence.winners
+    if is_doubted:
+        is_void = any(check.severity == "invalid" for check in health)
+        status, winners = "invalid" if is_void else UNDECIDED, []
+    return Judgement(evidence, health, status, winners, not missing, missing, is_news)
+
+
+def _is_overturned(standing: Decision, closed: Evidence, is_final: bool) -> bool:
+    """A lead that only dips below the bar overturns nothing: a winner must have been beaten."""
+    dropped = [name for name in standing.winners if name not in closed.winners]
+    if standing.status == "cycle":  # whose winners were all beaten from the start
+        return is_final and (closed.status != "cycle" or dropped == standing.winners)
+    beaten = [name for name in dropped if closed.loses_to[name]]
+    return bool(beaten) if is_final else beaten == standing.winners
+
+
+def _missing(
+    tallies: Tallies, rules: Rules, evidence: Evidence, closed: Evidence, health: list[Check]
+) -> Iterator[str]:
+    for check in health:
+        if check.check == VOTERS and not check.ok:
+            yield f"The voters must be known. {check.text}"
+        elif check.holds or check.severity == "invalid":
+            yield f"The health check '{check.title}' must pass."
+    if evidence.status == UNDECIDED:
+        yield "The votes must show a difference beyond chance, or that there is none."
+    elif (closed.status, closed.winners) != (evidence.status, evidence.winners):
+        yield (
+            "It must also hold on the searches whose attribution window of "
+            f"{rules.attribution_hours:g} hours has closed; {pending(tallies):,} are still open."
+        )
+    days = days_spanned(tallies.closed or tallies)
+    if days < rules.min_days:
+        spanned = f"they span {int(days * 10) / 10:g}"
+        if tallies.count("searches") and not tallies.searched:
+            spanned = "the log gives no times"
+        yield f"The votes on closed windows must span {rules.min_days:g} days, and {spanned}."

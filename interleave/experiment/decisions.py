@@ -1,0 +1,53 @@
+"""Puts a verdict on record when it becomes final, and when a final one is overturned."""
+
+import logging
+
+from interleave.evidence.events import Decision
+from interleave.evidence.judging import UNDECIDED, days_spanned, judge
+from interleave.experiment.runs import Runs
+from interleave.stores.admission import Steer
+from interleave.stores.checkpoints import Checkpoint
+from interleave.stores.state import State
+from interleave.stores.writer import Writer
+
+_TIMEOUT = 5.0
+
+
+class Decisions:
+    def __init__(self, name: str, writer: Writer, runs: Runs) -> None:
+        self._name = name
+        self._writer = writer
+        self._runs = runs
+
+    def after_fold(self, checkpoint: Checkpoint) -> None:
+        self._runs.look_at_sources()
+        self.review(checkpoint, self._writer.state)
+
+    def review(self, checkpoint: Checkpoint, state: State) -> State:
+        """Only a server with the log's latest setup may decide."""
+        setup = self._runs.setup(state)
+        if not (checkpoint.closed.searches and checkpoint.run == state.run):
+            return state
+        tallies = checkpoint.tallies(setup.fingerprints)
+        if days_spanned(tallies) < setup.rules.min_days or not self._runs.is_logged(state):
+            return state
+        judgement = judge(tallies, setup.rules, state.standing(setup.fingerprints))
+        if not judgement.is_news:
+            return state
+        decision = Decision(
+            run=state.run,
+            status=judgement.status if judgement.final else UNDECIDED,
+            winners=judgement.winners if judgement.final else [],
+            fingerprints=setup.fingerprints,
+        )
+        # Another server may have come to the same end first.
+        job = Steer(lambda latest: [decision] * (latest.revision == state.revision))
+        state = self._writer.submit(job, _TIMEOUT)
+        if decision.time:
+            is_reversal = len(state.decisions) > 1
+            logging.getLogger("interleave").log(
+                logging.WARNING if is_reversal else logging.INFO,
+                "%s: the final verdict is %s%s %s",
+                *(self._name, "now " * is_reversal, decision.status, decision.winners),
+            )
+        return state
