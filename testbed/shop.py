@@ -39,8 +39,8 @@ def shop(name="shop", rankers=("new", "old"), searches=0, word="shoes", **settin
 def browse(experiment, searches, word="shoes"):
     random = Random(experiment.report().searches)
     for _ in range(searches):
-        segment = random.choice([word, "phone"])
-        page = experiment.search(f"{word} {random.randrange(200)}", segment=segment)
+        user, segment = random.getrandbits(48), random.choice([word, "phone"])
+        page = experiment.search(f"{word} {random.randrange(200)}", user, segment=segment)
         liked = [doc for doc in page.docs[:4] if random.random() < 0.7 ** (1 + int(doc[1:]))]
         if experiment.rules.feedback == "ratings":
             experiment.rate(page.id, experiment.rules.scale[len(liked)])

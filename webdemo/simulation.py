@@ -4,6 +4,7 @@ import threading
 import time
 from functools import cache
 from random import Random
+from secrets import token_hex
 from typing import Any
 
 import urllib3
@@ -59,7 +60,8 @@ class Simulation:
             events, due = [], time.monotonic() + _ROUND_SECONDS
             for _ in range(_ROUND):
                 wish = searchers.wish()
-                page = self._call("search", {"query": wish.query, "segment": segment})
+                asked = {"query": wish.query, "user": token_hex(8), "segment": segment}
+                page = self._call("search", asked)
                 reactions = searchers.react(wish, page["results"], report["feedback"])
                 events += [event | {"search": page["id"]} for event in reactions]
                 self._searches += 1

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from playwright.sync_api import expect
 
@@ -52,8 +54,13 @@ def test_an_empty_page_fills_in_live_and_keeps_the_readers_place(page, dashboard
 
 
 def test_promotion_by_keyboard_then_resume_and_pause(page, dashboard, audit):
-    experiment = shop(searches=150)
+    now = [datetime.now(UTC)]
+    experiment = shop(searches=150, min_days=0, clock=lambda: now[0])
     dashboard(experiment)
+    expect(page.locator("#waiting-for")).to_contain_text("150 are still open")
+    expect(page.get_by_role("link", name="Promote new")).to_have_count(0)
+    now[0] += timedelta(days=2)
+    page.reload()
     page.get_by_role("link", name="Promote new").press("Enter")
     expect(page.get_by_role("radio", name="new")).to_be_checked()
     assert experiment.state().promoted is None

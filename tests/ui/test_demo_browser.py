@@ -99,7 +99,10 @@ def test_simulated_searchers_reach_a_verdict_that_can_be_promoted(page, demo, au
 
     page.get_by_role("link", name="Dashboard", exact=False).first.click()
     expect(page.locator("#segments")).to_contain_text("simulated award buffs")
-    page.get_by_role("link", name="Promote award-winners").click()
+    expect(page.locator("#waiting-for")).to_contain_text("must span 7 days")
+    page.get_by_role("link", name="Promote…").click()
+    expect(page.get_by_text("This verdict is not final")).to_be_visible()
+    page.get_by_role("radio", name="award-winners").check()
     page.get_by_role("button", name="Promote").click()
     page.get_by_role("link", name="Film search").click()
     expect(page.locator("#stopped")).to_contain_text("award-winners is promoted")

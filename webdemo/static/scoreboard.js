@@ -10,6 +10,7 @@ const STATUSES = {
   cycle: ["warn", "↻ No outright winner"],
   invalid: ["bad", "✕ Data cannot be trusted"],
 };
+const SO_FAR = { winner: "Ahead", equivalent: "Too close to matter", cycle: "No outright winner" };
 
 const form = byId("simulation");
 let running = false;
@@ -26,11 +27,14 @@ function measure(report, ranker) {
 }
 
 function showReport(report) {
-  const { status, text, winners } = report.verdict;
+  const { status, text, winners, final, waiting_for: waitingFor } = report.verdict;
   decided = status !== "undecided";
-  byId("status").className = `chip ${STATUSES[status][0]}`;
-  say("status", STATUSES[status][1]);
-  say("verdict", report.searches ? text : "Nobody has searched yet.");
+  const soFar = winners.length > 0 && !final;
+  const [tone, words] = soFar ? ["info", `… ${SO_FAR[status]} so far`] : STATUSES[status];
+  byId("status").className = `chip ${tone}`;
+  say("status", words);
+  const wait = soFar ? ` It is not final yet. ${waitingFor.join(" ")}` : "";
+  say("verdict", report.searches ? text + wait : "Nobody has searched yet.");
   say("searches", number(report.searches));
   say("feedback", number(report.events.answered));
   for (const ranker of report.rankers) {
