@@ -13,7 +13,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,9 +20,8 @@ import urllib3
 from flask import Flask, request
 
 from benchmarks.measure import Timing
-from interleave.service.app import app_from_config
 from interleave.service.server import serve
-from testbed.commands import free_port
+from testbed.commands import free_port, running
 
 WORKERS = 2
 
@@ -63,6 +61,10 @@ def served(make_app: Callable[[], Flask]) -> Iterator[tuple[str, int]]:
         process.join()
 
 
+def service(config: Path):
+    return running("serve", config, "--workers", WORKERS, stdout=subprocess.DEVNULL)
+
+
 def load(url: str, name: str, connections: int, seconds: int) -> Load:
     script = Path(__file__).with_name("new_searchers.lua")
     command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", str(script)]
@@ -86,7 +88,7 @@ def compare(store: str, connections: int, rounds: int, seconds: int) -> tuple[Lo
     name = f"load_{secrets.token_hex(4)}"
     with tempfile.TemporaryDirectory() as folder:
         config = write_config(Path(folder), store, name)
-        with served(partial(app_from_config, config)) as (ours, _), served(echo_app) as (echo, _):
+        with service(config) as (ours, _), served(echo_app) as (echo, _):
             loads = [
                 [load(url, name, connections, seconds) for url in (ours, echo)]
                 for _ in range(1 + rounds)

@@ -18,15 +18,23 @@ def command(
     from interleave.experiment.config import read_config
     from interleave.experiment.opening import open_experiments
     from interleave.service.app import app_from_config
+    from interleave.service.folding import folding
     from interleave.service.server import check_address, serve
     from interleave.stores.store import MEMORY
 
     check_address(host, port)
-    if workers > 1 and read_config(config).store == MEMORY:
+    read = read_config(config)
+    if workers > 1 and read.store == MEMORY:
         raise InputError(f"store: workers cannot share {MEMORY!r}; name a file")
     # Opened here first, so that a bad config is one message and not a crash in each worker.
     with open_experiments(config) as experiments:
         address = f"[{host}]" if ":" in host else host
         say(f"Serving {', '.join(experiments)} at http://{address}:{port}/")
     del experiments
-    serve(partial(app_from_config, config.absolute()), host=host, port=port, workers=workers)
+    with folding(read.store, read.experiments):
+        serve(
+            partial(app_from_config, config.absolute(), folds=False),
+            host=host,
+            port=port,
+            workers=workers,
+        )

@@ -237,6 +237,10 @@ class Experiment:
 
         return self._status(self._runs.steer(restarting, _TIMEOUT))
 
+    def leave_folding(self) -> None:
+        """Relies on another process to fold the log, unless that one falls far behind."""
+        self._follower.is_standby = True
+
     def close(self) -> None:
         self._follower.close(_TIMEOUT)
         self._store.close()

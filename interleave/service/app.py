@@ -47,9 +47,11 @@ def create_app(
     return app
 
 
-def app_from_config(path: Location, store: Location | None = None) -> Flask:
+def app_from_config(path: Location, store: Location | None = None, folds: bool = True) -> Flask:
     """The service of a config file, open until the process ends."""
     experiments = open_until_exit(path, store)
+    for experiment in () if folds else experiments.values():
+        experiment.leave_folding()
     return create_app(experiments, os.getenv(TOKEN_VARIABLE), read_config(path).allowed_origins)
 
 

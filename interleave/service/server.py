@@ -1,6 +1,7 @@
 """Runs a WSGI application on granian."""
 
 import atexit
+import gc
 import logging
 import multiprocessing
 import os
@@ -71,7 +72,11 @@ def _start_worker(make_app: Callable[[], Any]) -> Any:
     # Runs last, once the stores are closed. Python's own teardown would kill granian's idle
     # threads inside Rust code, which aborts the process.
     atexit.register(os._exit, 0)
-    return make_app()
+    app = make_app()
+    # Requests make many objects but hardly any cycles, and a full collection stalls them all.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    return app
 
 
 def _end_with_parent() -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -22,7 +21,7 @@ from interleave.evidence.events import (
 from interleave.statistics.calendar import microseconds, to_time
 from interleave.stores.repository import STATE, Repository
 from interleave.stores.rows import Row, to_row
-from interleave.stores.state import State
+from interleave.stores.state import State, read_state
 
 REPEAT_SECONDS = 1800
 MAX_ACTIONS = 20
@@ -33,8 +32,6 @@ _USUAL_ACTIONS = ("click", "add_to_cart", "purchase")
 _SKEW = 60_000_000  # microseconds by which the servers' clocks may differ
 
 T = TypeVar("T")
-
-_read_state = lru_cache(maxsize=64)(msgspec.json.Decoder(State).decode)
 
 
 class View(NamedTuple):
@@ -87,7 +84,7 @@ class Batch:
         self._repository = repository
         self._experiment = experiment
         self.position, self._time, stored = repository.head()
-        self.state = self._stored = _read_state(stored or b"{}")
+        self.state = self._stored = read_state(stored)
         self._now = microseconds(now)
         requests, searches = set(), set()
         for job in jobs:

@@ -15,6 +15,7 @@ from interleave.stores.repository import Repository
 from interleave.stores.store import Store
 
 _MOST_LAG = 1000  # events
+_ABANDONED = 20_000  # events; so many waiting show that no other process is folding them
 _MINUTE = 60_000_000
 _WRONG_CLOCK = 60 * _MINUTE
 
@@ -36,6 +37,7 @@ class Follower:
         self._due = 1
         self._noticed: datetime | None = None
         self._followed = 0
+        self.is_standby = False  # whether another process folds, and this one only reads
         self.recent = Checkpoint(0)  # for the policy; only ever swapped
 
     def notice(self, position: int, now: datetime, setup: Setup, timeout: float) -> None:
@@ -49,8 +51,12 @@ class Follower:
             return
         self._due, self._followed = position + self._lag(), earlier
         window = setup.rules.window
-        horizons = None if is_first else (earlier - window, microseconds(times[1]) - window)
-        arguments = setup.run, horizons, self._lag() // 2 if is_fresh else 0
+        horizons, least = (earlier - window, microseconds(times[1]) - window), self._lag() // 2
+        if self.is_standby and not self._store.in_memory:
+            horizons, least = (horizons[0] - _MINUTE, horizons[1]), _ABANDONED
+        elif not is_fresh:
+            least = 0
+        arguments = setup.run, None if is_first else horizons, least
         if self._store.in_memory:
             self._follow(*arguments)
             return

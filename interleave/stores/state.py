@@ -1,7 +1,9 @@
 """What the log has said so far about how to serve. Every server reads it with each write."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -70,3 +72,8 @@ class State(Struct, frozen=True, kw_only=True):
         if not label or label in self.segments or len(self.segments) < MAX_SEGMENTS:
             return label
         return OTHER_SEGMENT
+
+
+@lru_cache(maxsize=64)
+def read_state(stored: bytes | None) -> State:
+    return msgspec.json.decode(stored, type=State) if stored else State()
