@@ -62,7 +62,7 @@ def served(make_app: Callable[[], Flask]) -> Iterator[tuple[str, int]]:
 
 
 def service(config: Path):
-    return running("serve", config, "--workers", WORKERS, stdout=subprocess.DEVNULL)
+    return running("serve", config, "--workers", WORKERS, stderr=subprocess.DEVNULL)
 
 
 def load(url: str, name: str, connections: int, seconds: int) -> Load:

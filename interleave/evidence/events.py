@@ -43,6 +43,7 @@ class Search(Event, tag="search", kw_only=True):
     degraded: list[str] = []  # the rankers that failed; such a page counts for nothing
     short: list[str] = []  # the rankers that ran out while a rival had more for the page
     seed: int | None = None  # of the coins
+    milliseconds: dict[str, int] = {}  # that each ranker took to answer, where we asked it
     repeats: str | None = None  # the search that this one of format 1 only showed again
     rules: Rules = field(default_factory=lambda: Rules())  # so that they are never left out
 
@@ -58,6 +59,13 @@ class Assignment(Event, tag="assignment", kw_only=True):
     fingerprints: dict[str, str] = {}
 
 
+class Guardrails(Struct, frozen=True, forbid_unknown_fields=True):
+    """A ranker past one of these is suspended."""
+
+    failure_rate: Annotated[float, Meta(gt=0, le=1)] = 0.05
+    p95_ms: Annotated[float, Meta(gt=0)] | None = None
+
+
 class Setup(Event, tag="setup", kw_only=True):
     """What the servers run with from here on. Every run begins with one."""
 
@@ -70,6 +78,8 @@ class Setup(Event, tag="setup", kw_only=True):
     policy_parameters: dict[str, float] = {}
     traffic: float | None = None
     on_verdict: Literal["hold", "promote"] = "hold"
+    guardrails: Guardrails = field(default_factory=lambda: Guardrails())
+    retention_days: float | None = None
     reason: str = ""  # the change of rules that began the run
     # Per ranker that has one: its fingerprint by the config alone, and a digest of its source.
     sources: dict[str, tuple[str, str]] = {}

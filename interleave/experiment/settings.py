@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from interleave.errors import InputError, unknown
-from interleave.evidence.events import LOG_VERSION, Setup
+from interleave.evidence.events import LOG_VERSION, Guardrails, Setup
 from interleave.evidence.registry import kind_of
 from interleave.merging.methods import DEFAULT_METHOD, METHODS
 from interleave.statistics.rules import Rules
@@ -26,6 +26,8 @@ class Settings(Rules, frozen=True, kw_only=True):
     policy_parameters: dict[str, float] = {}
     traffic: Share = 1.0
     on_verdict: Literal["hold", "promote"] = "hold"
+    guardrails: Guardrails = Guardrails()
+    retention_days: Annotated[float, Meta(gt=0)] | None = None
     versions: dict[str, str | int] = {}  # for rankers whose definition is out of our sight
 
     @property
@@ -39,6 +41,8 @@ class Settings(Rules, frozen=True, kw_only=True):
             check_name("rankers", name)
         if self.control is not None and self.control not in rankers:
             raise unknown("control", self.control, rankers)
+        if self.retention_days and self.retention_days * 24 <= self.attribution_hours:
+            raise InputError("retention_days must be longer than attribution_hours")
         if self.method not in METHODS:
             raise unknown("method for live traffic:", self.method, METHODS)
         for name in self.versions.keys() - set(rankers):
@@ -55,6 +59,8 @@ class Settings(Rules, frozen=True, kw_only=True):
             policy_parameters=self.policy_parameters,
             traffic=self.traffic,
             on_verdict=self.on_verdict,
+            guardrails=self.guardrails,
+            retention_days=self.retention_days,
         )
 
     def _fingerprints(self, definitions: Mapping[str, str]) -> dict[str, str]:
