@@ -1,5 +1,6 @@
 """What an experiment asks of a search engine."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -23,6 +24,12 @@ class Fetched:
     fields: dict[str, dict[str, Any]] = field(default_factory=dict)  # per id; they show no team
     total: int = 0  # the largest among the rankers asked for
     aggregations: dict[str, Any] = field(default_factory=dict)  # always the control's
+    milliseconds: dict[str, int] = field(default_factory=dict)  # per ranker that answered
+
+
+def milliseconds_since(started: float) -> int:
+    """`started` is by time.monotonic."""
+    return round((time.monotonic() - started) * 1000)
 
 
 class Failure(Exception):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from interleave.engines.base import Failure, Fetched, Request
+from interleave.engines.base import Failure, Fetched, Request, milliseconds_since
 from interleave.engines.clauses import SortKey, read_sort
 from interleave.engines.deadline import Calls, time_until
 from interleave.engines.placeholders import Values, values_of
@@ -42,6 +42,7 @@ class Answer:
     hits: dict[str, dict[str, Any]]  # each id's fields, best first
     total: int
     aggregations: dict[str, Any] = field(default_factory=dict)
+    milliseconds: int | None = None  # by the server's own word
 
 
 Questions = tuple[Question, ...]
@@ -94,6 +95,7 @@ class RemoteRankers:
             if question.hits:
                 lists[question.ranker] = answer.hits
                 fetched.rankings[question.ranker] = list(answer.hits)[: request.k]
+                fetched.milliseconds[question.ranker] = answer.milliseconds or 0
                 fetched.total = max(fetched.total, answer.total)
         if (search.sort or request.params) and (asker.has_facets or asker.control in names):
             _blame_request(list(answers.values()))
@@ -136,7 +138,7 @@ class RemoteRankers:
         answers: _Gathered = {}
 
         def start(asked: Questions) -> None:
-            call = partial(self._asker.ask, asked, search)
+            call = partial(self._ask, asked, search)
             pending[self._calls.start(asked, search.deadline, call)] = asked
 
         def take(until: float) -> bool:
@@ -163,6 +165,15 @@ class RemoteRankers:
         if time.monotonic() > halfway:
             self._apart_until = search.deadline + _APART_SECONDS
         return {each: answers.get(each) or self._server.too_slow() for each in questions}
+
+    def _ask(self, questions: Questions, search: Search) -> Answers:
+        """In a batch only the server can tell a ranker's own time from that of its rivals."""
+        started = time.monotonic()
+        answers = self._asker.ask(questions, search)
+        for answer in answers:
+            if isinstance(answer, Answer) and (len(answers) == 1 or answer.milliseconds is None):
+                answer.milliseconds = milliseconds_since(started)
+        return answers
 
     def _blind_fields(self, lists: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
         """A shared id takes its fields from the ranker that comes first in the config, not from

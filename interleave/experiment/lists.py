@@ -1,10 +1,11 @@
 """Where the lists of one request come from: an engine, functions, or the caller."""
 
 import logging
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from interleave.engines.base import Fetched, Rankers, Request
+from interleave.engines.base import Fetched, Rankers, Request, milliseconds_since
 from interleave.errors import InputError, unknown
 from interleave.experiment.requests import SearchRequest
 from interleave.merging.competitive_pairs import HORIZON
@@ -36,6 +37,7 @@ class FunctionRankers:
     def fetch(self, request: Request, names: Sequence[str]) -> Fetched:
         fetched = Fetched()
         for name in names:
+            started = time.monotonic()
             try:
                 ids = self._functions[name](request)
                 if not (type(ids) is list and set(map(type, ids)) <= {str}):
@@ -45,6 +47,7 @@ class FunctionRankers:
                 fetched.failures[name] = f"{type(error).__name__}: {error}"
             else:
                 fetched.rankings[name] = ids
+                fetched.milliseconds[name] = milliseconds_since(started)
                 fetched.total = max(fetched.total, len(ids))
         return fetched
 
@@ -90,6 +93,7 @@ class Lists:
             more = self._source.fetch(request, wanted)
             have.rankings |= more.rankings
             have.failures |= more.failures
+            have.milliseconds |= more.milliseconds
             have.fields = more.fields | have.fields if have.fields else more.fields
             have.total = max(have.total, more.total)
             have.aggregations = have.aggregations or more.aggregations

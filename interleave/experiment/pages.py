@@ -29,7 +29,7 @@ class PageMaker:
         page = self._merge(lists, names, method, assignment.seed or 0)
         if request.offset:
             page = _cut(page, range(request.offset, len(page.docs)))
-        rankings = _logged_lists(lists, names)
+        rankings, times = _logged_lists(lists, names), lists.fetched.milliseconds
         return page, Search(
             id=search,
             run=self._setup.run,
@@ -51,6 +51,7 @@ class PageMaker:
             degraded=[name for name in names if name not in rankings],
             short=list(page.short),
             seed=assignment.seed,
+            milliseconds={name: times[name] for name in names if name in times} if times else {},
             rules=self._setup.rules,
         )
 
@@ -113,6 +114,7 @@ def reply(search: str, page: Page, lists: Lists, outcome: str) -> ServedPage:
         fetched.aggregations,
         outcome,
         fetched.failures,
+        fetched.milliseconds,
     )
 
 

@@ -111,6 +111,7 @@ class ServedPage(Struct, frozen=True):
     aggregations: dict[str, Any]
     outcome: str  # counted, degraded, bypassed, or unlogged when the store was down
     failures: dict[str, str]  # per ranker, for operators
+    milliseconds: dict[str, int]  # per ranker that was asked here and answered
 
     @property
     def results(self) -> list[dict[str, Any]]:

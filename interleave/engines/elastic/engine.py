@@ -112,7 +112,12 @@ class ElasticEngine:
             return Failure("partial results: a remote cluster did not answer")
         hits = {hit["_id"]: hit.get("_source", {}) for hit in item["hits"]["hits"]}
         total = item["hits"].get("total", {}).get("value", len(hits))
-        return Answer(hits, total, item.get("aggregations", {}))
+        return Answer(hits, total, item.get("aggregations", {}), _took(item))
+
+
+def _took(item: Body) -> int | None:
+    took = item.get("took")
+    return took if isinstance(took, int) and took >= 0 else None
 
 
 class _Asker:

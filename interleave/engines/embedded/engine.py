@@ -1,5 +1,6 @@
 """The embedded engine: a CSV or JSON Lines catalogue, searched in this process by tantivy."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 from tantivy import Occur, Query
 
-from interleave.engines.base import Fetched, Request
+from interleave.engines.base import Fetched, Request, milliseconds_since
 from interleave.engines.clauses import SortKey, read_condition, read_sort
 from interleave.engines.embedded.catalogue import Document, read_catalogue
 from interleave.engines.embedded.columns import Column, Columns
@@ -127,9 +128,9 @@ class EmbeddedRankers:
         }
         fetched = Fetched()
         for name in names:
-            boost = self._rankers[name].boost
+            boost, started = self._rankers[name].boost, time.monotonic()
             ids, total = index.search(queries[name], request.k, boost, order)
-            fetched.rankings[name] = ids
+            fetched.rankings[name], fetched.milliseconds[name] = ids, milliseconds_since(started)
             fetched.fields.update({key: self._shown[key] for key in ids})
             fetched.total = max(fetched.total, total)
         if self._aggs:
