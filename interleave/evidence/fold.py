@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from interleave.evidence.events import Feedback, FollowUp, Search, SearchEvent, search_of
-from interleave.evidence.kind import Ballot, Kind, PageScore, Vote
+from interleave.evidence.kind import Ballot, Kind, PageScore, Vote, counted_name
 from interleave.evidence.registry import kind_of
 from interleave.evidence.scoring import FEEDBACK_COUNT, count_search, score_search, shape
 from interleave.statistics.calendar import DAY, Calendar, Stretch, enter, microseconds
@@ -65,6 +65,7 @@ class Fold:
     ) -> None:
         boxes: dict[tuple[int, str], _Box] = defaultdict(_Box)
         shapes: dict[object, list[Search]] = defaultdict(list)
+        degraded: list[Search] = []
         for before, after, order in changes:
             search, was_there = search_of(after), bool(before and search_of(before))
             if search and search.repeats:
@@ -75,6 +76,8 @@ class Fold:
                 continue
             if not was_there:
                 shapes[shape(search)].append(search)
+                if search.degraded and not self._closed:
+                    degraded.append(search)
             if more := new.counts.get(FEEDBACK_COUNT, 0) - old.counts.get(FEEDBACK_COUNT, 0):
                 _enter(self.totals[search.run].answered, [search], more)
             if new.ballot is not None and new.ballot != old.ballot:
@@ -93,6 +96,28 @@ class Fold:
         self.votes.update(stored_votes(voters - self.votes.keys()))
         for (run, feedback), box in boxes.items():
             self._count(self.totals[run], kind_of(feedback), box)
+        if degraded:
+            self._count_failures(degraded, stored_votes)
+
+    def _count_failures(
+        self, searches: list[Search], stored_votes: Callable[[set[bytes]], Mapping[bytes, bytes]]
+    ) -> None:
+        """Counts the users whom each ranker has failed: one with odd queries counts once."""
+        failures = [
+            (
+                search.run,
+                ranker,
+                search.user and user_digest(search.user) + _occasion(search.run, ranker),
+            )
+            for search in searches
+            for ranker in (counted_name(search, name) for name in search.degraded)
+        ]
+        self.votes.update(stored_votes({key for *_, key in failures if key} - self.votes.keys()))
+        for run, ranker, key in failures:
+            if key not in self.votes:
+                add_counts(self.totals[run].counts, {("failed_users", ranker, "", "", ""): 1})
+            if key:
+                self.votes[key] = b"1"
 
     def add_queries(self, search: Search, margins: Mapping[str, int], sign: int) -> None:
         for ranker, margin in margins.items():
@@ -147,8 +172,8 @@ def user_digest(user: str) -> bytes:
 
 
 @lru_cache(maxsize=256)
-def _occasion(run: int, feedback: str, day: int | None, closed: bool) -> bytes:
-    return blake2b(_encode((run, feedback, day, closed)), digest_size=5).digest()
+def _occasion(*parts: object) -> bytes:
+    return blake2b(_encode(parts), digest_size=5).digest()
 
 
 @cache

@@ -171,15 +171,20 @@ class Experiment:
         value = float(value) if isinstance(value, bool) else value
         self.record([{"type": "reward", "search": search, "value": value}])
 
-    def record(self, events: Iterable[FollowUp | Mapping[str, Any]] | Mapping[str, Any]) -> int:
+    def record(
+        self,
+        events: Iterable[FollowUp | Mapping[str, Any]] | Mapping[str, Any],
+        trusted: bool = True,
+    ) -> int:
         """Logs feedback, all or none, and returns how many events are now on disk.
 
-        A repeat is harmless. UnavailableError means that the caller should try again.
+        A repeat is harmless. UnavailableError means that the caller should try again. Pass
+        `trusted=False` for what a browser sent, which has tighter limits.
         """
         checked = check_feedback([events] if isinstance(events, Mapping) else events, self.rules)
         # Pages outside the experiment were never logged, so their feedback has nowhere to go.
         logged = [event for event in checked if not self._assigner.unlogged_ranker(event.search)]
-        accepted = self._writer.submit(Record(logged), _TIMEOUT) if logged else 0
+        accepted = self._writer.submit(Record(logged, trusted), _TIMEOUT) if logged else 0
         self._pipeline.notice()
         return accepted + len(checked) - len(logged)
 

@@ -4,6 +4,7 @@ Integers add up the same in any order, so the running tallies, a rebuild from th
 bulk SQL agree exactly. `docs/architecture.md` lists the counters.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -126,8 +127,12 @@ class Tallies:
         return Sums(clicked, wins, losses, total / UNIT, squares / UNIT**2, magnitude / UNIT)
 
     def goals(self) -> list[str]:
-        goals = {topic for statistic, _, _, topic, _ in self.counts if statistic == "clicked"}
-        return sorted(goals - {COINS, SHOWN})
+        """The commonest first."""
+        votes: Counter[str] = Counter()
+        for (statistic, _, _, topic, segment), count in self.counts.items():
+            if statistic == "clicked" and not segment and topic not in (COINS, SHOWN):
+                votes[topic] += count
+        return sorted(votes, key=lambda goal: (-votes[goal], goal))
 
     def segments(self) -> list[str]:
         return sorted({segment for *_, segment in self.counts} - {""})

@@ -19,16 +19,13 @@ from interleave.evidence.events import (
     search_of,
 )
 from interleave.statistics.calendar import microseconds, to_time
+from interleave.stores import budget
 from interleave.stores.repository import STATE, Repository
 from interleave.stores.rows import Row, to_row
 from interleave.stores.state import State, read_state
 
 REPEAT_SECONDS = 1800
-MAX_ACTIONS = 20
-MAX_ORPHANS = 100_000  # per run
-MAX_FOLLOW_UPS = 500  # per search
 
-_USUAL_ACTIONS = ("click", "add_to_cart", "purchase")
 _SKEW = 60_000_000  # microseconds by which the servers' clocks may differ
 
 T = TypeVar("T")
@@ -68,6 +65,7 @@ class Record(Job[int]):
     """Gives how many of the events are now in the log, having been there before or not."""
 
     events: Sequence[FollowUp]
+    trusted: bool = True
 
 
 @dataclass(slots=True)
@@ -93,7 +91,9 @@ class Batch:
             if isinstance(job, Look) and job.search:
                 searches.add(job.search)
             if isinstance(job, Record):
-                searches.update(event.search for event in job.events)
+                named = {event.search for event in job.events}
+                if job.trusted or self._is_light(named):
+                    searches |= named
         self._latest = repository.latest_of(requests, self._now - REPEAT_SECONDS * 1_000_000)
         searches.update(each.id for each in self._latest.values() if isinstance(each, Search))
         self._events = repository.events_of(searches) if searches else {}
@@ -111,7 +111,7 @@ class Batch:
             case Serve():
                 return self._serve(job)
             case Record():
-                return self._record(job.events)
+                return self._record(job)
             case Look():
                 return self._look(job.request, job.search)
             case Steer():
@@ -153,27 +153,29 @@ class Batch:
         self._admit(event, job.request)
         return None
 
-    def _record(self, events: Sequence[FollowUp]) -> int | InputError:
-        actions = {
-            action
-            for event in events
-            if (action := getattr(event, "action", None))
-            and (search := search_of(self._events[event.search]))
-            and action != search.rules.goal
-        }.difference(self.state.actions, _USUAL_ACTIONS)
-        if len(self.state.actions) + len(actions) > MAX_ACTIONS:
-            return InputError(
-                f"action: {min(actions)!r} is one too many; an experiment counts at most "
-                f"{MAX_ACTIONS} actions besides its goal and {', '.join(_USUAL_ACTIONS)}"
-            )
-        if actions:
-            self.state = replace(self.state, actions=(*self.state.actions, *sorted(actions)))
-        return sum(map(self._follow_up, events))
+    def _is_light(self, searches: set[str]) -> bool:
+        if len(searches) * budget.PUBLIC_FOLLOW_UPS <= budget.rows_allowed(0):
+            return True
+        return self._repository.count_events(searches) <= budget.rows_allowed(len(searches))
 
-    def _follow_up(self, event: FollowUp) -> bool:
+    def _record(self, job: Record) -> int | InputError:
+        if not all(event.search in self._events for event in job.events):
+            return InputError("these searches have many events; send one search's at a time")
+        if job.trusted:
+            found = [(event, search_of(self._events[event.search])) for event in job.events]
+            try:
+                self.state = budget.with_actions(self.state, [(e, s) for e, s in found if s])
+            except InputError as error:
+                return error
+        return sum(self._follow_up(event, job.trusted) for event in job.events)
+
+    def _follow_up(self, event: FollowUp, trusted: bool) -> bool:
         event.search = self._first_of.get(event.search, event.search)
         known = self._events[event.search]
-        search = search_of(known)
+        search, state = search_of(known), self.state
+        if not trusted:
+            state, event = budget.with_public_action(state, event, known)
+            event = event if search else budget.shortened(event)
         if isinstance(event, Shown):
             if search is None:
                 return False
@@ -185,10 +187,9 @@ class Batch:
                 return True
         if _repeats(event, known):
             return True
-        if len(known) > MAX_FOLLOW_UPS or (search is None and self.state.orphans >= MAX_ORPHANS):
+        if not budget.has_room(event, known, state, trusted):
             return False
-        if search is None:
-            self.state = replace(self.state, orphans=self.state.orphans + 1)
+        self.state = state if search else replace(state, orphans=state.orphans + 1)
         event.run = search.run if search else self.state.run
         known.append(event)
         self._admit(event)

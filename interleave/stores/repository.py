@@ -77,6 +77,11 @@ class Repository:
                 found.get(search_id(event), []).append(event)
         return found
 
+    def count_events(self, searches: Iterable[str]) -> int:
+        """About how many events these searches have, from the index alone."""
+        select = "SELECT count(*) FROM interleave_log WHERE search"
+        return sum(count for (count,) in self._among(select, set(map(search_key, searches))))
+
     def time_of_search(self, after: int, until: int, nth: int) -> int | None:
         """That of the nth search after one time and up to another, or else of the last."""
         [(time,)] = self._execute(

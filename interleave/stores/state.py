@@ -26,13 +26,22 @@ class State(Struct, frozen=True, kw_only=True):
     # What this run has used of its limits:
     segments: tuple[str, ...] = ()
     actions: tuple[str, ...] = ()
+    public_actions: tuple[str, ...] = ()
     orphans: int = 0
 
     def after(self, event: Event) -> "State":
         """The state that a setup, a control or a decision leads to."""
         state = replace(self, revision=self.revision + 1)
         if event.run > self.run:
-            state = replace(state, run=event.run, decisions=(), segments=(), actions=(), orphans=0)
+            state = replace(
+                state,
+                run=event.run,
+                decisions=(),
+                segments=(),
+                actions=(),
+                public_actions=(),
+                orphans=0,
+            )
         match event:
             case Setup():
                 return replace(state, setup=event)

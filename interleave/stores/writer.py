@@ -4,15 +4,16 @@ import os
 import threading
 from collections.abc import Callable
 from datetime import datetime
-from itertools import takewhile
 from typing import Any, TypeVar
 
 from interleave.errors import UnavailableError
-from interleave.stores.admission import Batch, Job, Look
+from interleave.stores.admission import Batch, Job, Look, Record
 from interleave.stores.state import State
 from interleave.stores.store import Store
 
 _LARGEST_BATCH = 256
+_PUBLIC_EVENTS = 640  # sent without the token, in one batch
+_LEAST_WEIGHT = 20  # in events, of a request that names a search with many
 _IDLE_SECONDS = 2.0
 
 T = TypeVar("T")
@@ -122,8 +123,15 @@ class Writer:
 
     def _take(self, only_looks: bool) -> list[_Waiter]:
         with self._changed:
-            taken = self._waiting[:_LARGEST_BATCH]
-            if only_looks:
-                taken = list(takewhile(lambda each: type(each.job) is Look, taken))
-            del self._waiting[: len(taken)]
+            taken: list[_Waiter] = []
+            left: list[_Waiter] = []
+            room = _PUBLIC_EVENTS
+            for waiter in self._waiting:
+                job = waiter.job
+                fits = len(taken) < _LARGEST_BATCH and (type(job) is Look or not only_looks)
+                if fits and type(job) is Record and not job.trusted:
+                    # Searches go past what strangers send, however much of it there is.
+                    fits, room = room > 0, room - max(len(job.events), _LEAST_WEIGHT)
+                (taken if fits else left).append(waiter)
+            self._waiting[:] = left
             return taken

@@ -59,16 +59,16 @@ def test_a_few_dropped_results_cannot_void_a_wide_lead():
 def test_gaps_of_two_show_through_the_noise_of_odd_pages():
     odd_pages = {1: 480, -1: 500}
     assert troubles(report_of(A_WINS, leaning("a", "b", SHOWN, odd_pages))) == {}
-    report = report_of(A_WINS, leaning("a", "b", SHOWN, {**odd_pages, 2: 30}))
+    report = report_of(A_WINS, leaning("a", "b", SHOWN, {**odd_pages, 2: 60}))
     assert troubles(report) == {"balance": "invalid"}
 
 
-def test_a_suspicious_tilt_holds_back_only_the_winner_that_it_favours():
+def test_a_suspicious_imbalance_holds_back_only_the_winner_that_it_favours():
     early = duel("a", "b", 40, 5)
-    report = report_of(early, leaning("a", "b", SHOWN, {2: 5}))
+    report = report_of(early, leaning("a", "b", SHOWN, {2: 7}))
     assert report.verdict.status == "undecided"
     assert check(report, "balance").holds
-    assert report_of(early, leaning("a", "b", SHOWN, {-2: 5})).verdict.status == "winner"
+    assert report_of(early, leaning("a", "b", SHOWN, {-2: 7})).verdict.status == "winner"
 
 
 def test_the_living_labs_shop_gets_no_winner():
@@ -137,7 +137,9 @@ def test_a_goal_that_never_arrives_is_named():
     ],
 )
 def test_failures_void_only_a_win_that_rests_on_them(failed, expected):
-    report = report_of(A_WINS, *(of_ranker(name, failed=n) for name, n in failed.items()))
+    report = report_of(
+        A_WINS, *(of_ranker(name, failed=n, failed_users=n) for name, n in failed.items())
+    )
     assert troubles(report) == expected
 
 

@@ -12,7 +12,7 @@ from interleave.evidence.fold import Change, Fold
 from interleave.evidence.registry import LogEvent
 from interleave.statistics.calendar import microseconds
 from interleave.statistics.rules import Rules
-from interleave.stores import admission
+from interleave.stores import budget
 from testbed.whole_log import tally_log
 
 
@@ -75,7 +75,7 @@ def test_orphans_and_strays_earn_nothing_and_are_counted(make):
 
 
 def test_orphans_cannot_fill_the_store(make, monkeypatch):
-    monkeypatch.setattr(admission, "MAX_ORPHANS", 5)
+    monkeypatch.setattr(budget, "MAX_ORPHANS", 5)
     experiment = make()
     junk = [{"type": "click", "search": f"junk{n}", "doc": "a0"} for n in range(20)]
     assert experiment.record(junk) == 5
@@ -87,7 +87,7 @@ def test_one_search_holds_a_bounded_number_of_events(make):
     experiment = make()
     page = experiment.search("q")
     junk = [{"type": "click", "search": page.id, "doc": f"junk{n}"} for n in range(600)]
-    assert experiment.record(junk) == admission.MAX_FOLLOW_UPS
+    assert experiment.record(junk) == budget.MAX_FOLLOW_UPS
 
 
 def test_one_user_who_reloads_and_clicks_500_times_is_one_vote(make):
@@ -206,7 +206,7 @@ def test_a_bad_event_is_named_and_its_whole_batch_changes_nothing(make, bad, nam
 def test_actions_and_segments_are_bounded(make):
     experiment = make()
     pages = [experiment.search("q", segment=f"s{n}") for n in range(60)]
-    for n in range(admission.MAX_ACTIONS):
+    for n in range(budget.MAX_ACTIONS):
         experiment.click(pages[0].id, "a0", action=f"action{n}")
     with pytest.raises(InputError, match="one too many"):
         experiment.click(pages[0].id, "a0", action="another")

@@ -15,7 +15,6 @@ from interleave.statistics.tallies import COINS, MARGIN_LIMIT, Tallies
 
 FALSE_ALARMS = 0.003  # of each of the three tests, over all pairs, however often it is run
 _PRIOR_SQUARES = 6.0  # small, because most fair pages lean neither way: an imbalance shows at once
-_HARMLESS = 0.25  # of the verdict's radius
 _SUSPICIOUS = 3.0  # standard deviations
 _LOPSIDED = 5  # times as many pages one way as the other
 
@@ -60,12 +59,12 @@ def _leanings(tallies: Tallies, pair: Pair, topic: str) -> Iterator[tuple[int, i
         yield max(to_a, 0), max(to_b, 0), 2
 
 
-def could_mislead(imbalance: Imbalance, tallies: Tallies, rules: Rules) -> bool:
-    """Whether the pair's result might differ, had every missing result been shown and clicked."""
-    pair = imbalance.pair
-    votes = tallies.sums(pair.a, pair.b, rules.goal)
-    # Only a voter's first page is tested; the later ones are taken to be as uneven.
-    pages = (pair.searches - tallies.count("spent", pair.a, pair.b)) / pair.voters
-    at_stake = (imbalance.more - imbalance.fewer) * imbalance.gap * pages * MARGIN_LIMIT
-    reach = radius(votes.squares, winners_bar(tallies, rules))
-    return at_stake > max(_HARMLESS * reach, abs(votes.total) - reach)
+def stake(imbalance: Imbalance) -> float:
+    """The points that it may have earned. No voter weighs more here than their vote could."""
+    return (imbalance.more - imbalance.fewer) * MARGIN_LIMIT
+
+
+def boundary(imbalance: Imbalance, tallies: Tallies, rules: Rules) -> tuple[float, float]:
+    """The favoured ranker's lead, and the lead that makes a winner."""
+    votes = tallies.sums(imbalance.favoured, imbalance.wronged, rules.goal)
+    return votes.total, radius(votes.squares, winners_bar(tallies, rules))

@@ -1,9 +1,10 @@
 """Whether the pages were fair to both teams."""
 
 from interleave.evidence.health.case import Case, Finding
-from interleave.evidence.health.imbalance import Imbalance, could_mislead, find_imbalances
+from interleave.evidence.health.imbalance import Imbalance, boundary, find_imbalances, stake
 from interleave.statistics.tallies import COINS, SHOWN
 
+_DOUBT = "The verdict waits until its lead is more than that could explain."
 _WAIT = "That could still be chance, but the verdict waits until more searches have settled it."
 
 
@@ -33,15 +34,16 @@ def check_balance(case: Case) -> Finding:
 
     imbalances = find_imbalances(case.tallies, case.evidence.pairs, SHOWN)
     for found in imbalances:
-        if found.proven and could_mislead(found, case.tallies, case.rules):
+        if found.proven and _is_ruinous(found, case):
             return "invalid", (
                 f"{facts(found)} Something drops results after the merge. Filter before the merge, "
                 "then restart the experiment."
             )
-        if not found.proven and _is_suspect(found, case):
+        if _is_suspect(found, case):
             return (
                 "hold",
-                f"{facts(found)} {_WAIT} Check that nothing drops results after the merge.",
+                f"{facts(found)} {_DOUBT if found.proven else _WAIT} "
+                "Check that nothing drops results after the merge.",
             )
     if imbalances and imbalances[0].proven:
         return "warning", (
@@ -51,7 +53,13 @@ def check_balance(case: Case) -> Finding:
     return "ok", "As far as the log tells, the teams had equal room on the page."
 
 
+def _is_ruinous(found: Imbalance, case: Case) -> bool:
+    """Whether it could make a winner by itself, unless one is far enough ahead in any case."""
+    lead, needed = boundary(found, case.tallies, case.rules)
+    return stake(found) > max(needed, abs(lead) - needed)
+
+
 def _is_suspect(found: Imbalance, case: Case) -> bool:
-    """A strong imbalance can make a winner before it is proven itself."""
-    named = found.favoured in case.evidence.winners
-    return named and could_mislead(found, case.tallies, case.rules)
+    """A winner may owe its lead to an imbalance before that is proven, or large."""
+    lead, needed = boundary(found, case.tallies, case.rules)
+    return found.favoured in case.evidence.winners and stake(found) > lead - needed

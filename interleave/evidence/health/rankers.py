@@ -1,5 +1,6 @@
 """Whether the rankers answer, fill the page, differ and stay the same."""
 
+from interleave.evidence.failures import failure_share
 from interleave.evidence.health.case import A_FEW, ENOUGH, Case, Finding, is_noticeable
 from interleave.statistics.tallies import COINS
 
@@ -10,12 +11,12 @@ def check_failures(case: Case) -> Finding:
     if not any(failed.values()):
         return "ok", "No ranker has failed."
     asked = {name: failed[name] + tallies.count("searches", name) for name in failed}
-    share = {name: failed[name] / max(asked[name], 1) for name in failed}
+    share = {name: failure_share(tallies, name) for name in failed}
 
     def facts(name: str) -> str:
         return (
             f"{name} failed on {failed[name]:,} of its {asked[name]:,} searches "
-            f"({share[name]:.1%}), and those count for nothing."
+            f"({failed[name] / asked[name]:.1%}), and those count for nothing."
         )
 
     # An outage that hits all alike favours nobody.

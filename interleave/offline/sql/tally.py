@@ -56,6 +56,7 @@ class BulkTally:
             coalesce({" AND ".join([healthy, *conditions])}, false) AS sound FROM logged""",
         )
         self._count_searches(filtered=bool(conditions))
+        self._count_failures()
         self._follow_steering(scope)
         self._close_windows(scope, filtered=bool(conditions))
         self._open_setups()
@@ -95,6 +96,21 @@ class BulkTally:
         for row in groups:
             to_time(row[4]), to_time(row[5])  # refuses what is no date
         self.so_far.searched = self._calendar("searches WHERE chosen")
+
+    def _count_failures(self) -> None:
+        failed = [
+            (code, counted_name(setup, name))
+            for code, setup in self.setups.items()
+            for name in setup.degraded
+        ]
+        if not failed:
+            return
+        self.db.constants("failures", "code INT, ranker STRING", failed)
+        for ranker, users in self.db.rows(
+            """SELECT ranker, count(DISTINCT who) + count(*) - count(who)
+            FROM searches JOIN failures USING (code) WHERE chosen GROUP BY ranker"""
+        ):
+            self.counts["failed_users", ranker, "", "", ""] = users
 
     def _follow_steering(self, scope: Scope) -> None:
         """Our own log says which rankers are left, and what was decided."""
