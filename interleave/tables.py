@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from os import PathLike, fspath
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from interleave.errors import InputError
 
@@ -64,17 +64,40 @@ def find_layout(path: FilePath, columns: Collection[str] = ()) -> Layout:
     return Layout(separator, _trimmed(first), len(first.cells))
 
 
-def read_rows(path: FilePath, columns: Collection[str] = ()) -> Iterator[TableRow]:
-    """The table's rows, its header first if it has one, without title rows and empty rows."""
+def read_rows(
+    path: FilePath, columns: Collection[str] = (), name: str | None = None
+) -> Iterator[TableRow]:
+    """The table's rows, its header first if it has one, without title rows and empty rows.
+
+    Messages call the file `name`, if `path` is only a copy of it.
+    """
     layout = find_layout(path, columns)
+    taken: list[str] = []  # the lines of the row being read
+
+    def taking(lines: Iterable[str]) -> Iterator[str]:
+        for text in lines:
+            taken.append(text)
+            yield text
+
     with open_text(path) as file:
-        row = layout.first
-        # Empty lines are added, because only a quote that is still open would take them in.
-        for row in _rows(chain(file, ("\n", "\n")), layout.separator):
-            if row.line >= layout.first.line and any(row.cells) and row.cells != _CODE_FENCE:
-                yield _trimmed(row)
-    if row.cells:
-        raise InputError(f"{path}, line {row.line}: a quote opens and is not closed")
+        line = 1
+        try:
+            # An empty line is added, so that a quote left open on the last line takes one in.
+            for row in _rows(taking(chain(file, ["\n"])), layout.separator):
+                if len(taken) > 1:  # a stray quote takes in the next rows, and then ends badly
+                    next(_reader(taken, layout.separator, strict=True))
+                if line >= layout.first.line and any(row.cells) and row.cells != _CODE_FENCE:
+                    yield _trimmed(row)
+                line += len(taken)
+                taken.clear()
+        except csv.Error as error:
+            cause = (
+                "a quote opens and is not closed at its cell's end; "
+                "put quotes around the cell, and double those within it"
+            )
+            raise InputError(
+                f"{name or path}, line {line}: {cause if len(taken) > 1 else error}"
+            ) from None
 
 
 def column_key(name: str) -> str:
@@ -109,8 +132,12 @@ def spreadsheet_safe(cell: object) -> object:
     return f"'{cell}" if risky else cell
 
 
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
 def _rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = _reader(lines, separator)
     line = 1
     for cells in reader:
         yield TableRow(line, [cell.strip() for cell in cells])
@@ -118,7 +145,9 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
 
 
 def _trimmed(row: TableRow) -> TableRow:
-    end = max(place for place, cell in enumerate(row.cells, 1) if cell)
+    end = len(row.cells)
+    while not row.cells[end - 1]:
+        end -= 1
     return TableRow(row.line, row.cells[:end])
 
 

@@ -40,13 +40,13 @@ def main(path: str) -> None:
     points = (clicks["ranker"] == first).astype(int) * 2 - 1
     searches = searches[["time", "user", "query"]].sort_values("time", kind="stable")
     margins = points.groupby(clicks["search"], sort=False).sum().clip(-2, 2)
-    searches["margin"] = margins.reindex(searches.index, fill_value=0)
-    counted = searches[searches.groupby("user", sort=False).cumcount() < 10]
+    answered = searches.join(margins.rename("margin"), how="inner")
+    counted = answered[answered.groupby("user", sort=False).cumcount() < 10]
     votes = counted.groupby("user", sort=False)["margin"].sum().clip(-2, 2)
-    queries = searches.groupby("query", sort=False)["margin"].sum()
+    queries = answered.groupby("query", sort=False)["margin"].sum()
     result = {
         "searches": len(searches),
-        "voters": len(votes),
+        "voters": searches["user"].nunique(),
         "wins": int((votes > 0).sum()),
         "losses": int((votes < 0).sum()),
         "total": int(votes.sum()),

@@ -45,7 +45,7 @@ READING = {
     "clicks": Annotated[
         list[str] | None, _reading("A file of clicks: search, doc, perhaps time and action.")
     ],
-    "no_team": Annotated[str | None, _reading("The tag that means nobody.")],
+    "no_team": Annotated[list[str] | None, _reading("A tag that means nobody. May repeat.")],
     "team_field": Annotated[str | None, _reading("The dotted path of the team in UBI records.")],
     "dates": Annotated[
         str | None, _reading("day-first or month-first, for dates like 01/02/2027.")

@@ -14,6 +14,19 @@ MAX_RESULTS = 1000  # of a page, and the deepest position that paging reaches
 SearchId = Annotated[str, Meta(min_length=1, max_length=256)]
 Id = Annotated[str, Meta(max_length=2048)]
 
+# What programs write where they have no id, in lower case. 0 is not here, as ids may count from it.
+STAND_INS = frozenset(
+    {"", "-", "-1", "null", "(null)", "<null>", "\\n", "none", "(none)", "nil", "<nil>"}
+    | {"nan", "na", "n/a", "#n/a", "<na>", "undefined", "[object object]", "(not set)"}
+    | {"unknown", "anonymous", "anonymoususer", "anon", "guest"}
+    | {"00000000-0000-0000-0000-000000000000"}
+)
+
+
+def known_id(given: str | None) -> str | None:
+    """The id of a user or search, or None if it only stands in for one."""
+    return None if given is None or given.strip(" ").lower() in STAND_INS else given
+
 
 class Event(Struct, tag_field="type", kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     time: datetime | None = None  # the store stamps it

@@ -15,6 +15,7 @@ from interleave.errors import InputError
 SqlRow = tuple[Any, ...]
 
 MEMORY_MB = 1200  # for DuckDB's tables and operators; the whole process then stays within 2 GB
+PART_BITS = 33  # of `seq`; those above number a table's files or, on Spark, their parts
 _MB_PER_THREAD = 150
 _UNREADABLE = duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException
 
@@ -175,21 +176,22 @@ class DuckDatabase(Database):
     def through_duckdb(self, name: str) -> AbstractContextManager["DuckDatabase"]:
         return nullcontext(self)
 
-    def read_csv(
-        self, name: str, file: str, separator: str, width: int, header_line: int, parallel: bool
-    ) -> None:
-        """Text columns c0, c1 and so on, of the rows below the header, whose line may be 0.
-
-        An empty cell is '' and a missing one is null. Cells past `width` are dropped. In parallel,
-        a line break within quotes is an error.
-        """
+    def read_csv(self, name: str, file: str, separator: str, width: int) -> None:
+        """Text columns c0, c1 and so on, below a header. An irregular row is an error."""
         columns = self._texts(f"c{place}" for place in range(width))
         self.view(
             name,
             f"""FROM read_csv({self._files([file])}, columns = {columns}, auto_detect = false,
-                delim = {self.text(separator)}, quote = '"', escape = '"', nullstr = e'\\n',
-                skip = {max(header_line - 1, 0)}, header = {header_line > 0}, strict_mode = false,
-                allow_quoted_nulls = false, null_padding = true, parallel = {parallel},
+                delim = {self.text(separator)}, quote = '"', escape = '"', header = true,
+                hive_partitioning = false)""",
+        )
+
+    def read_lines(self, name: str, file: str) -> None:
+        """Each line, as the column c0."""
+        self.view(
+            name,
+            f"""FROM read_csv({self._files([file])}, columns = {self._texts(["c0"])},
+                auto_detect = false, delim = e'\\x01', quote = '', strict_mode = false,
                 hive_partitioning = false)""",
         )
 
@@ -199,7 +201,7 @@ class DuckDatabase(Database):
     def read_parquet(self, name: str, files: Sequence[str]) -> None:
         self.view(
             name,
-            f"""SELECT *, (file_index::BIGINT << 33) + file_row_number AS _seq
+            f"""SELECT *, (file_index::BIGINT << {PART_BITS}) + file_row_number AS _seq
                 FROM read_parquet({self._files(files)}, union_by_name = true)""",
         )
 

@@ -141,6 +141,16 @@ def test_flat_rows_of_several_pairs_equal_their_events():
         assert report.queries == expected.queries
 
 
+@pytest.mark.parametrize(
+    ("cell", "query"),
+    [('"big" nail', "big nail"), ('"big"x', "bigx"), ('5" nail', '5" nail'), ('"5"" a"', '5" a')],
+)
+def test_a_stray_quote_costs_a_cell_none_of_its_words(tmp_path, cell, query):
+    table = f"search,query,doc,ranker,clicked\n1,{cell},x,a,1\n1,{cell},y,b,0\n"
+    [best] = analyze(saved(tmp_path, table)).queries[0].best
+    assert best.query == query
+
+
 def test_ids_stay_text(tmp_path):
     table = "search,doc,ranker,clicked\n007,1,a,1\n007,01,b,0\n7,1,a,0\n7,01,b,1\n"
     [pair] = analyze(saved(tmp_path, table)).pairs
@@ -180,7 +190,8 @@ def test_a_rankers_column_names_the_pair_that_the_rows_do_not_show(tmp_path):
         (FLAT.replace(",ltr,", ',"ltr\nnew",', 1), "a line break"),
         (FLAT.replace("\ns7,", '\n"s7,', 1), "line 44: a quote opens and is not closed"),
         (FLAT.replace("\ns7,", '\n"s7,'), "line 44: a quote opens and is not closed"),
-        (FLAT.replace("\ns7,", '\n"s" 7",'), "line 44: a quote opens"),
+        (FLAT + '"s999,,u1,1,p,ltr,1', "line 902: a quote opens"),
+        (FLAT.replace("\ns7,", '\n"s7,', 1) + FLAT * 4, "line 44: a quote opens"),
         (FLAT.replace(",1\n", ",1,,x\n", 1), "9 cells under a header of 7"),
         (FLAT.encode() + b"s999,,\xe9,1,p,ltr,1\n", "(?i)utf-8"),
         (FLAT.replace(",ltr,", ",none,", 1), "--no-team none"),

@@ -4,9 +4,10 @@ from importlib.util import find_spec
 import pandas as pd
 import pytest
 
-from interleave import analyze
+from interleave import InputError, analyze
 from interleave.offline.backends import open_database
 from interleave.statistics.rules import Rules
+from tests.offline.foreign import TEAMS, as_csv, as_events, pages
 from tests.offline.messy import count_by_fold, count_in_bulk, messy_log, write_log
 from tests.support import ROOT, unavailable
 
@@ -46,6 +47,16 @@ def test_spark_reads_parquet_with_clicks_in_a_spreadsheet(tmp_path):
     clicks.to_csv(tmp_path / "clicks.csv", sep=";", date_format="%d.%m.%Y %I:%M:%S %p")
     log, options = (tmp_path / "log.parquet"), {"clicks": tmp_path / "clicks.csv"}
     assert analyze(log.as_uri(), spark=MASTER, **options) == analyze(log, **options)
+
+
+def test_spark_tells_searches_and_users_apart(tmp_path):
+    log = as_csv(tmp_path, pages(user=lambda n: "\\N" if n % 2 else f"u{n}"))
+    assert analyze(log, spark=MASTER) == analyze(log)
+    parts = [as_csv(tmp_path, pages(user=lambda n: "", clicked=team), team) for team in TEAMS]
+    with pytest.raises(InputError, match=r"share the id 's0'.*different files"):
+        analyze(parts, spark=MASTER)
+    with pytest.raises(InputError, match=r"share the id 's0'.*different users"):
+        analyze(as_events(tmp_path, pages(search=lambda n: f"s{n % 50}")), spark=MASTER)
 
 
 def test_spark_reads_ubi():

@@ -13,6 +13,7 @@ from interleave.evidence.events import LOG_VERSION, MAX_RESULTS, Clock, Decision
 from interleave.evidence.log_1 import with_full_rules
 from interleave.evidence.registry import FEEDBACK, kind_of
 from interleave.offline.readers.files import count_broken_lines
+from interleave.offline.readers.identity import NO_USER, is_stand_in, refuse_if_most
 from interleave.offline.readers.logs import MAX_SETUPS
 from interleave.offline.readers.sources import LogInput
 from interleave.offline.readers.times import instant, to_time
@@ -73,12 +74,14 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     lists = "if(short IS NULL AND length > 0, NULL, rankings)"
     details = ["chance", "chances", "baseline", lists, "seed", "short"]
     steers = "type IN ('setup', 'control', 'decision', 'clock')"
+    # Our own searches count as they did live, whatever their ids.
+    foreign = "type = 'search' AND coalesce(try_cast(version AS DOUBLE), 0) < 1"
     source.load_records(
         "lines",
         _FIELDS,
         f"""SELECT CASE WHEN type IS NULL THEN 'broken'
             WHEN {steers} THEN 'steering'
-            WHEN key IS NULL THEN 'id'
+            WHEN key IS NULL OR is_foreign AND {is_stand_in(db, "key")} THEN 'id'
             WHEN micros IS NULL AND time > '' THEN 'time'
             WHEN type = 'click' AND doc IS NULL THEN 'doc'
             WHEN type = 'reward' AND try_cast(value AS DOUBLE) IS NULL THEN 'value'
@@ -87,7 +90,9 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
             WHEN weights <> '[]' AND NOT (regexp_like(weights, '^.[-+0-9.eE, ]*.$')
                 AND coalesce(json_array_length(weights) = length, false)) THEN 'weights'
         END AS fault,
-        {_joined(_KIND)} AS kind, key AS id, micros, nullif({user}, '') AS who,
+        {_joined(_KIND)} AS kind, key AS id, micros, NOT is_foreign AS ours,
+        if(is_nobody, NULL, nullif({user}, '')) AS who,
+        if(is_nobody, nullif({user}, ''), NULL) AS stand_in,
         query, segment, coalesce(docs, doc) AS docs, length, teams, weights,
         CASE WHEN micros IS NULL AND time > '' THEN time
             WHEN {steers} THEN {_joined(_STEERING)}
@@ -95,6 +100,7 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
             WHEN coalesce(chance, chances, short, seed) IS NOT NULL OR length = 0
             THEN {_joined(details)} END AS detail
         FROM (SELECT *, nullif(if(type = 'search', id, search), '') AS key,
+            {foreign} AS is_foreign, {foreign} AND {is_stand_in(db, user)} AS is_nobody,
             {instant("time")} AS micros, CAST(json_array_length(docs) AS INT) AS length
             FROM records) AS record""",
     )
@@ -103,6 +109,11 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     )
     if len(survey) > MAX_SETUPS:
         raise InputError(f"the log has over {MAX_SETUPS:,} sets of rankers, actions and scores")
+    if any(fault == "id" for _, fault, *_ in survey):
+        searches = "(SELECT id FROM lines WHERE NOT ours) AS foreign_searches"
+        refuse_if_most(db, searches, "id", "searches")
+    stand_ins = "SELECT count(*), min(stand_in) FROM lines WHERE stand_in IS NOT NULL"
+    source.skips.add(NO_USER, *db.rows(stand_ins)[0])
     kinds, broken = [], 0
     refused: dict[str, tuple[int, int]] = {}
     for text, fault, count, first in sorted(survey, key=lambda row: row[3]):

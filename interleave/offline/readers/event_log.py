@@ -11,6 +11,7 @@ from interleave.evidence.registry import FEEDBACK, KINDS, kind_of
 from interleave.evidence.rewards import KIND as REWARDS
 from interleave.offline.database import Database
 from interleave.offline.readers.event_lines import SEED, Kind, load_lines, read_steering
+from interleave.offline.readers.identity import refuse_shared_ids
 from interleave.offline.readers.logs import SIDE, STRANGER, Scope, balance
 from interleave.offline.readers.skips import Skips
 from interleave.offline.readers.sources import LogInput
@@ -25,7 +26,7 @@ _POINTS = f"""CAST(bround(least(greatest(
 
 
 class EventLog:
-    def __init__(self, source: LogInput, scope: Scope, no_team: str | None) -> None:
+    def __init__(self, source: LogInput, scope: Scope, nobodies: Sequence[str]) -> None:
         self.db, self.skips = source.db, source.skips
         every = load_lines(source)
         experiment = _choose_experiment(every, scope.experiment)
@@ -48,7 +49,7 @@ class EventLog:
         self._open_searches()
         if any(kind.setup and kind.experiment != experiment for kind in every):
             self._drop_rivals_feedback([kind.text for kind in every if kind.setup])
-        self._note_strangers(no_team)
+        self._note_strangers(nobodies)
 
     def duels(self) -> str:
         self.db.table(
@@ -63,6 +64,9 @@ class EventLog:
         return f"""SELECT seq, micros, who, segment, code, pair, coin, {shown}
             FROM searches JOIN matches USING (code) JOIN layouts USING ({_LAYOUT})
             LEFT JOIN openings USING (layout, pair) {displayed} WHERE sound"""
+
+    def lengths(self) -> str:
+        return "SELECT id, length FROM logged"
 
     def landings(self) -> str:
         first = _placed(
@@ -130,7 +134,7 @@ class EventLog:
     def _open_searches(self) -> None:
         db = self.db
         page = """id, seq, micros, who, query, coalesce(segment, '') AS segment, detail, docs,
-            code, length, coalesce(teams, '') AS teams, weights, type"""
+            ours, code, length, coalesce(teams, '') AS teams, weights, type"""
         db.view(
             "pages",
             f"SELECT {page} FROM {self._lines} JOIN page_kinds USING (kind) WHERE fault IS NULL",
@@ -170,9 +174,9 @@ class EventLog:
                 EXCEPT SELECT id FROM logged) AS others USING (id)""",
         )
 
-    def _note_strangers(self, no_team: str | None) -> None:
+    def _note_strangers(self, nobodies: Sequence[str]) -> None:
         """A team that is not among the search's rankers earns nothing, and may be a misspelling."""
-        known = [(code, name) for code, s in self.setups.items() for name in (*s.rankers, no_team)]
+        known = [(code, tag) for code, s in self.setups.items() for tag in (*s.rankers, *nobodies)]
         self.db.constants("known_teams", "code INT, team STRING", known)
         self.db.table(
             "strangers",
@@ -222,6 +226,12 @@ def open_logged(db: Database, skips: Skips) -> None:
     if not db.has_rows("repeated"):
         db.view("logged", "SELECT * FROM sent")
         return
+    # A store counts the first search with an id, so our own logs must too.
+    refuse_shared_ids(
+        db,
+        "sent SEMI JOIN repeated USING (id) WHERE NOT ours",
+        {"users": "who", "queries": "query", "pages": "concat_ws(' ', docs, teams)"},
+    )
     db.table(
         "repeats",
         """SELECT id, seq FROM (

@@ -3,10 +3,8 @@
 import glob
 import gzip
 import json
-import re
 import zlib
 from codecs import BOM_UTF8
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from io import BufferedIOBase
@@ -130,9 +128,7 @@ def _broken_lines(files: Sequence[str]) -> Iterator[str]:
 
 
 def last_line(file: str) -> bytes:
-    """What follows the last line break."""
-    if is_gzip(file):
-        return re.split(rb"[\r\n]", b"".join(deque(_lines(file), 1)))[-1]
+    """What follows the last line break of a file that is not packed."""
     with Path(file).open("rb") as given:
         given.seek(max(0, Path(file).stat().st_size - _HEAD_BYTES))
         return given.read().replace(b"\r", b"\n").rpartition(b"\n")[2]

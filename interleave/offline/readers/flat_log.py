@@ -1,20 +1,22 @@
 """Rows of results, from the flat form or UBI, as an interleaved log."""
 
 import re
+import shlex
 from collections.abc import Collection, Sequence
 
 from interleave.errors import InputError
-from interleave.evidence.events import Event, Search
+from interleave.evidence.events import STAND_INS, Event, Search
 from interleave.offline.readers.flat_rows import first, heads
+from interleave.offline.readers.identity import identify
 from interleave.offline.readers.logs import MAX_SETUPS, SIDE, STRANGER, balance
-from interleave.offline.readers.ranker_names import refuse_lookalikes
+from interleave.offline.readers.ranker_names import find_strays, refuse_lookalikes
 from interleave.offline.readers.sources import LogInput, Reading
 from interleave.offline.readers.times import timed_table
 from interleave.statistics.tallies import UNIT
 
 MAX_RANKERS = 1000
 _MAX_UNNAMED = 62  # a page's rankers are told by the bits of one integer
-_NOBODY = {"none", "null", "nil", "nan", "na", "n/a", "-", "both", "shared", "common", "tie", "\\n"}
+_NOBODY = STAND_INS - {"-1"} | {"both", "shared", "common", "tie"}
 _ORDER = "least(greatest(coalesce(position, 0), 0), 4000) * 1000000000000000 + seq"
 _LISTED_SIDE = f"if(listed, {SIDE}, 0)"
 
@@ -29,21 +31,10 @@ class FlatLog:
         self.goals: set[str] = set()
         db = self.db
         tags = db.rows(f"SELECT DISTINCT ranker FROM results LIMIT {MAX_RANKERS + 2}")
-        teams = _check_teams([tag for (tag,) in tags], reading.no_team)
-        db.view("teamed", "SELECT *, ranker AS team FROM results")
+        teams = _check_teams([tag for (tag,) in tags], reading.nobodies)
+        self._doubts_tags = "" not in reading.nobodies
         self._one_pair = len(teams) == 2 and "rankers" not in present
-        rows, columns = "teamed", "id, seq, who, query, segment, label"
-        if self._one_pair:  # the usual log needs only this one pass over its rows
-            a, b = map(db.text, teams)
-            rows = f"(SELECT *, {a} AS a, {b} AS b FROM teamed) AS paired"
-            sums, columns = (
-                f"0 AS label, {balance(_ORDER, _LISTED_SIDE)}",
-                f"{columns}, coin, shown",
-            )
-        else:
-            sums = f"{self._label(teams)} AS label"
-        pages = f"(SELECT {heads(present)}, {sums} FROM {rows} GROUP BY search) AS page"
-        timed_table(db, "heads", columns, pages, reading.dates)
+        identify(source, "heads", lambda: self._open_heads(teams, reading.dates), present)
         self._open_logged(teams)
 
     def duels(self) -> str:
@@ -54,6 +45,9 @@ class FlatLog:
             SELECT id, pair, {balance(_ORDER, _LISTED_SIDE)} FROM teamed
             JOIN (SELECT id, code FROM searches WHERE sound) AS page ON search = id
             JOIN matches USING (code) GROUP BY ALL) AS opening USING (id)"""
+
+    def lengths(self) -> str:
+        return "SELECT search AS id, count(DISTINCT doc) AS length FROM results GROUP BY search"
 
     def landings(self) -> str:
         parts = [
@@ -73,6 +67,20 @@ class FlatLog:
         return f"""SELECT event.*, CAST(NULL AS STRING) AS score, 1 AS run, {UNIT} AS points,
             seq, code, micros, who, sound
             FROM ({" UNION ALL ".join(parts)}) AS event LEFT JOIN searches USING (id)"""
+
+    def _open_heads(self, teams: Sequence[str], dates: str | None) -> None:
+        db = self.db
+        db.view("teamed", "SELECT *, ranker AS team FROM results")
+        rows, columns = "teamed", "id, seq, who, query, segment, label, doubtful"
+        if self._one_pair:  # the usual log needs only this one pass over its rows
+            a, b = map(db.text, teams)
+            rows = f"(SELECT *, {a} AS a, {b} AS b FROM teamed) AS paired"
+            sums = f"0 AS label, {balance(_ORDER, _LISTED_SIDE)}"
+            columns += ", coin, shown"
+        else:
+            sums = f"{self._label(teams)} AS label"
+        pages = f"(SELECT {heads(self._present)}, {sums} FROM {rows} GROUP BY search) AS page"
+        timed_table(db, "heads", columns, pages, dates)
 
     def _label(self, teams: Sequence[str]) -> str:
         if "rankers" in self._present:
@@ -95,17 +103,20 @@ class FlatLog:
         )
         if len(labels) > MAX_SETUPS:
             raise InputError(f"the log has over {MAX_SETUPS:,} sets of rankers")
-        self.setups = {}
+        self.setups, pages = {}, []
         for code, (label, count, example) in enumerate(labels):
             if isinstance(label, str):
                 names = _split(label, teams)
             else:
                 names = [team for place, team in enumerate(teams) if label >> place & 1]
             self.setups[code] = _setup(names)
+            pages.append((names, count))
             if len(names) < 2:
                 reason = "a search shows no two rankers and has no `rankers` cell to name them"
                 self.skips.add(reason, count, f"search {example}")
                 del self.setups[code]
+        if self._doubts_tags and "rankers" not in self._present:
+            _ask_about(find_strays(pages), "is on too few pages to have had a fair chance")
         kind = "STRING" if "rankers" in self._present else "BIGINT"
         db.constants(
             "labels", f"label {kind}, code INT", [(row[0], n) for n, row in enumerate(labels)]
@@ -127,18 +138,23 @@ class FlatLog:
         self.skips.add(STRANGER, count, example)
 
 
-def _check_teams(tags: Sequence[str | None], no_team: str | None) -> list[str]:
-    teams = sorted(tag for tag in tags if tag and tag != no_team)
+def _check_teams(tags: Sequence[str | None], nobodies: Collection[str]) -> list[str]:
+    teams = sorted(tag for tag in tags if tag and tag not in nobodies)
     if len(teams) > MAX_RANKERS:
         raise InputError(f"the ranker column has over {MAX_RANKERS:,} names; is it the right one?")
     refuse_lookalikes(teams)
-    for team in teams:
-        if no_team is None and team.lower() in _NOBODY:
-            raise InputError(
-                f"is {team!r} a ranker? If it means nobody, give --no-team {team}; "
-                "if it is one, give --no-team ''"
-            )
+    if "" not in nobodies:
+        _ask_about([team for team in teams if team.lower() in _NOBODY], "often means nobody")
     return teams
+
+
+def _ask_about(tags: Sequence[str], doubt: str) -> None:
+    if tags:
+        flags = " ".join(f"--no-team {shlex.quote(tag)}" for tag in tags[:10])
+        raise InputError(
+            f"is {tags[0]!r} a ranker? It {doubt}. If it is none, give {flags}; "
+            "if it is one, give --no-team ''"
+        )
 
 
 def _split(cell: str, teams: Sequence[str]) -> list[str]:

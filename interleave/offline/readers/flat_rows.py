@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from interleave.errors import InputError, unknown
 from interleave.offline.database import Database
+from interleave.offline.readers.identity import doubtful, refuse_if_most
 from interleave.offline.readers.sources import LogInput, Names, Reading
 from interleave.offline.readers.times import timed_table
 from interleave.tables import column_key, parse_number
@@ -26,6 +27,7 @@ _WORDS = dict.fromkeys(("true", "yes", "t", "y"), True) | dict.fromkeys(
 _CLICK_NAMES: Names = {key: NAMES[key] for key in ("search", "doc", "time", "clicked")} | {
     "action": ()
 }
+_LIKE_ACTION = ("event_name", "event_type", "event", "action_name", "action_type", "type")
 
 
 def load_flat(source: LogInput, reading: Reading, needed: tuple[str, ...]) -> set[str]:
@@ -42,6 +44,8 @@ def load_flat(source: LogInput, reading: Reading, needed: tuple[str, ...]) -> se
     needed += ("clicked",) if reading.clicks is None else ()
     present = source.load_columns(NAMES, needed, _only(reading, NAMES))
     rows = with_ids(source)
+    if rows != source.name:
+        refuse_if_most(db, source.name, "search", "rows")
     typed = "int" in db.columns(source.name)["position"]
     position = "position" if typed else "try_cast(replace(position, ',', '.') AS DOUBLE)"
     if "position" in present and not typed:
@@ -51,11 +55,12 @@ def load_flat(source: LogInput, reading: Reading, needed: tuple[str, ...]) -> se
     clicked = flag(db, rows, "clicked")
     listed = db.has_rows(f"{rows} WHERE NOT {clicked}")  # some logs keep only what was clicked
     db.view(
-        "results",
+        "given_results",
         f"""SELECT search, doc, ranker, {clicked} AS clicked, who, query, time,
             CAST({position} AS INT) AS position, segment, rankers, seq, {listed} AS listed
         FROM {rows}""",
     )
+    db.view("results", "SELECT * FROM given_results")
     if reading.clicks is not None:
         _load_clicks(LogInput(db, reading.clicks, source.skips, "given_clicks"), reading)
         present.add("clicks")
@@ -63,13 +68,16 @@ def load_flat(source: LogInput, reading: Reading, needed: tuple[str, ...]) -> se
 
 
 def heads(present: Collection[str]) -> str:
-    """Aggregates over one search's rows: its id, seq, who, query, segment and time."""
+    """Aggregates over one search's rows: its id, seq, who, query, segment and time.
+
+    `doubtful` tells whether they may be those of several searches.
+    """
     who, query, segment, time = (
         first(column) if name in present else "CAST(NULL AS STRING)"
         for name, column in (("user", "who"), *((n, n) for n in ("query", "segment", "time")))
     )
     return f"""search AS id, min(seq) AS seq, nullif({who}, '') AS who, {query} AS query,
-        coalesce({segment}, '') AS segment, {time} AS time"""
+        coalesce({segment}, '') AS segment, {time} AS time, {doubtful(present)} AS doubtful"""
 
 
 def first(column: str) -> str:
@@ -79,9 +87,10 @@ def first(column: str) -> str:
 
 def with_ids(source: LogInput, ids: tuple[str, ...] = ("search", "doc")) -> str:
     """The name of a relation without the rows that lack an id, such as a line of totals."""
+    db = source.db
     tests = [f"{name} {test}" for name in ids for test in ("IS NULL", "= ''")]
     # One at a time, Parquet's statistics answer them without a scan.
-    if not any(source.db.has_rows(f"{source.name} WHERE {test}") for test in tests):
+    if not any(db.has_rows(f"{source.name} WHERE {test}") for test in tests):
         return source.name
     lacking = " OR ".join(tests)
     cells = ", ".join(
@@ -114,15 +123,39 @@ def refuse(db: Database, rows: str, column: str, is_bad: str, expected: str) -> 
         raise InputError(f"the column {column} holds {cell[:60]!r}; write {expected}")
 
 
+def refuse_thousands(db: Database, rows: str, column: str, largest: float) -> None:
+    """1,200 may be 1200 or 1.2, unless another cell shows that its mark is a decimal one.
+
+    So may 1.200, which no program prints for 1.2 unasked, where numbers may be that large.
+    """
+    for mark, end in [(",", "[0-9]"), (".", "0")][: 1 + (largest >= 1000)]:
+        grouped = f"^ *[-+]?[1-9][0-9]?[0-9]?[{mark}][0-9][0-9]"
+        is_decimal = (
+            f"regexp_like({column}, '^[^,.]*[{mark}][0-9]+ *$') "
+            f"AND NOT regexp_like({column}, '{grouped}[0-9] *$')"
+        )
+        if not db.has_rows(f"{rows} WHERE {is_decimal}"):
+            expected = "it without a thousands separator, or with other than three decimals"
+            refuse(db, rows, column, f"regexp_like({column}, '{grouped}{end} *$')", expected)
+
+
 def _load_clicks(source: LogInput, reading: Reading) -> None:
     db = source.db
     # --column renames for both files, but the clicks may keep the plain names.
-    keys = set(map(column_key, source.header([*_CLICK_NAMES, *reading.columns.values()])))
+    given = source.header([*_CLICK_NAMES, *reading.columns.values()])
+    header = {column_key(name): name for name in given}
     mapped = {
-        k: name for k, name in _only(reading, _CLICK_NAMES).items() if column_key(name) in keys
+        k: name for k, name in _only(reading, _CLICK_NAMES).items() if column_key(name) in header
     }
-    present = source.load_columns(_CLICK_NAMES, ("search", "doc"), mapped)
+    names = {**_CLICK_NAMES, "action": _LIKE_ACTION}
+    present = source.load_columns(names, ("search", "doc"), mapped)
     rows = with_ids(source)
+    if "action" in present and "action" not in mapped and "action" not in header:
+        like = (header[key] for key in map(column_key, _LIKE_ACTION) if key in header)
+        column = next(like, "NAME")
+        _refuse_mixed_events(db, rows, column)
+        db.view("plain_clicks", f"SELECT search, doc, time, clicked, '' AS action, seq FROM {rows}")
+        rows = "plain_clicks"
     clicked = flag(db, rows, "clicked") if "clicked" in present else "true"
     refuse(db, rows, "action", "action LIKE ':%'", "a name that does not start with a colon")
     timed_table(
@@ -133,6 +166,15 @@ def _load_clicks(source: LogInput, reading: Reading) -> None:
         """SELECT search AS id, coalesce(nullif(lower(action), ''), 'click') AS goal, doc,
         micros AS moment, seq AS turn FROM timed_clicks""",
     )
+
+
+def _refuse_mixed_events(db: Database, rows: str, column: str) -> None:
+    kinds = db.rows(f"SELECT DISTINCT action FROM {rows} WHERE action > '' ORDER BY action LIMIT 5")
+    if len(kinds) > 1:
+        raise InputError(
+            f"the clicks seem to be events of several kinds, {[kind[:60] for (kind,) in kinds]}; "
+            f"give --column action={column}, and name the kind that decides with --goal"
+        )
 
 
 def _only(reading: Reading, names: Names) -> dict[str, str]:

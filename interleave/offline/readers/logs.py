@@ -58,6 +58,9 @@ class InterleavedLog(Protocol):
     def duels(self) -> str:
         """Each sound search, once per pair: its columns, `pair`, `coin` and `shown`."""
 
+    def lengths(self) -> str:
+        """Each search's `id`, and the `length` of its page."""
+
     def landings(self) -> str:
         """Each feedback event beside its search, whose columns are null for an orphan.
 

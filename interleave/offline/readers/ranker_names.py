@@ -2,7 +2,8 @@
 
 import html
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from unicodedata import category, normalize
 
 from interleave.errors import InputError
@@ -22,6 +23,30 @@ def refuse_lookalikes(rankers: Iterable[str]) -> None:
         other = spellings.setdefault(_bare(name) or name, name)
         if other != name:
             raise InputError(f"the rankers {other!r} and {name!r} look like one; spell it one way")
+
+
+def find_strays(pages: Iterable[tuple[Sequence[str], int]]) -> list[str]:
+    """The tags that seem to be no contestants, from the number of pages with each set of tags.
+
+    A bandit may show a poor ranker seldom, but in a rival's place. A tag such as `sponsored`
+    comes on top of the usual number of teams, or is on next to no pages.
+    """
+    sizes: dict[str, Counter[int]] = {}
+    overall: Counter[int] = Counter()
+    for tags, count in pages:
+        overall[len(tags)] += count
+        for tag in tags:
+            sizes.setdefault(tag, Counter())[len(tags)] += count
+    if len(sizes) < 3:
+        return []
+    usual = max(2, overall.most_common(1)[0][0])
+    runner_up = sorted(own.total() for own in sizes.values())[-2]
+    return sorted(
+        tag
+        for tag, own in sizes.items()
+        if (own.most_common(1)[0][0] > usual and own.total() < runner_up / 4)
+        or own.total() < min(5, runner_up / 20)
+    )
 
 
 def _bare(name: str) -> str:

@@ -1,15 +1,15 @@
 """Tells a log's format and opens its columns as text, from files or a data frame."""
 
 from codecs import BOM_UTF8
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from interleave.errors import InputError, unknown
-from interleave.offline.database import Database, UnreadableError
-from interleave.offline.readers.csv_files import CsvFile, load_csv
+from interleave.offline.database import PART_BITS, Database, UnreadableError
+from interleave.offline.readers.csv_files import load_csv
 from interleave.offline.readers.files import (
     container,
     expand,
@@ -35,9 +35,14 @@ class Reading:
     format: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     clicks: Logs = None
-    no_team: str | None = None
+    no_team: str | Sequence[str] = ()
     team_field: str | None = None
     dates: str | None = None
+
+    @property
+    def nobodies(self) -> list[str]:
+        """The tags that mean no team."""
+        return [self.no_team] if isinstance(self.no_team, str) else list(self.no_team)
 
     @classmethod
     def apart_from(cls, options: Mapping[str, Any]) -> tuple["Reading", dict[str, Any]]:
@@ -117,21 +122,13 @@ class LogInput:
             plain_copy(file, self.db.scratch, self.skips) if starts(file, BOM_UTF8) else file
             for file in self.files
         ]
-
-        def load(paths: Sequence[str], parallel: bool) -> None:
-            self.db.read_json("records", paths, keys)
-            self.db.numbered(name, select)
-
-        self._load(load, files)
-
-    def _load(self, load: Callable[[Sequence[str], bool], None], files: Sequence[str]) -> None:
-        """`load` takes paths, and whether to read in parallel. Two kinds of file need a slow way:
-        a gzip file that ends early, and CSV with line breaks within its cells."""
         try:
-            load(files, True)
-        except UnreadableError:
-            scratch = self.db.scratch
-            load([plain_copy(f, scratch, self.skips) if is_gzip(f) else f for f in files], False)
+            self.db.read_json("records", files, keys)
+            self.db.numbered(name, select)
+        except UnreadableError:  # as for a gzip file that ends early
+            files = [plain_copy(f, self.db.scratch, self.skips) if is_gzip(f) else f for f in files]
+            self.db.read_json("records", files, keys)
+            self.db.numbered(name, select)
 
     def load_columns(
         self, names: Names, needed: Sequence[str], mapped: Mapping[str, str]
@@ -172,21 +169,18 @@ class LogInput:
     def _load_csv(
         self, names: Names, needed: Sequence[str], mapped: Mapping[str, str], hints: Sequence[str]
     ) -> set[str]:
-        layouts = [find_layout(file, hints) for file in self.files]
-        found = [
-            _match(layout.first.cells, names, needed, mapped, file)
-            for file, layout in zip(self.files, layouts, strict=True)
-        ]
-
-        places = [{_in_sql(name): each.get(name) for name in names} for each in found]
-
-        def load(paths: Sequence[str], parallel: bool) -> None:
-            with self.db.through_duckdb(self.name) as db:
-                files = list(map(CsvFile, self.files, paths, layouts, places))
-                load_csv(db, self.name, files, self.skips, parallel)
-
-        self._load(load, self.files)
-        return set().union(*found)
+        present: set[str] = set()
+        parts = []
+        with self.db.through_duckdb(self.name) as db:
+            for number, file in enumerate(self.files):
+                layout, part = find_layout(file, hints), f"{self.name}_{number}"
+                found = _match(layout.first.cells, names, needed, mapped, file)
+                present.update(found)
+                places = {_in_sql(name): found.get(name) for name in names}
+                load_csv(db, part, file, layout, places, self.skips)
+                parts.append(f"SELECT * REPLACE (seq + {number << PART_BITS} AS seq) FROM {part}")
+            db.view(self.name, " UNION ALL ".join(parts))
+        return present
 
     def _as_text(self, column: str, kind: str | None) -> str:
         if kind is None:

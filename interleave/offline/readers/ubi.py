@@ -4,6 +4,12 @@ import re
 
 from interleave.errors import InputError
 from interleave.offline.readers.files import count_broken_lines
+from interleave.offline.readers.identity import (
+    NO_USER,
+    is_stand_in,
+    refuse_if_most,
+    refuse_shared_ids,
+)
 from interleave.offline.readers.logs import ORPHAN
 from interleave.offline.readers.sources import LogInput
 from interleave.offline.readers.times import instant
@@ -20,21 +26,31 @@ def load_ubi(source: LogInput, team_field: str | None) -> set[str]:
     """Opens `results` and `clicks`, as `load_flat` does. A query's segment is its application."""
     db = source.db
     top, team = _team_column(source, team_field)
+    search, user, client = (
+        f"if({is_stand_in(db, name)}, NULL, {name})"
+        for name in ("query_id", "user_id", "client_id")
+    )
     source.load_records(
         "ubi",
         list(dict.fromkeys([*_FIELDS, *top])),
-        f"""SELECT nullif(query_id, '') AS search, lower(action_name) AS action, {team} AS team,
+        f"""SELECT {search} AS search, query_id, lower(action_name) AS action, {team} AS team,
             {instant("timestamp")} AS micros, timestamp AS time, user_query AS query, application,
-            coalesce(nullif(user_id, ''), nullif(client_id, '')) AS who,
+            {user} AS account, {client} AS client,
+            coalesce(nullif(user_id, ''), nullif(client_id, '')) AS given_user,
             from_json(coalesce(query_response_hit_ids, query_response_object_ids),
                 'array<string>') AS hits,
             nullif(get_json_object(event_attributes, '$.object.object_id'), '') AS doc,
             try_cast(get_json_object(event_attributes, '$.position.ordinal') AS INT) AS ordinal
         FROM records WHERE coalesce({db.quoted("index")}, {db.quoted("create")}) IS NULL""",
     )
+    db.view("ubi_asked", "SELECT *, query_id AS id FROM ubi WHERE action IS NULL")
+    refuse_if_most(
+        db, "(SELECT id FROM ubi_asked WHERE query IS NOT NULL) AS asked", "id", "queries"
+    )
     db.table(
         "ubi_queries",
-        """SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY search
+        """SELECT *, coalesce(account, client) AS who
+        FROM (SELECT *, row_number() OVER (PARTITION BY search
             ORDER BY coalesce(size(hits), 0) <= 0, micros NULLS LAST, seq) AS nth
         FROM ubi WHERE action IS NULL AND search IS NOT NULL
             AND (micros IS NOT NULL OR time IS NULL)) AS ranked WHERE nth = 1""",
@@ -50,7 +66,7 @@ def load_ubi(source: LogInput, team_field: str | None) -> set[str]:
         FROM ubi LEFT JOIN (SELECT search, seq AS head FROM ubi_queries) AS heads USING (search)""",
     )
     for fault, count, example in db.rows(
-        """SELECT fault, count(*), min(concat_ws(' ', coalesce(action, 'query'), search, time))
+        """SELECT fault, count(*), min(concat_ws(' ', coalesce(action, 'query'), query_id, time))
         FROM ubi_sorted WHERE fault IS NOT NULL GROUP BY fault"""
     ):
         if fault == "broken":
@@ -63,10 +79,36 @@ def load_ubi(source: LogInput, team_field: str | None) -> set[str]:
         """SELECT search AS id, if(action = 'item_click', 'click', action) AS goal, doc,
         micros AS moment, seq AS turn FROM ubi_events WHERE action <> 'impression'""",
     )
+    _open_users(source)
     _open_results(source)
     if team_field is not None and not db.has_rows("results WHERE ranker IS NOT NULL"):
         raise InputError(f"no result in the log has a team in the field {team_field!r}")
     return {"clicks", "user", "query", "segment", "time"}
+
+
+def _open_users(source: LogInput) -> None:
+    """Opens `ubi_users`: the users of the queries that name none, as their events tell them."""
+    db = source.db
+    db.table("ubi_repeated", "SELECT search FROM ubi_asked GROUP BY search HAVING count(*) > 1")
+    db.view(
+        "ubi_unnamed",
+        """SELECT search AS id, account, client FROM ubi
+        SEMI JOIN (SELECT search FROM ubi_queries WHERE who IS NULL) AS unnamed USING (search)""",
+    )
+    users = {"users": "account", "clients": "if(account IS NULL, client, NULL)"}
+    repeated = "ubi_asked SEMI JOIN ubi_repeated USING (search)"
+    refuse_shared_ids(db, repeated, users)
+    refuse_shared_ids(db, "ubi_unnamed", users)
+    db.table(
+        "ubi_users",
+        """SELECT id AS search, coalesce(min(account), min(client)) AS acting
+        FROM ubi_unnamed GROUP BY id""",
+    )
+    [(count, example)] = db.rows(
+        """SELECT count(*), min(given_user) FROM ubi
+        WHERE coalesce(account, client) IS NULL AND given_user IS NOT NULL"""
+    )
+    source.skips.add(NO_USER, count, example)
 
 
 def _open_results(source: LogInput) -> None:
@@ -76,12 +118,17 @@ def _open_results(source: LogInput) -> None:
     """
     source.db.numbered(
         "ubi_results",
-        f"""SELECT search, doc, coalesce(listed_team, acted_team) AS ranker, position, who, query,
-            listed_team IS NOT NULL AS listed, CAST(micros AS STRING) AS time, application
-        FROM (SELECT search, who, query, micros, application, seq AS head FROM ubi_queries) AS heads
+        f"""SELECT search, doc, position, who, query,
+            if(is_disputed, NULL, coalesce(listed_team, acted_team)) AS ranker,
+            listed_team IS NOT NULL AS listed, time, application, is_disputed
+        FROM (SELECT search, coalesce(who, acting) AS who, query, time, application, seq AS head
+            FROM ubi_queries LEFT JOIN ubi_users USING (search)) AS heads
         LEFT JOIN (
             SELECT search, doc, min(place) AS position,
-                min(if(listed, team, NULL)) AS listed_team, min(team) AS acted_team
+                min(if(listed, team, NULL)) AS listed_team, min(team) AS acted_team,
+                if(count(if(listed, team, NULL)) > 0,
+                    min(if(listed, team, NULL)) <> max(if(listed, team, NULL)),
+                    min(team) <> max(team)) AS is_disputed
             FROM (
                 SELECT search, try_element_at(hits, place) AS doc, place, true AS listed,
                     try_element_at(from_json(team, 'array<string>'), place) AS team
@@ -94,6 +141,12 @@ def _open_results(source: LogInput) -> None:
                 FROM ubi_events WHERE action = 'impression' OR team IS NOT NULL
             ) AS mention GROUP BY ALL
         ) AS result USING (search) ORDER BY head, position, doc""",
+    )
+    [(count, example)] = source.db.rows(
+        "SELECT count(*), min(doc || ' in search ' || search) FROM ubi_results WHERE is_disputed"
+    )
+    source.skips.add(
+        "the result has two teams under one query_id, and counts for neither", count, example
     )
     source.db.view(
         "results",

@@ -11,7 +11,8 @@ from interleave.evidence.kind import counted_name
 from interleave.offline.database import DuckDatabase
 from interleave.offline.readers.event_lines import CHANCE
 from interleave.offline.readers.event_log import EventLog
-from interleave.offline.readers.flat_rows import NAMES, refuse, with_ids
+from interleave.offline.readers.flat_rows import NAMES, refuse, refuse_thousands, with_ids
+from interleave.offline.readers.identity import blank_users
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.ranker_names import refuse_lookalikes
 from interleave.offline.readers.sources import LogInput, Names, Reading
@@ -131,6 +132,7 @@ def _open_reward_rows(source: LogInput, reading: Reading, scope: Scope) -> tuple
     words = "CASE lower(reward) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE reward END"
     reward = f"try_cast(replace({words}, ',', '.') AS DOUBLE)"
     low, high = rules.reward_range
+    refuse_thousands(db, rows, "reward", max(abs(low), abs(high)))
     expected = f"a number from {low:g} to {high:g}, or give --reward-range"
     refuse(db, rows, "reward", f"NOT coalesce({reward} BETWEEN {low} AND {high}, false)", expected)
     position = r"regexp_replace(position::STRING, '[.,]0$', '')"
@@ -138,7 +140,7 @@ def _open_reward_rows(source: LogInput, reading: Reading, scope: Scope) -> tuple
         db,
         "reward_rows",
         "seq, who, segment, context, ranker, chance, value",
-        f"""(SELECT seq, nullif(who, '') AS who, time, segment, ranker,
+        f"""(SELECT seq, {blank_users(source, rows)} AS who, time, segment, ranker,
             replace(chance, ',', '.') AS chance,
             coalesce({position if "position" in present else "segment"}, '') AS context,
             coalesce({reward}, 0) AS value FROM {rows})""",

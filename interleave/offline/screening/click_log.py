@@ -10,6 +10,7 @@ from interleave.offline.database import DuckDatabase
 from interleave.offline.readers.event_lines import load_lines
 from interleave.offline.readers.event_log import open_kinds, open_logged
 from interleave.offline.readers.flat_rows import heads, load_flat
+from interleave.offline.readers.identity import identify
 from interleave.offline.readers.logs import ORPHAN, Scope
 from interleave.offline.readers.skips import describe
 from interleave.offline.readers.sources import LogInput, Reading
@@ -145,8 +146,12 @@ def _open_events(source: LogInput, scope: Scope) -> None:
 
 def _open_rows(source: LogInput, reading: Reading, present: set[str]) -> None:
     db = source.db
-    pages = f"(SELECT {heads(present)} FROM results GROUP BY search)"
-    timed_table(db, "logged", "id, seq, query, segment", pages, reading.dates)
+
+    def open_heads() -> None:
+        pages = f"(SELECT {heads(present)} FROM results GROUP BY search)"
+        timed_table(db, "logged", "id, seq, who, query, segment, doubtful", pages, reading.dates)
+
+    identify(source, "logged", open_heads, present)
     db.view(
         "listing",
         """SELECT search AS id, doc, (position, seq) AS place FROM results WHERE doc IS NOT NULL""",
@@ -165,7 +170,7 @@ def _open_yandex(source: LogInput) -> None:
         raise InputError("the Yandex layout is a text file with tabs")
     assert isinstance(db, DuckDatabase)  # screening never runs on Spark
     for number, file in enumerate(source.files):
-        db.read_csv(f"file_{number}", file, "\x01", 1, header_line=0, parallel=True)
+        db.read_lines(f"file_{number}", file)
     lines = " UNION ALL ".join(f"FROM file_{number}" for number in range(len(source.files)))
     db.numbered(
         "given",

@@ -4,16 +4,26 @@ from interleave.errors import InputError
 from interleave.offline.readers.event_log import EventLog
 from interleave.offline.readers.flat_log import FlatLog
 from interleave.offline.readers.flat_rows import load_flat
-from interleave.offline.readers.logs import Scope
+from interleave.offline.readers.logs import InterleavedLog, Scope
 from interleave.offline.readers.sources import LogInput, Reading
 from interleave.offline.readers.ubi import load_ubi
-from interleave.offline.sql.tally import BulkTally
+from interleave.offline.sql.tally import PLACED, BulkTally
+
+_ENOUGH = 20  # searches with feedback
+_NEARLY_ALL = 0.9
 
 
 def open_tally(source: LogInput, reading: Reading, scope: Scope) -> BulkTally:
+    tally = BulkTally(source.db, _open_log(source, reading, scope), scope, source.skips)
+    if not any(setup.version for setup in tally.setups.values()):
+        _refuse_views_as_clicks(tally)
+    return tally
+
+
+def _open_log(source: LogInput, reading: Reading, scope: Scope) -> InterleavedLog:
     form = source.format(reading)
     if form == "events":
-        return BulkTally(source.db, EventLog(source, scope, reading.no_team), scope, source.skips)
+        return EventLog(source, scope, reading.nobodies)
     if scope.experiment is not None or scope.run is not None:
         raise InputError("--experiment and --run are for logs of events, which name them")
     if form == "yandex":
@@ -27,4 +37,24 @@ def open_tally(source: LogInput, reading: Reading, scope: Scope) -> BulkTally:
         )
     else:
         present = load_ubi(source, reading.team_field)
-    return BulkTally(source.db, FlatLog(source, reading, present), scope, source.skips)
+    return FlatLog(source, reading, present)
+
+
+def _refuse_views_as_clicks(tally: BulkTally) -> None:
+    """Where every result counts as clicked, the team with more results wins, or nobody does."""
+    answered, events = (tally.counts[name, "", "", "", ""] for name in ("answered", "feedback"))
+    if answered < _ENOUGH or events < 2 * _NEARLY_ALL * answered:
+        return
+    [(whole,)] = tally.db.rows(
+        f"""SELECT count(*) FROM (
+            SELECT seq, count(DISTINCT doc) AS clicked FROM acts
+            WHERE fate & {PLACED} > 0 AND goal = {tally.db.text(tally.rules.goal)} GROUP BY seq
+        ) AS acted JOIN (SELECT seq, id FROM logged) AS ids USING (seq)
+        JOIN ({tally.log.lengths()}) AS sized USING (id) WHERE clicked >= greatest(length, 2)"""
+    )
+    if whole >= _NEARLY_ALL * answered:
+        raise InputError(
+            f"every result was clicked in {whole:,} of the {answered:,} searches with feedback, "
+            "so the log seems to count views as clicks; keep only the clicks or, in a table of "
+            "clicks, name the column that tells them apart with --column action=NAME"
+        )

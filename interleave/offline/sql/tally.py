@@ -134,7 +134,7 @@ class BulkTally:
         self.is_closed = f"coalesce(micros <= {self.closed_until}, true)"
         for code, segment, count in self.db.rows(
             f"""SELECT code, segment, count(*) FROM searches
-            WHERE chosen AND NOT {self.is_closed} GROUP BY ALL"""
+            WHERE chosen AND micros > {self.closed_until} GROUP BY ALL"""
         ):
             search = msgspec.structs.replace(self.setups[code], segment=segment)
             add_counts(self.closed.counts, count_search(search), -count)
@@ -208,7 +208,7 @@ class BulkTally:
                 self.counts[_overall("anonymous")] += count * anonymous
         placed = f"acts WHERE fate & {PLACED} > 0"
         self.so_far.answered = self._calendar(placed)
-        self.closed.answered = self._calendar(f"{placed} AND {self.is_closed}")
+        self.closed.answered = self._calendar(f"{placed} AND micros <= {self.closed_until}")
         for fate, count, repeats in db.rows(
             "SELECT fate, count(*), sum(repeats) FROM acts GROUP BY fate ORDER BY fate"
         ):
