@@ -35,14 +35,14 @@ class Layout(NamedTuple):
 
 
 @contextmanager
-def open_text(path: FilePath) -> Iterator[TextIO]:
+def open_text(path: FilePath, name: str | None = None) -> Iterator[TextIO]:
     """A UTF-8 file, perhaps gzipped. Whatever makes it unreadable becomes an InputError."""
     opener = gzip.open if fspath(path).lower().endswith(".gz") else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
             yield file
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise InputError(f"{name or path} is not UTF-8 text; save it as UTF-8") from None
     except (OSError, EOFError, csv.Error, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
 
@@ -79,7 +79,7 @@ def read_rows(
             taken.append(text)
             yield text
 
-    with open_text(path) as file:
+    with open_text(path, name) as file:
         line = 1
         try:
             # An empty line is added, so that a quote left open on the last line takes one in.

@@ -190,7 +190,7 @@ def test_a_rankers_column_names_the_pair_that_the_rows_do_not_show(tmp_path):
         (FLAT.replace(",ltr,", ',"ltr\nnew",', 1), "a line break"),
         (FLAT.replace("\ns7,", '\n"s7,', 1), "line 44: a quote opens and is not closed"),
         (FLAT.replace("\ns7,", '\n"s7,'), "line 44: a quote opens and is not closed"),
-        (FLAT + '"s999,,u1,1,p,ltr,1', "line 902: a quote opens"),
+        (FLAT + '"s999,,u1,1,p,ltr,1\n', "line 902: a quote opens"),
         (FLAT.replace("\ns7,", '\n"s7,', 1) + FLAT * 4, "line 44: a quote opens"),
         (FLAT.replace(",1\n", ",1,,x\n", 1), "9 cells under a header of 7"),
         (FLAT.encode() + b"s999,,\xe9,1,p,ltr,1\n", "(?i)utf-8"),
@@ -235,6 +235,13 @@ def test_a_packed_table_that_was_cut_off_is_read_up_to_the_cut(tmp_path, clean, 
     report = analyze(saved(tmp_path, packed[:end], "log.csv.gz"))
     assert gist(report) == gist(clean)
     assert skipped(report)["the last line was cut off"] == 1
+
+
+@pytest.mark.parametrize("cut", ['"s999","2027', 's999,,u1,1,p,ltr,"1', 's999,,"u\n1",1,p'])
+def test_a_table_may_be_cut_off_at_a_quoted_cell(tmp_path, clean, cut):
+    report = analyze(saved(tmp_path, FLAT + cut))
+    assert gist(report) == gist(clean)
+    assert skipped(report) == {"the last line was cut off": 1}
 
 
 def test_names_that_differ_by_a_sign_are_two_rankers(tmp_path):
@@ -304,9 +311,11 @@ def test_the_living_labs_outcomes_recompute():
 
 
 def test_a_table_of_totals_may_name_its_pair_either_way(tmp_path):
-    table = "A;B;Wins;Losses;Ties\nx;y;1.200;900;\ny;x;100;50;7\nTotal;;1.300;950;7\n"
+    table = "A;B;Wins;Losses;Ties\nx;y;1.200;9,000E+02;\ny;x;100;50;7\nTotal;;1.300;950;7\n"
     [pair] = analyze(saved(tmp_path, table)).pairs
     assert (pair.wins, pair.losses, pair.ties) == (1250, 1000, 7)
+    with pytest.raises(InputError, match=r"whole numbers, not '1\.2E"):
+        analyze(saved(tmp_path, table.replace("1.200", "1.2E+03")))
 
 
 def test_the_command_saves_a_page_and_a_table_without_formulas(tmp_path):

@@ -5,6 +5,7 @@ other file is first written again from `tables.read_rows`, which also knows each
 """
 
 import csv
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from uuid import uuid4
 
 from interleave.errors import InputError
 from interleave.offline.database import DuckDatabase, UnreadableError
-from interleave.offline.readers.files import CUT_OFF, is_gzip, last_line, plain_copy
+from interleave.offline.readers.files import CUT_OFF, last_line, plain_copy
 from interleave.offline.readers.skips import Skips
 from interleave.tables import Layout, read_rows
 
@@ -46,34 +47,30 @@ def load_csv(
 
 
 def _regular_copy(file: str, layout: Layout, scratch: Path, skips: Skips) -> str:
+    """Every row at the header's width, but for a last one that was cut off."""
     separator, header, width = layout
-    path = plain_copy(file, scratch, skips) if is_gzip(file) else file
-    copy = scratch / f"{uuid4().hex}.csv"
+    path, copy = plain_copy(file, scratch, skips), scratch / f"{uuid4().hex}.csv"
+    unended = last_line(path)
+    text = unended.decode(errors="replace")
+    if ends_in_quotes := len(list(csv.reader([text, "more"], delimiter=separator))) == 1:
+        os.truncate(path, Path(path).stat().st_size - len(unended))
     with copy.open("w", encoding="utf-8", newline="") as output:
-        writer, held = csv.writer(output), None
+        writer = csv.writer(output)
+        last: list[str] = []
         for line, cells in read_rows(path, header.cells, name=file):
             if len(cells) > width:
                 raise InputError(
                     f"{file}, line {line}: {len(cells)} cells under a header of {width}; "
                     f"put quotes around a cell that holds {separator!r}"
                 )
-            if held:
-                writer.writerow(held)
-            held = cells + [""] * (width - len(cells))
-        if cut := _cut_line(path, layout):
-            skips.add(CUT_OFF, 1, f"{file}: {cut}")
-        elif held:
-            writer.writerow(held)
+            if last:
+                writer.writerow(last + [""] * (width - len(last)))
+            last = cells
+        has_cells = text.strip(separator + " `")  # backticks end a table from Markdown
+        is_short = has_cells and max(text.count(separator) + 1, len(last)) < width
+        if ends_in_quotes or is_short:
+            skips.add(CUT_OFF, 1, f"{file}: {text}")
+        if ends_in_quotes or not is_short:
+            writer.writerow(last + [""] * (width - len(last)))
+    Path(path).unlink()
     return str(copy)
-
-
-def _cut_line(file: str, layout: Layout) -> str:
-    """What follows the last line break, if that is only a part of a row."""
-    line = last_line(file).decode(errors="replace")
-    is_short = line.count(layout.separator) < layout.width - 1
-    # An odd quote ends a cell of several lines, and backticks end a table from Markdown.
-    return (
-        line
-        if is_short and line.strip(layout.separator + " `") and line.count('"') % 2 == 0
-        else ""
-    )

@@ -101,7 +101,8 @@ def _refuse_merged_rows(db: Database, heads: str, present: Collection[str]) -> N
         f"""SELECT * FROM (SELECT search AS id, * FROM results) AS result
         SEMI JOIN (SELECT id FROM {heads} WHERE doubtful) AS head USING (id)""",
     )
-    user, query = f"if({is_stand_in(db, 'who')}, NULL, who)", "nullif(lower(trim(query)), '')"
+    user = f"if({is_stand_in(db, 'who')}, NULL, who)"
+    query = "nullif(lower(trim(replace(query, chr(160), ' '))), '')"
     refuse_shared_ids(db, "doubted", {"users": user, "queries": query})
     if "position" in present:
         in_place = {"results in one position": "doc", "teams in one position": "nullif(ranker, '')"}

@@ -82,6 +82,12 @@ def tally_totals(rows: Iterable[Outcomes], goal: str) -> Tallies:
 def _count(cell: str | None) -> int:
     """A count has no fraction, so a mark before three digits separates thousands."""
     digits = re.sub(r"[.,]0{1,2}$", "", cell or "")
+    # A spreadsheet's 1.400E+03 has every digit; its 1.4E+03 may have been rounded.
+    scientific = re.fullmatch(r"([0-9])[.,]([0-9]+)[eE]\+?([0-9]{1,2})", digits)
+    if scientific:
+        whole, decimals, power = scientific[1], scientific[2], int(scientific[3])
+        if len(decimals) >= power and not decimals[power:].strip("0"):
+            digits = whole + decimals[:power]
     if not re.fullmatch(r"[0-9]{1,15}|[1-9][0-9]{0,2}([.,'\s][0-9]{3}){1,4}", digits):
         raise InputError(f"wins, losses and ties must be whole numbers, not {(cell or '')[:60]!r}")
     return int(re.sub(r"\D", "", digits))
