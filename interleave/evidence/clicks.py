@@ -1,14 +1,14 @@
 """Evidence from interleaved pages: clicks and ratings of results become margins, then votes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
-from operator import add
 
-from interleave.evidence import pair_votes
+from interleave.evidence import credit, pair_votes
+from interleave.evidence.credit import Place, Served
 from interleave.evidence.events import Feedback, FollowUp, Id, NextPage, Search, Shown
 from interleave.evidence.kind import Ballot, Crowd, Kind, PageScore, Vote, counted_name
-from interleave.evidence.pair_votes import Margins, Meeting, PairBallot, clip_all
+from interleave.evidence.pair_votes import Margins, Meeting, PairBallot
 from interleave.evidence.ratings import Rating
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Action, Level, Rules
@@ -19,8 +19,7 @@ from interleave.statistics.tallies import (
     Tallies,
 )
 
-Served = Search | NextPage
-Places = dict[str, tuple[Served, int]]  # by document, where it first appeared
+Places = dict[str, Place]  # by document
 
 
 class Click(Feedback, tag="click", kw_only=True):
@@ -109,16 +108,16 @@ def score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
             places = _places(event) | places
 
     counted = _counted_names(search)
-    on_show = search.teams
-    if displayed and (displayed := displayed.intersection(search.docs)):
-        on_show = [search.teams[places[doc][1]] for doc in displayed]
-    coins, shown = _fairness(names, search.teams, on_show)
+    coins = credit.coins(search, names)
+    shown = credit.room(search, names, displayed and displayed.intersection(search.docs))
     ballot = PairBallot(counted, search.segment, search.rules.goal, coins, shown, {})
     counts: Counts = {}
     for action, docs in acted.items():
-        ballot.margins[counted, action] = _margins(names, places, docs)
+        ballot.margins[counted, action] = credit.margins(
+            search, names, map(places.__getitem__, docs)
+        )
     if "click" in acted:
-        counts = _count_coverage(search, places, acted["click"])
+        counts = _count_coverage(search, names, places, acted["click"])
     for a, b in combinations(names, 2) if levels else ():
         if (margin := _rating_margin(places, levels, a, b)) is not None:
             pair = counted_name(search, a), counted_name(search, b)
@@ -135,58 +134,13 @@ def _places(page: Served) -> Places:
     return {doc: (page, place) for place, doc in enumerate(page.docs)}
 
 
-def _fairness(
-    names: list[str], teams: list[str | None], on_show: list[str | None]
-) -> tuple[list[int], list[int]]:
-    """For each pair, who came first on the page, and by how many more results it was shown."""
-    first = [teams.index(name) if name in teams else len(teams) for name in names]
-    sizes = [on_show.count(name) for name in names]
-    return (
-        [(a < b) - (b < a) for a, b in combinations(first, 2)],
-        [max(-2, min(2, a - b)) for a, b in combinations(sizes, 2)],
-    )
-
-
-def _margins(names: list[str], places: Places, docs: Iterable[str]) -> Margins:
-    points = dict.fromkeys(names, 0)
-    covered: dict[tuple[str, str], int] = {}
-    for doc in docs:
-        page, place = places[doc]
-        if (team := page.teams[place]) in points:
-            points[team or ""] += round(page.weights[place] * UNIT) if page.weights else UNIT
-        for supplier, short in _coverage(page, place):
-            pair, point = (
-                ((supplier, short), UNIT) if supplier < short else ((short, supplier), -UNIT)
-            )
-            covered[pair] = covered.get(pair, 0) + point
-    plain = [a - b for a, b in combinations(points.values(), 2)]
-    if not covered:
-        return Margins(clip_all(plain))
-    extra = [covered.get(pair, 0) for pair in combinations(names, 2)]
-    return Margins(clip_all(list(map(add, plain, extra))), clip_all(plain))
-
-
-def _coverage(page: Served, place: int) -> Iterator[tuple[str, str]]:
-    """Each ranker that supplied this result, with each shorter one that had run out by then.
-
-    A result that is missing gets no click, in an A/B test too. So a click on this one is a point.
-    """
-    if not page.short or page.teams[place] is not None:
-        return
-    doc = page.docs[place]
-    for short in page.short:
-        own = page.rankings.get(short, [])
-        for supplier, ids in page.rankings.items():
-            if len(ids) > len(own) and doc in ids and doc not in own:
-                yield supplier, short
-
-
-def _count_coverage(search: Search, places: Places, clicked: Iterable[str]) -> Counts:
+def _count_coverage(search: Search, names: list[str], places: Places, clicked: set[str]) -> Counts:
     counts: Counts = {}
     for doc in clicked:
-        sides = zip(*_coverage(*places[doc]), strict=True)
-        for statistic, names in zip(("coverage_clicks", "surplus_clicks"), sides, strict=False):
-            for name in set(names):
+        page, _ = places[doc]
+        sides = credit.suppliers(search, names, places[doc]) if page.short or page.coverage else ()
+        for statistic, side in zip(("coverage_clicks", "surplus_clicks"), sides, strict=False):
+            for name in side:
                 key = statistic, counted_name(search, name), "", "", ""
                 counts[key] = counts.get(key, 0) + 1
     return counts

@@ -28,6 +28,9 @@ def known_id(given: str | None) -> str | None:
     return None if given is None or given.strip(" ").lower() in STAND_INS else given
 
 
+Credit = list[list[int]]  # by position and then by sorted ranker, in thousandths of a point
+
+
 class Event(Struct, tag_field="type", kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     time: datetime | None = None  # the store stamps it
     experiment: str = ""
@@ -47,6 +50,9 @@ class Search(Event, tag="search", kw_only=True):
     docs: list[str]
     teams: list[str | None]
     weights: list[float] | None = None  # per position; without it a click is one point
+    credit: Credit | None = None  # in the place of teams and weights, for over two rankers
+    coverage: Credit | None = None  # the part of the credit owed to a list's greater length
+    coins: list[int] | None = None  # per pair, 1 or -1 for whom the first shuffle favoured
     offset: int = 0
     rankings: dict[str, list[str]] = {}
     chance: float | None = None  # that the policy would pick these rankers
@@ -150,6 +156,8 @@ class NextPage(FollowUp, tag="page", kw_only=True):
     docs: list[str]
     teams: list[str | None]
     weights: list[float]
+    credit: Credit | None = None
+    coverage: Credit | None = None
     short: list[str] = []
     rankings: dict[str, list[str]] = {}  # only if a ranker is short
 

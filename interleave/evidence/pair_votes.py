@@ -7,9 +7,9 @@ of many rankers costs little more than a page of two.
 from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import combinations
-from operator import attrgetter, mul
+from operator import add, attrgetter, mul
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -44,16 +44,17 @@ class PairBallot(Struct, gc=False):
 
 
 class Meeting(Struct, array_like=True, omit_defaults=True, gc=False):
-    """A voter's searches on pages of the same rankers. Only the first one tests fairness."""
+    """A voter's searches on pages of the same rankers."""
 
     rankers: Names
     searches: int = 0
     order: int = 2**62
     segment: str = ""
-    coins: list[int] = []
-    shown: list[int] = []
+    coins: list[int] = []  # of the first page
+    shown: list[int] = []  # its gaps of one result
     answered: int = 0  # the searches with feedback for the deciding goal
     earliest: dict[str, list[Margins]] = {}  # by goal
+    lopsided: list[int] = []  # how many more pages had a gap of two for one side than the other
 
 
 class _Shared(NamedTuple):
@@ -74,7 +75,12 @@ def cast(vote: list[Meeting], order: int, ballot: PairBallot, earlier: PairBallo
     meeting.searches += earlier is None
     if order <= meeting.order:
         meeting.order, meeting.segment = order, ballot.segment
-        meeting.coins, meeting.shown = ballot.coins, ballot.shown
+        meeting.coins, meeting.shown = ballot.coins, [gap % 2 * gap for gap in ballot.shown]
+    for counted, sign in ((ballot, 1), (earlier, -1)):
+        if counted and (2 in counted.shown or -2 in counted.shown):
+            meeting.lopsided = _plus(
+                meeting.lopsided, [sign * int(gap / 2) for gap in counted.shown]
+            )
     for (rankers, goal), margins in ballot.margins.items():
         meeting = _meeting(vote, rankers)
         kept = meeting.earliest.setdefault(goal, [])
@@ -99,7 +105,9 @@ def count_votes(votes: Sequence[list[Meeting]]) -> Counts:
     counts: Counts = Counter()
     for (pairs, segment, searches, answered), meetings in voters.items():
         coins = zip(*[met.coins for met in meetings], strict=True)
-        shown = zip(*[met.shown for met in meetings], strict=True)
+        shown = zip(
+            *[_leaning(met) if met.lopsided else met.shown for met in meetings], strict=True
+        )
         for pair, first, more in zip(pairs, coins, shown, strict=True):
             add_voters(counts, pair, segment, searches, answered, len(meetings))
             add_fairness(counts, pair, first, more)
@@ -136,7 +144,7 @@ def add_fairness(
     shown: Sequence[int],
     times: int = 1,
 ) -> None:
-    """Voters' first pages: who came first, 1 or -1, and by how many results it was ahead."""
+    """Who came first on each voter's first page, 1 or -1, and how their pages leaned."""
     for topic, leanings in ((COINS, coins), (SHOWN, shown)):
         if decisive := [UNIT * leaning for leaning in leanings if leaning]:
             add_votes(counts, pair, topic, "", decisive, times=times)
@@ -183,6 +191,16 @@ def _meeting(vote: list[Meeting], rankers: Names) -> Meeting:
             return meeting
     vote.append(Meeting(rankers))
     return vote[-1]
+
+
+def _plus(sums: list[int], more: list[int]) -> list[int]:
+    return list(map(add, sums, more)) if sums and more else sums or more
+
+
+def _leaning(meeting: Meeting) -> list[int]:
+    """However many of a voter's pages were lopsided, they count as one."""
+    both = zip(meeting.lopsided, meeting.shown, strict=True)
+    return [2 if pages > 0 else -2 if pages else first for pages, first in both]
 
 
 def _summed(earliest: list[Margins]) -> Margins:
@@ -239,7 +257,13 @@ def _narrowed(meeting: Meeting, columns: tuple[int, ...] | None) -> Meeting:
         goal: [Margins(pick(m.points), pick(m.without_coverage) or None, m.order) for m in kept]
         for goal, kept in meeting.earliest.items()
     }
-    return replace(meeting, coins=pick(meeting.coins), shown=pick(meeting.shown), earliest=earliest)
+    return replace(
+        meeting,
+        coins=pick(meeting.coins),
+        shown=pick(meeting.shown),
+        lopsided=pick(meeting.lopsided),
+        earliest=earliest,
+    )
 
 
 def _merged(meetings: list[Meeting]) -> Meeting:
@@ -252,4 +276,5 @@ def _merged(meetings: list[Meeting]) -> Meeting:
         searches=sum(meeting.searches for meeting in meetings),
         answered=sum(meeting.answered for meeting in meetings),
         earliest=earliest,
+        lopsided=reduce(_plus, (meeting.lopsided for meeting in meetings)),
     )

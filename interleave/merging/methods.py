@@ -22,6 +22,7 @@ class Method(NamedTuple):
     live: bool = False  # its credit is fair and adds up by position, so a logged page scores itself
 
 
+BLOCKS = "competitive-blocks"
 DEFAULT_METHOD = "competitive-pairs"
 MULTILEAVE = "team-draft-multileave"
 

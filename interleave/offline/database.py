@@ -27,6 +27,8 @@ CREATE MACRO div(x, y) AS x // y;
 CREATE MACRO explode(list) AS unnest(list);
 CREATE MACRO from_json(text, shape) AS try(json_transform(text, CASE shape
     WHEN 'array<string>' THEN '["VARCHAR"]'
+    WHEN 'array<int>' THEN '["INTEGER"]'
+    WHEN 'array<array<int>>' THEN '[["INTEGER"]]'
     WHEN 'array<double>' THEN '["DOUBLE"]'
     WHEN 'map<string,array<string>>' THEN '"MAP(VARCHAR, VARCHAR[])"' END));
 CREATE MACRO get_json_object(text, path) AS try(json_extract_string(text, path));

@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import combinations
 
 import msgspec
 
@@ -49,7 +50,11 @@ def _search(rng, number, size, rules):
     docs = [str(doc) for doc in rng.sample(range(20), rng.randint(0, 6))]
     shares = [rng.random() + 0.1 for _ in RANKERS]
     chances = {name: share / sum(shares) for name, share in zip(RANKERS, shares, strict=True)}
+    method = rng.choice(["team-draft", "competitive-blocks"])
+    coins = [rng.randint(-1, 1) for _ in combinations(rankers, 2)]
     return Search(
+        method=method,
+        coins=coins if "blocks" in method else None,
         id=f"s{number}",
         run=1 if number < size / 10 else 2,
         time=START + timedelta(minutes=number // 3 * 30),
@@ -60,7 +65,7 @@ def _search(rng, number, size, rules):
         docs=docs,
         teams=[rng.choice([None, *rankers, *rankers]) for _ in docs],
         weights=rng.choice([None, [rng.choice([0.0005, 0.0015, 0.3, 1.7]) for _ in docs]]),
-        **_lists(rng, rankers, docs),
+        **_lists(rng, rankers, docs, method),
         degraded=rankers[:1] if rng.random() < 0.05 else [],
         fingerprints={"bm25": "old" if number < size / 3 else "new"},
         chance=chances[rankers[0]],
@@ -71,8 +76,14 @@ def _search(rng, number, size, rules):
     )
 
 
-def _lists(rng, rankers, docs):
+def _lists(rng, rankers, docs, method):
+    def table(chance):
+        rows = [[rng.randint(-400, 400) for _ in rankers] for _ in docs]
+        return rows if "blocks" in method and rng.random() < chance else None
+
     return {
+        "credit": table(len(rankers) > 2),
+        "coverage": table(0.2),
         "short": [name for name in rankers if rng.random() < 0.25],
         "rankings": {name: rng.sample(docs, rng.randint(0, len(docs))) for name in rankers},
     }
@@ -97,7 +108,7 @@ def _follow_ups(rng, search):
                 docs=more,
                 teams=teams,
                 weights=[0.4] * 4,
-                **_lists(rng, search.rankers, more),
+                **_lists(rng, search.rankers, more, search.method),
                 **common(),
             )
             docs += more

@@ -1,7 +1,7 @@
 """Tests that the pages favoured neither team before anyone clicked.
 
-Each test counts the voters whose first page leaned one way and the other. On fair pages either is
-as likely, so the verdict's own bound applies to the difference.
+Each test counts the voters whose pages leaned one way and the other. On fair pages either is as
+likely, so the verdict's own bound applies to the difference.
 """
 
 from collections.abc import Iterator, Sequence

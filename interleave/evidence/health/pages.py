@@ -28,7 +28,7 @@ def check_balance(case: Case) -> Finding:
 
     def facts(found: Imbalance) -> str:
         return (
-            f"{found.more:,} pages showed {'at least two more' if found.gap > 1 else 'more'} "
+            f"{found.more:,} voters were shown more "
             f"results of {found.favoured} than of {found.wronged}, and {found.fewer:,} the reverse."
         )
 

@@ -24,17 +24,20 @@ MARK = "\x1f"
 RANKINGS = "from_json(split_part(detail, chr(31), 4), 'map<string,array<string>>')"
 SEED = "nullif(split_part(detail, chr(31), 5), '')"
 SHORT = "from_json(split_part(detail, chr(31), 6), 'array<string>')"
+COINS = "from_json(split_part(detail, chr(31), 7), 'array<int>')"
+CREDIT = "from_json(split_part(detail, chr(31), 8), 'array<array<int>>')"
+COVERAGE = "from_json(split_part(detail, chr(31), 9), 'array<array<int>>')"
 CHANCE = "nullif(split_part(detail, chr(31), 1), '')"
 _KIND = (
     *("type", "run", "version", "rankers", "rules", "fingerprints", "degraded", "short"),
-    *("action", "score", "experiment"),
+    *("action", "score", "method", "experiment"),
 )
 # Scores are few, so they are part of a line's kind. Any other content of feedback is its `detail`.
 _VALUES = sorted({event.content for event in FEEDBACK.values()} - {"", "score"})
 _STEERING = ("control", "status", "winners", "reason")
 _FIELDS = (
     *_KIND,
-    *("chance", "chances", "baseline", "rankings", "seed"),
+    *("chance", "chances", "baseline", "rankings", "seed", "coins", "credit", "coverage"),
     *("id", "search", "time", "user", "query", "segment", "docs", "teams", "weights"),
     *("doc", *_VALUES, *_STEERING),
 )
@@ -68,11 +71,21 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     """Opens the relation `lines`, and gives the kinds of the lines that can be used.
 
     A line's `docs` is its list, or its one doc. `detail` is a reward's value, or a page's chance,
-    chances, baseline, rankings, seed and short rankers.
+    chances, baseline, rankings, seed, short rankers, coins, credit and coverage.
     """
     db, user = source.db, source.db.quoted("user")
     lists = "if(short IS NULL AND length > 0, NULL, rankings)"
-    details = ["chance", "chances", "baseline", lists, "seed", "short"]
+    details = [
+        "chance",
+        "chances",
+        "baseline",
+        lists,
+        "seed",
+        "short",
+        "coins",
+        "credit",
+        "coverage",
+    ]
     steers = "type IN ('setup', 'control', 'decision', 'clock')"
     # Our own searches count as they did live, whatever their ids.
     foreign = "type = 'search' AND coalesce(try_cast(version AS DOUBLE), 0) < 1"
@@ -97,7 +110,8 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
         CASE WHEN micros IS NULL AND time > '' THEN time
             WHEN {steers} THEN {_joined(_STEERING)}
             WHEN type NOT IN ('search', 'page') THEN coalesce({", ".join(map(db.quoted, _VALUES))})
-            WHEN coalesce(chance, chances, short, seed) IS NOT NULL OR length = 0
+            WHEN coalesce(chance, chances, short, seed, coins, credit, coverage) IS NOT NULL
+                OR length = 0
             THEN {_joined(details)} END AS detail
         FROM (SELECT *, nullif(if(type = 'search', id, search), '') AS key,
             {foreign} AS is_foreign, {foreign} AND {is_stand_in(db, user)} AS is_nobody,
@@ -147,7 +161,7 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Setup | Decisio
         event: Any = {"setup": Setup, "decision": Decision, "clock": Clock}.get(given["type"])
         if event is None or given["experiment"] != experiment:
             continue
-        fields: dict[str, Any] = {"method": "", "time": to_time(micros), **given}
+        fields: dict[str, Any] = {"time": to_time(micros), **given}
         try:
             for key in ("rules", "fingerprints", "winners"):
                 fields[key] = _plain(json.loads(given.get(key) or "null"))
@@ -189,6 +203,7 @@ def _whole(given: dict[str, str], key: str, default: int) -> int:
 
 def _read_setup(given: dict[str, str], run: int, version: int) -> Search:
     fields: dict[str, Any] = {"id": "", "docs": [], "teams": [], "run": run, "version": version}
+    fields["method"] = given["method"]
     for key in ("rankers", "rules", "fingerprints", "degraded", "short"):
         if given[key]:
             try:

@@ -9,8 +9,17 @@ from interleave.evidence.events import Event, Search
 from interleave.evidence.log_1 import REPEAT_MICROS
 from interleave.evidence.registry import FEEDBACK, KINDS, kind_of
 from interleave.evidence.rewards import KIND as REWARDS
+from interleave.merging.methods import BLOCKS
 from interleave.offline.database import Database
-from interleave.offline.readers.event_lines import SEED, Kind, load_lines, read_steering
+from interleave.offline.readers.event_lines import (
+    COINS,
+    COVERAGE,
+    CREDIT,
+    SEED,
+    Kind,
+    load_lines,
+    read_steering,
+)
 from interleave.offline.readers.identity import refuse_shared_ids
 from interleave.offline.readers.logs import SIDE, STRANGER, Scope, balance
 from interleave.offline.readers.skips import Skips
@@ -52,18 +61,46 @@ class EventLog:
         self._note_strangers(nobodies)
 
     def duels(self) -> str:
+        blocks = self.db.among("code", (c for c, s in self.setups.items() if s.method == BLOCKS))
         self.db.table(
             "openings",
             f"""SELECT layout, pair, {balance("place")}
-            FROM layout_results JOIN matches USING (code) GROUP BY ALL""",
+            FROM layout_results JOIN matches USING (code) WHERE NOT {blocks} GROUP BY ALL""",
         )
-        shown, displayed = "shown", ""
+        shown, displayed = "coalesce(shown, 0)", ""
         if "shown" in self._types:
-            shown = "coalesce(displayed, shown) AS shown"
-            displayed = f"LEFT JOIN ({_displayed_balance()}) AS showing USING (seq, pair)"
-        return f"""SELECT seq, micros, who, segment, code, pair, coin, {shown}
+            shown = "coalesce(displayed, shown, 0)"
+            displayed = (
+                f"LEFT JOIN ({self._displayed_balance(blocks)}) AS showing USING (seq, pair)"
+            )
+        coin = (
+            "coin"
+            if blocks == "false"
+            else f"if({blocks}, try_element_at({COINS}, nth_pair), coin)"
+        )
+        return f"""SELECT seq, micros, who, segment, code, pair, {coin} AS coin, {shown} AS shown
             FROM searches JOIN matches USING (code) JOIN layouts USING ({_LAYOUT})
             LEFT JOIN openings USING (layout, pair) {displayed} WHERE sound"""
+
+    def _displayed_balance(self, blocks: str) -> str:
+        """`evidence.credit.room` in SQL, for the searches that have `shown` events."""
+        self.db.table(
+            "displays",
+            f"""SELECT DISTINCT id, doc FROM (
+                SELECT id, explode({_DOCS}) AS doc FROM showings) AS every""",
+        )
+        results = _placed(
+            f"""(SELECT seq, code, doc, docs, teams, weights, detail, displays.id > '' AS on_show
+            FROM (SELECT *, explode({_DOCS}) AS doc FROM searches SEMI JOIN displays USING (id)
+                WHERE sound) AS served LEFT JOIN displays USING (id, doc))"""
+        )
+        worth = f"""if({CREDIT} IS NULL, {SIDE} * points, {gap(CREDIT)}) - {gap(COVERAGE)}"""
+        return f"""SELECT seq, pair, if({blocks},
+                CASE WHEN lost < -lot THEN 2 WHEN lost > lot THEN -2 ELSE 0 END, kept) AS displayed
+            FROM (SELECT seq, code, pair, coalesce(CAST(right({SEED}, 3) AS INT), 0) AS lot,
+                sum(if(on_show, {SIDE}, 0)) AS kept, sum(if(on_show, 0, {worth})) AS lost,
+                count(on_show) AS showing
+                FROM {results} JOIN matches USING (code) GROUP BY ALL) AS sums WHERE showing > 0"""
 
     def lengths(self) -> str:
         return "SELECT id, length FROM logged"
@@ -244,15 +281,10 @@ def open_logged(db: Database, skips: Skips) -> None:
     db.view("logged", "SELECT * FROM sent ANTI JOIN repeats USING (seq)")
 
 
-def _displayed_balance() -> str:
-    """SQL for the balance of the results that `shown` events name, per search and pair."""
-    displayed = _placed(
-        f"""(SELECT seq, code, doc, docs, teams, weights FROM searches JOIN (
-            SELECT DISTINCT id, doc FROM (SELECT id, explode({_DOCS}) AS doc FROM showings) AS every
-        ) AS displayed USING (id) WHERE sound)"""
-    )
-    return f"""SELECT seq, pair, sum({SIDE}) AS displayed
-        FROM {displayed} JOIN matches USING (code) WHERE place IS NOT NULL GROUP BY ALL"""
+def gap(table: str) -> str:
+    """SQL for a pair's difference at `place`, in a table by position and ranker."""
+    row = f"try_element_at({table}, place)"
+    return f"coalesce(try_element_at({row}, nth_a) - try_element_at({row}, nth_b), 0)"
 
 
 def _placed(source: str) -> str:

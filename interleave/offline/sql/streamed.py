@@ -99,7 +99,7 @@ def _search(
     docs: str | None,
     teams: str | None,
 ) -> Search:
-    chance, chances, baseline, _, seed, _ = (detail or MARK * 5).split(MARK)
+    chance, chances, baseline, _, seed, *_ = (detail or MARK * 5).split(MARK)
     try:
         return msgspec.structs.replace(
             setup,

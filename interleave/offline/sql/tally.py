@@ -150,16 +150,21 @@ class BulkTally:
         pairs: dict[tuple[str, str], int] = {}
         matches, rules, levels = [], [], []
         for code, setup in self.setups.items():
-            for a, b in combinations(sorted(setup.rankers), 2):
+            ranked = enumerate(sorted(setup.rankers), 1)
+            for nth, ((i, a), (j, b)) in enumerate(combinations(ranked, 2), 1):
                 names = counted_name(setup, a), counted_name(setup, b)
-                matches.append((code, pairs.setdefault(names, len(pairs)), a, b))
+                matches.append((code, pairs.setdefault(names, len(pairs)), a, b, nth, i, j))
             scale = setup.rules.scale
             rules.append((code, setup.rules.window, *setup.rules.reward_range))
             levels += [
                 (code, level, text) for level, each in enumerate(scale) for text in spellings(each)
             ]
         self.pairs = list(pairs)
-        self.db.constants("matches", "code INT, pair INT, a STRING, b STRING", matches)
+        self.db.constants(
+            "matches",
+            "code INT, pair INT, a STRING, b STRING, nth_pair INT, nth_a INT, nth_b INT",
+            matches,
+        )
         self.db.constants("setups", "code INT, attribution BIGINT, low DOUBLE, high DOUBLE", rules)
         self.db.constants(
             "levels", "code INT, level INT, score STRING", levels * (RATED in self.log.goals)

@@ -2,7 +2,7 @@
 
 from interleave.evidence.pair_votes import LIMIT, add_coverage, add_fairness, add_voters, add_votes
 from interleave.offline.readers.logs import RATED, SIDE
-from interleave.offline.sql.coverage import count_coverage, open_coverage
+from interleave.offline.sql.coverage import count_coverage, open_credit
 from interleave.offline.sql.tally import PLACED, BulkTally
 from interleave.statistics.calendar import DAY
 from interleave.statistics.tallies import (
@@ -24,10 +24,8 @@ def open_margins(tally: BulkTally) -> bool:
     points = f"""SELECT seq, code, pair, goal, {SIDE} * points AS points, 0 AS extra
         FROM acts JOIN matches USING (code)
         WHERE fate & {PLACED} > 0 AND substring(goal, 1, 1) <> ':'"""
-    if has_coverage := open_coverage(tally):
-        points += f""" UNION ALL SELECT seq, code, pair, goal, 0, if(supplier = a, {UNIT}, -{UNIT})
-            FROM covered JOIN matches USING (code)
-            WHERE supplier = a AND lacking = b OR supplier = b AND lacking = a"""
+    if has_coverage := open_credit(tally):
+        points += " UNION ALL SELECT seq, code, pair, goal, points, extra FROM credited"
     clicks = f"""SELECT seq, code, pair, goal, {_clip("sum(points + extra)")} AS margin,
         {_clip("sum(points)")} AS plain FROM ({points}) AS earned GROUP BY ALL"""
     signs = "CAST(sum(sign(level - rival_level)) AS BIGINT)"
@@ -72,8 +70,7 @@ def count_votes(tally: BulkTally) -> None:
     ):
         for totals in (tally.so_far, tally.closed)[: 1 + is_closed]:
             add_voters(totals.counts, tally.pairs[pair], segment, casts, answered or 0, count)
-        if coin:
-            add_fairness(tally.counts, tally.pairs[pair], [coin], [shown], count)
+        add_fairness(tally.counts, tally.pairs[pair], [coin or 0], [shown], count)
     for totals, condition in ((tally.so_far, "true"), (tally.closed, tally.is_closed)):
         for pair, goal, segment, vote, ballots, count, covered in db.stream(
             f"""SELECT pair, goal, segment, vote, ballots, count(*), sum(vote - plain) FROM (
@@ -143,15 +140,19 @@ def _open_ballots(tally: BulkTally) -> None:
         {voter_day(tally)} AS day, coalesce(micros, 0) AS micros
         FROM ({tally.log.duels()}) AS duel""",
     )
-    page = "seq, pair, coin, shown, micros"
+    page = "seq, pair, coin, micros"
     if not tally.has_users:
-        tally.db.table("ballots", f"SELECT {page}, segment, seq AS voter, 1 AS casts FROM duels")
+        tally.db.table(
+            "ballots", f"SELECT {page}, shown, segment, seq AS voter, 1 AS casts FROM duels"
+        )
         return
     # Each search without a user is a partition of its own.
     segment = "first_value(segment) OVER voting" if tally.has_segments else "''"
     tally.db.table(
         "ballots",
         f"""SELECT {page}, {segment} AS segment,
+            coalesce(nullif(2 * CAST(sign(sum(div(shown, 2)) OVER voting) AS INT), 0),
+                shown % 2) AS shown,
             first_value(seq) OVER voting AS voter, count(*) OVER voting AS casts
         FROM (SELECT *, if(who IS NULL, seq, day) AS occasion FROM duels) AS duel
         WINDOW voting AS (PARTITION BY who, pair, occasion ORDER BY micros, seq
