@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from interleave.errors import InputError
-from interleave.evidence.events import MAX_RESULTS, Assignment, FollowUp, Id
+from interleave.evidence.events import MAX_RESULTS, Assignment, FollowUp, Id, known_id
 from interleave.evidence.fold import user_digest
 from interleave.evidence.registry import SentEvent
 from interleave.statistics.rules import Rules
@@ -40,8 +40,8 @@ class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
         k, offset, params = self.k or PAGE_SIZE, self.offset or 0, self.params or {}
         if offset + k > MAX_RESULTS:
             raise InputError(f"offset + k must be at most {MAX_RESULTS}")
-        # Sites send "" for a visitor they do not know: those are not all one voter.
-        user = None if self.user in (None, "") else str(self.user)
+        # Sites send "" or "undefined" for a visitor they do not know: those are not all one voter.
+        user = None if self.user is None else known_id(str(self.user))
         try:
             asked = blake2b(_canonical((self.query, params)), digest_size=8)
         except (TypeError, ValueError, RecursionError) as error:

@@ -110,10 +110,11 @@ def test_a_users_first_ten_searches_with_feedback_vote_whenever_it_comes(make):
     assert votes(experiment) == (1, 0, 1, 0)
 
 
-def test_an_empty_user_id_is_no_user(make):
+@pytest.mark.parametrize("nobody", ["", "undefined", "NULL"])
+def test_a_stand_in_is_no_user(make, nobody):
     experiment = make()
     for _ in range(3):
-        experiment.search("q", user="")
+        experiment.search("q", user=nobody)
     assert votes(experiment)[0] == 3
 
 

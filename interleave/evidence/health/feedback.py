@@ -47,7 +47,7 @@ def check_late(case: Case) -> Finding:
     if not late:
         return "ok", f"No feedback came after the window of {hours:g} hours."
     total = late + case.tallies.count("feedback")
-    facts = f"{late:,} of {total:,} feedback events came over {hours:g} hours after their search."
+    facts = f"{late:,} of {total:,} feedback events came over {hours:g} hours from their search."
     if not is_noticeable(late, total):
         return "ok", facts
     return "warning", f"{facts} They earn nothing: send them sooner, or raise `attribution_hours`."
