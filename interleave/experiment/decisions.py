@@ -1,10 +1,13 @@
 """Puts a verdict on record when it becomes final, and when a final one is overturned."""
 
 import logging
+from collections.abc import Callable
+from datetime import datetime
 
 from interleave.evidence.events import Decision
 from interleave.evidence.judging import UNDECIDED, days_spanned, judge
 from interleave.experiment.runs import Runs
+from interleave.statistics.calendar import WRONG_CLOCK, microseconds
 from interleave.stores.admission import Steer
 from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.state import State
@@ -14,10 +17,13 @@ _TIMEOUT = 5.0
 
 
 class Decisions:
-    def __init__(self, name: str, writer: Writer, runs: Runs) -> None:
+    def __init__(
+        self, name: str, writer: Writer, runs: Runs, clock: Callable[[], datetime]
+    ) -> None:
         self._name = name
         self._writer = writer
         self._runs = runs
+        self._clock = clock
 
     def after_fold(self, checkpoint: Checkpoint) -> None:
         self._runs.look_at_sources()
@@ -25,14 +31,22 @@ class Decisions:
 
     def review(self, checkpoint: Checkpoint, state: State) -> State:
         """Only a server with the log's latest setup may decide."""
-        setup = self._runs.setup(state)
-        if not (checkpoint.closed.searches and checkpoint.run == state.run):
+        setup, future = self._runs.setup(state), microseconds(self._clock()) + WRONG_CLOCK
+        if (
+            checkpoint.run != state.run
+            or (checkpoint.closed_until or 0) > future - setup.rules.window
+        ):
+            return state
+        # A clock that was far ahead closed windows too soon, so what it decided is decided again.
+        standing = state.standing(setup.fingerprints)
+        is_premature = bool(standing and standing.winners and microseconds(standing.time) > future)
+        if not (checkpoint.closed.searches or is_premature) or not self._runs.is_logged(state):
             return state
         tallies = checkpoint.tallies(setup.fingerprints)
-        if days_spanned(tallies) < setup.rules.min_days or not self._runs.is_logged(state):
+        if days_spanned(tallies) < setup.rules.min_days and not is_premature:
             return state
-        judgement = judge(tallies, setup.rules, state.standing(setup.fingerprints))
-        if not judgement.is_news:
+        judgement = judge(tallies, setup.rules, None if is_premature else standing)
+        if not (judgement.is_news or is_premature):
             return state
         decision = Decision(
             run=state.run,

@@ -91,7 +91,7 @@ class Experiment:
         self._store = Store(MEMORY if store is None else fspath(store), name)
         self._writer = Writer(self._store, self._clock)
         self._runs = Runs(self._writer, setup, self._source.sources if self._source else dict)
-        decisions = Decisions(name, self._writer, self._runs)
+        decisions = Decisions(name, self._writer, self._runs, self._clock)
         self._follower = Follower(self._store, self._clock, decisions.after_fold, seed is not None)
         self._results = Results(self._store, self._follower, self._runs, decisions)
         self._pipeline = Pipeline(

@@ -60,6 +60,10 @@ def _words(tallies: Tallies, rules: Rules, judgement: Judgement) -> tuple[str, s
     text, advice = wording(rules, named, "" if judgement.final else " so far")
     if not judgement.final:
         advice = "Keep it running, and do not act on this yet: it is not final."
+    for check in health:
+        if check.holds or check.severity == "invalid":  # only a final verdict outlasts that
+            failed = f"The health check '{check.title}' has failed since this became final"
+            return text, f"{failed}, so look into it before you act. {check.text}"
     if not all(check.ok for check in health):
         advice += " Read the health warnings first."
     return text, advice

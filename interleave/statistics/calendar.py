@@ -1,14 +1,19 @@
 """When things happened, by day: enough for a period and a pace that no stray date can stretch."""
 
 from datetime import UTC, datetime, timedelta
+from itertools import accumulate
 from typing import NamedTuple
 
 DAY = 86_400_000_000  # in microseconds, as all times here
+WRONG_CLOCK = DAY // 24  # a time further ahead than this came from a clock that was wrong
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _BREAK = 3 * DAY  # a silence longer than any weekend
-_STRAY = 0.01  # the share below which a stretch at either end is no part of the period
+# Beyond a break at either end, events are no part of the period if they are below this share,
+_STRAY = 0.01
+# or if they are so few that one visitor may have made them, and below a tenth.
+_ONE_VISIT = 20
 
 
 class Stretch(NamedTuple):
@@ -46,8 +51,10 @@ def extent(calendar: Calendar) -> Stretch | None:
 def period(calendar: Calendar) -> Stretch | None:
     """The same, without the few events that lie far before or after all the rest."""
     stretches = _stretches(calendar)
-    fewest = max(2, _STRAY * sum(stretch.events for stretch in stretches))
-    kept = [stretch for stretch in stretches if stretch.events >= fewest] or stretches[-1:]
+    events = [stretch.events for stretch in stretches]
+    fewest = max(2, _STRAY * sum(events), min(_ONE_VISIT, sum(events) / 10))
+    early, late = (sum(n < fewest for n in accumulate(side)) for side in (events, events[::-1]))
+    kept = stretches[early : len(stretches) - late] or stretches[-1:]
     return kept[0].joined(kept[-1]) if kept else None
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from interleave.errors import UnavailableError
 from interleave.evidence.events import Setup
-from interleave.statistics.calendar import microseconds
+from interleave.statistics.calendar import WRONG_CLOCK, microseconds
 from interleave.stores import checkpoints
 from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.cursors import close_some, fold_some, next_to_close
@@ -17,7 +17,6 @@ from interleave.stores.store import Store
 _MOST_LAG = 1000  # events
 _ABANDONED = 20_000  # events; so many waiting show that no other process is folding them
 _MINUTE = 60_000_000
-_WRONG_CLOCK = 60 * _MINUTE
 
 
 class Follower:
@@ -120,7 +119,7 @@ def _advance(
 
 
 def _closed_too_soon(checkpoint: Checkpoint, horizon: int) -> bool:
-    return (checkpoint.closed_until or horizon) > horizon + _WRONG_CLOCK
+    return (checkpoint.closed_until or horizon) > horizon + WRONG_CLOCK
 
 
 def _reopen(repository: Repository, run: int, horizon: int) -> bool:
