@@ -12,27 +12,29 @@ from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, UNIT, Tallies
 from testbed.made_up_traffic import Scenario, Sightings, Trial
 
+LOOK_GROWTH = 0.05  # of the searches, from one look to the next
+
 _TOP_DROPPED = Scenario(600, drop=0.3, drop_depth=2, top_heavy=True)
 _SPLIT = Scenario(2000, users=10_000, heavy=0.3, split=True)
 
 # Each scenario with its number of runs. Returning users stop counting after ten searches a pair.
 EQUAL = {
     "random clickers": (Scenario(2000), 200),
-    "random clickers, 8 rankers": (Scenario(3000, rankers=8), 50),
-    "identical lists": (Scenario(1000, identical=True), 20),
-    "identical lists, 8 rankers": (Scenario(1000, rankers=8, identical=True), 20),
-    "clicks 300 searches late, 100 users": (Scenario(1600, users=100, delay=300), 1000),
+    "random clickers, 8 rankers": (Scenario(3000, rankers=8), 100),
+    "identical lists": (Scenario(1000, identical=True), 100),
+    "identical lists, 8 rankers": (Scenario(1000, rankers=8, identical=True), 100),
+    "clicks 300 searches late, 100 users": (Scenario(1600, users=100, delay=300), 300),
     "split tastes, one user with 30%": (_SPLIT, 200),
-    "split tastes, one user with 30%, 8 rankers": (replace(_SPLIT, rankers=8), 50),
+    "split tastes, one user with 30%, 8 rankers": (replace(_SPLIT, rankers=8), 100),
     "50 returning users": (Scenario(700, users=50), 600),
     "200 returning users": (Scenario(2400, users=200), 300),
-    "50 returning users, 8 rankers": (Scenario(5000, rankers=8, users=50), 40),
-    "200 returning users, 8 rankers": (Scenario(10_000, rankers=8, users=200), 20),
+    "50 returning users, 8 rankers": (Scenario(5000, rankers=8, users=50), 50),
+    "200 returning users, 8 rankers": (Scenario(10_000, rankers=8, users=200), 30),
     "pages of 3, by team-draft": (Scenario(1000, k=3, method="team-draft", top_heavy=True), 200),
     "pages of 7, multileaving 4": (Scenario(600, rankers=4, k=7, method=MULTILEAVE), 100),
     "a site that drops 10% of all results": (Scenario(600, drop=0.1, drops_all=True), 200),
     "ratings": (Scenario(1000, feedback="ratings"), 200),
-    "ratings, 8 rankers": (Scenario(1000, rankers=8, feedback="ratings"), 20),
+    "ratings, 8 rankers": (Scenario(1000, rankers=8, feedback="ratings"), 100),
     "ratings, split tastes, 200 users": (
         Scenario(800, feedback="ratings", users=200, heavy=0.3, split=True),
         100,
@@ -70,8 +72,14 @@ SILENT = {
 }
 
 
-def watch(scenario: Scenario, runs: int, until: str | None = None) -> list[Sightings]:
-    return [Trial(scenario, seed).watch(until) for seed in range(runs)]
+def sight(scenario: Scenario, until: str | None, seed: int) -> Sightings:
+    return Trial(scenario, seed).watch(until, LOOK_GROWTH)
+
+
+def watch(
+    scenario: Scenario, runs: int, until: str | None = None, first_seed: int = 0
+) -> list[Sightings]:
+    return [sight(scenario, until, first_seed + run) for run in range(runs)]
 
 
 def ever(sightings: list[Sightings], status: str) -> int:

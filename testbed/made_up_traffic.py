@@ -65,7 +65,7 @@ class Scenario:
 
 @dataclass
 class Sightings:
-    """What someone saw who looked at the report after every search."""
+    """What someone saw who looked at the report again and again."""
 
     first_seen: dict[str, int] = field(default_factory=dict)  # status -> searches until then
     missed: set[tuple[str, str]] = field(default_factory=set)  # pairs whose interval once missed
@@ -82,6 +82,7 @@ class Trial:
             min_effect=scenario.min_effect,
             voter="user" if scenario.users or scenario.heavy else "search",
         )
+        self.searches = 0
         self._fold = Fold()
         names = tuple(f"r{number}" for number in range(scenario.rankers))
         self.tallies = Tallies(tuple(sorted(names)), self._fold.totals[1].counts)  # always current
@@ -95,7 +96,7 @@ class Trial:
     def report(self) -> Report:
         return build_report("trial", self.tallies, self.rules)
 
-    def watch(self, until: str | None = None) -> Sightings:
+    def watch(self, until: str | None = None, growth: float = 0.0) -> Sightings:
         """Plays to the end, or to the status `until`.
 
         The status depends on the pairs' states and imbalances, so the whole report is built only
@@ -103,7 +104,7 @@ class Trial:
         """
         seen, known, truth = Sightings(), {}, self.scenario.truth
         checks_pages = self.scenario.feedback == "clicks"
-        for searches, touched in enumerate(self.play(), 1):
+        for touched in self.play(growth):
             pairs = compare_pairs(self.tallies, self.rules, touched)
             changed = checks_pages and any(
                 find_imbalances(self.tallies, pairs, topic) for topic in (COINS, SHOWN)
@@ -114,35 +115,42 @@ class Trial:
                 changed |= known.get(names, (OPEN, OPEN)) != (pair.state, pair.firm)
                 known[names] = pair.state, pair.firm
             if changed:
-                seen.first_seen.setdefault(self.report().verdict.status, searches)
+                seen.first_seen.setdefault(self.report().verdict.status, self.searches)
                 if until in seen.first_seen:
                     break
         return seen
 
-    def play(self) -> Iterator[list[tuple[str, str]]]:
-        """Yields after each search the pairs whose tallies may have changed."""
+    def play(self, growth: float = 0.0) -> Iterator[list[tuple[str, str]]]:
+        """Folds whenever the searches have grown by that share; yields the pairs touched."""
         scenario, waiting = self.scenario, deque[Change]()
+        threads: list[Change] = []
+        folded, told = 0, None
         for number in range(scenario.searches):
-            if number % _POLICY_REFRESH == 0:
+            if number % _POLICY_REFRESH == 0 and told != folded:
                 self._policy.update(self.tallies)
+                told = folded
             search, shown, feedback = self._serve(number)
             if scenario.logged_until is not None and number >= scenario.logged_until:
                 feedback = []
             served, answered = [search, *shown], [search, *shown, *feedback]
             if scenario.delay:
                 waiting.append(Change(served, answered, number))
-                threads = [Change((), served, number)]
+                threads.append(Change((), served, number))
                 if len(waiting) > scenario.delay:
                     threads.append(waiting.popleft())
             else:
-                threads = [Change((), answered, number)]
-            self._fold.add(threads)
-            yield [pair for thread in threads for pair in self._pairs_of(thread.after[0])]
+                threads.append(Change((), answered, number))
+            self.searches = number + 1
+            if self.searches >= min(folded * (1 + growth), scenario.searches):
+                self._fold.add(threads)
+                met = {tuple(thread.after[0].rankers) for thread in threads}
+                yield sorted({pair for rankers in met for pair in self._pairs_of(rankers)})
+                threads, folded = [], self.searches
 
-    def _pairs_of(self, search: Search) -> list[tuple[str, str]]:
+    def _pairs_of(self, rankers: tuple[str, ...]) -> list[tuple[str, str]]:
         if self.scenario.feedback == "clicks":
-            return list(combinations(search.rankers, 2))
-        return [pair for pair in combinations(self.tallies.rankers, 2) if search.rankers[0] in pair]
+            return list(combinations(rankers, 2))
+        return [pair for pair in combinations(self.tallies.rankers, 2) if rankers[0] in pair]
 
     def _serve(self, number: int) -> tuple[Search, list[Shown], list[FollowUp]]:
         scenario, random = self.scenario, self._random

@@ -36,12 +36,12 @@ class Traffic(NamedTuple):
     ratings: int = 2000
 
 
-def looks(traffic, seed):
-    """Yields the tallies of one experiment whenever its ratings have grown by a hundredth."""
+def looks(traffic, seed, growth):
+    """Yields the tallies of one experiment whenever its ratings have grown by that share."""
     rng = random.Random(seed)
     names = tuple(f"r{number}" for number in range(len(traffic.qualities)))
     policy = make_policy(None, PolicySetup(names, RULES, parameters={"explore": traffic.explore}))
-    fold, waiting = Fold(), defaultdict(list)
+    fold, waiting, unfolded = Fold(), defaultdict(list), []
     counts = fold.totals[1].counts = Counter()
     tallies = Tallies(names, counts)
     pages, rated, next_look = round(traffic.ratings / traffic.rated), 0, 1
@@ -56,10 +56,12 @@ def looks(traffic, seed):
             level = _level(traffic, names.index(choice.rankers[0]), user, page / pages, rng)
             waiting[page + rng.randint(0, traffic.delay)].append((page, user, choice, level))
         for served, user, choice, level in waiting.pop(page, ()):
-            _count(fold, served, user, choice, level)
+            unfolded.append(_rated_page(served, user, choice, level))
             rated += 1
         if rated >= next_look:
-            next_look = rated * 1.01
+            next_look = max(rated * (1 + growth), rated + 1)
+            fold.add(unfolded)
+            unfolded.clear()
             policy.update(tallies)
             yield tallies
 
@@ -73,7 +75,7 @@ def _level(traffic, ranker, user, time, rng):
     return bisect(CUTS, rng.gauss(mean - 0.25, spread)) + 1
 
 
-def _count(fold, page, user, choice, level):
+def _rated_page(page, user, choice, level):
     search = Search(
         id="s",
         version=2,
@@ -85,7 +87,7 @@ def _count(fold, page, user, choice, level):
         seed=page,
         rules=RULES,
     )
-    fold.add([Change((), [search, Rating(search="s", score=level)], page)])
+    return Change((), [search, Rating(search="s", score=level)], page)
 
 
 def without_weights(tallies):
@@ -106,12 +108,12 @@ def true_preference(traffic):
     return above / (above + below)
 
 
-def rates(traffic, runs):
+def rates(traffic, runs, growth=0.01, first_seed=0):
     """The shares of runs that ever named a winner, would have without weights, or ever missed."""
     truth, found = true_preference(traffic), Counter()
-    for seed in range(runs):
+    for seed in range(first_seed, first_seed + runs):
         events = set()
-        for tallies in looks(traffic, seed):
+        for tallies in looks(traffic, seed, growth):
             evidence = weigh(tallies, RULES)
             if evidence.status in ("winner", "cycle"):
                 events.add("winner")

@@ -30,27 +30,27 @@ class Visit(NamedTuple):
     reload: bool = False  # gets the ranker of the user's last page
 
 
-Traffic = Callable[[int, random.Random], Visit]
+Traffic = Callable[[float, random.Random], Visit]  # is told the share of all pages served so far
 
 
-def heavy_user(page: int, rng: random.Random) -> Visit:
+def heavy_user(progress: float, rng: random.Random) -> Visit:
     return Visit(0.9, "bot", reload=rng.random() < 0.99) if rng.random() < 0.4 else Visit(0.2)
 
 
-def returning_users(page: int, rng: random.Random) -> Visit:
+def returning_users(progress: float, rng: random.Random) -> Visit:
     user = rng.randrange(200)
     return Visit(0.9 if user % 4 == 0 else 0.1, str(user), reload=rng.random() < 0.7)
 
 
-def two_segments(page: int, rng: random.Random) -> Visit:
+def two_segments(progress: float, rng: random.Random) -> Visit:
     return Visit(0.6, segment="app") if rng.random() < 0.5 else Visit(0.1, segment="web")
 
 
 TRAFFIC: dict[str, Traffic] = {
     "one user makes 40%": heavy_user,
     "200 users who reload": returning_users,
-    "rewards 300 pages late": lambda page, rng: Visit(0.5, delay=300),
-    "rate drifts from 0.1 to 0.7": lambda page, rng: Visit(0.1 + 0.6 * page / PAGES),
+    "rewards 300 pages late": lambda progress, rng: Visit(0.5, delay=300),
+    "rate drifts from 0.1 to 0.7": lambda progress, rng: Visit(0.1 + 0.6 * progress),
     "segments at 0.1 and 0.6": two_segments,
 }
 SPLITS = {"default": ("ts", {}), "uneven": ("epsilon_greedy", {"epsilon": 0.2, "explore": 0})}
@@ -61,14 +61,15 @@ def looks(
     seed: int,
     policy_name: str,
     parameters: dict[str, float],
+    pages: int = PAGES,
 ) -> Iterator[Tallies]:
     """The tallies at each look. They change in place."""
     rng, fold = random.Random(seed), Fold()
     policy = make_policy(policy_name, PolicySetup(RANKERS, RULES, False, parameters))
     policy.update(Tallies(RANKERS))
-    last_choice, due = {}, defaultdict(list)
-    for page in range(PAGES):
-        visit = traffic(page, rng)
+    last_choice, due, unfolded = {}, defaultdict(list), []
+    for page in range(pages):
+        visit = traffic(page / pages, rng)
         choice = last_choice.get(visit.user) if visit.reload else None
         choice = choice or policy.choose(rng.getrandbits(64), visit.segment)
         last_choice[visit.user] = choice
@@ -89,8 +90,10 @@ def looks(
             if visit.delay:
                 due[page + visit.delay].append(Change([search], thread, page))
                 thread = [search]
-        fold.add([Change((), thread, page), *due.pop(page, ())])
+        unfolded += [Change((), thread, page), *due.pop(page, ())]
         if (page + 1) % LOOK_EVERY == 0:
+            fold.add(unfolded)
+            unfolded.clear()
             tallies = Tallies(RANKERS, fold.totals[1].counts)
             policy.update(tallies)
             yield tallies
@@ -113,12 +116,14 @@ def plain_means_differ(tallies: Tallies) -> bool:
     return False
 
 
-def false_winners(traffic: Traffic, split: str, runs: int) -> tuple[float, float]:
+def false_winners(
+    traffic: Traffic, split: str, runs: int, pages: int = PAGES, first_seed: int = 0
+) -> tuple[float, float]:
     """The share of runs with equal rankers in which we, and the plain test, ever see a winner."""
     ours = plain = 0
-    for seed in range(runs):
+    for seed in range(first_seed, first_seed + runs):
         named = differed = False
-        for tallies in looks(traffic, seed, *SPLITS[split]):
+        for tallies in looks(traffic, seed, *SPLITS[split], pages):
             named = named or weigh(tallies, RULES).status == "winner"
             differed = differed or plain_means_differ(tallies)
         ours, plain = ours + named, plain + differed

@@ -29,7 +29,7 @@ def main(runs: int) -> None:
         print(f"| {name} |", " | ".join(f"{rate:.1%}" for rate in ours + plain), "|", flush=True)
     print(f"\n| traffic | of {runs // 2} runs, an interval ever missed its mean |\n|---|---|")
     for name, traffic, mean in (
-        ("a steady rate of 0.05", lambda page, rng: Visit(0.05), 0.05),
+        ("a steady rate of 0.05", lambda progress, rng: Visit(0.05), 0.05),
         ("200 users who reload", returning_users, 0.3),
     ):
         print(f"| {name} | {missed_means(traffic, mean, runs // 2):.1%} |", flush=True)

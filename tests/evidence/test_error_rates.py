@@ -1,11 +1,10 @@
-"""Quick versions of benchmarks/accuracy/error_rates.py, with a look after every search."""
+"""Quick versions of benchmarks/accuracy/error_rates.py."""
 
 from dataclasses import replace
+from itertools import chain
 
 import pytest
-from scipy.stats import binom
 
-from interleave.statistics import pair
 from testbed.error_scenarios import (
     DROPPED,
     EQUAL,
@@ -17,24 +16,42 @@ from testbed.error_scenarios import (
     watch,
 )
 from testbed.made_up_traffic import Scenario
+from testbed.visitors import CASES
+from tests.evidence.limits import allowed, keeps_alpha, relax
 
 
-def allowed(runs, rate):
-    """The most errors that so few runs may show by luck, if their true rate is at its limit."""
-    return binom.ppf(0.99, runs, rate)
+def pooled(scenarios, searches, runs, until=None):
+    """The runs of each scenario. No two share a seed, so that their errors add up like coins."""
+    return {
+        name: watch(replace(scenario, searches=searches), runs, until, first_seed=number * runs)
+        for number, (name, (scenario, _)) in enumerate(scenarios.items())
+    }
 
 
-@pytest.mark.parametrize("name", EQUAL)
-def test_equal_rankers_seldom_get_a_winner_or_an_alarm(name):
-    scenario, runs = EQUAL[name][0], 10
-    seen = watch(replace(scenario, searches=400), runs)
-    assert ever(seen, "winner") <= allowed(runs, 0.05)
-    assert ever(seen, "invalid") <= allowed(runs, 0.01)
+def test_equal_rankers_seldom_get_a_winner_or_an_alarm():
+    found = pooled(EQUAL, 300, 10)
+    for name, seen in found.items():
+        assert ever(seen, "winner") <= allowed(len(seen)), name
+    seen = list(chain(*found.values()))
+    assert keeps_alpha(ever(seen, "winner"), len(seen))
+    assert ever(seen, "invalid") <= allowed(len(seen), 0.01)
 
 
-def test_a_lax_threshold_would_be_noticed(monkeypatch):
-    monkeypatch.setattr(pair, "winners_bar", lambda tallies, rules: 0.1)
-    assert ever(watch(Scenario(400), 10), "winner") > allowed(10, 0.05)
+def test_a_threshold_that_errs_in_one_run_of_five_would_be_noticed(monkeypatch):
+    relax(monkeypatch, 1.2)
+    errors = ever(watch(Scenario(150), 150), "winner")
+    assert errors <= 0.3 * 150
+    assert not keeps_alpha(errors, 150)
+
+
+def test_ordinary_visitors_seldom_get_a_wrong_verdict():
+    runs = 12
+    errors = {
+        name: sum(case.goes_wrong(number * runs + run) for run in range(runs))
+        for number, (name, case) in enumerate(CASES.items())
+    }
+    assert max(errors.values()) <= allowed(runs), errors
+    assert keeps_alpha(sum(errors.values()), runs * len(CASES))
 
 
 @pytest.mark.parametrize(("equal", "rankers"), [(2, 2), (3, 3), (8, 8), (2, 8)])
@@ -46,16 +63,16 @@ def test_fair_coins_seldom_fail_however_long_they_are_watched():
     assert false_imbalances(1000, 10_000) <= 0.01 * 1000 / 3
 
 
-@pytest.mark.parametrize("name", UNEQUAL)
-def test_intervals_cover_the_truth_at_every_look(name):
-    seen = watch(replace(UNEQUAL[name][0], searches=300), 15)
-    assert sum(bool(each.missed) for each in seen) <= allowed(15, 0.05)
+def test_intervals_cover_the_truth_at_every_look():
+    missed = [[bool(each.missed) for each in seen] for seen in pooled(UNEQUAL, 200, 40).values()]
+    assert max(map(sum, missed)) <= allowed(40)
+    assert keeps_alpha(sum(chain(*missed)), 40 * len(UNEQUAL))
 
 
-@pytest.mark.parametrize("name", DROPPED)
-def test_dropped_results_are_caught_before_they_make_a_winner(name):
-    seen = watch(replace(DROPPED[name][0], searches=300), 10, until="invalid")
-    assert ever(seen, "winner") <= 1
+def test_dropped_results_are_caught_before_they_make_a_winner():
+    errors = [ever(seen, "winner") for seen in pooled(DROPPED, 300, 30, "invalid").values()]
+    assert max(errors) <= allowed(30)
+    assert keeps_alpha(sum(errors), 30 * len(DROPPED))
 
 
 def test_only_clicked_searches_can_show_that_rankers_are_equivalent():

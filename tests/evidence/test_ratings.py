@@ -14,6 +14,7 @@ from interleave.statistics.sequential import LOST, OPEN, WON
 from interleave.statistics.tallies import Tallies
 from testbed.ratings_traffic import Traffic, rates
 from testbed.whole_log import tally_log
+from tests.evidence.limits import allowed, keeps_alpha, relax
 
 RULES = Rules(feedback="ratings")
 CLEAR = {"poor": [3, 3, 2, 1, 1], "fair": [1, 2, 4, 2, 1], "good": [1, 2, 4, 6, 7]}
@@ -180,16 +181,25 @@ def test_steering_feeds_only_the_leaders_open_rivals():
     assert chances == pytest.approx([0.4825, 0.4825, 0.035])
 
 
-@pytest.mark.parametrize(
-    "traffic",
-    [
-        Traffic(drift=4, explore=0.1, rated=0.5, delay=50, ratings=1200),
-        Traffic(explore=0.1, regulars=150, their_share=0.7, leniency=-3, ratings=1200),
-    ],
-    ids=["drift", "regulars"],
-)
-def test_an_uneven_split_gives_equal_rankers_no_winner(traffic):
-    winner, without_weights, missed = rates(traffic, 20)
-    assert winner <= 0.1
-    assert missed <= 0.1
-    assert without_weights >= 0.5
+UNEVEN = [
+    Traffic(drift=4, explore=0.1, rated=0.5, delay=50, ratings=300),
+    Traffic(explore=0.1, regulars=60, their_share=0.7, leniency=-3, ratings=550),
+]
+
+
+def test_an_uneven_split_gives_equal_rankers_no_winner():
+    runs = 75
+    found = [rates(traffic, runs, 0.15, n * runs) for n, traffic in enumerate(UNEVEN)]
+    winners, unweighted, missed = (
+        [round(runs * n) for n in row] for row in zip(*found, strict=True)
+    )
+    assert keeps_alpha(sum(winners), 2 * runs)
+    assert keeps_alpha(sum(missed), 2 * runs)
+    assert max(*winners, *missed) <= allowed(runs) < min(unweighted)
+
+
+def test_a_threshold_that_errs_in_one_run_of_five_would_be_noticed(monkeypatch):
+    relax(monkeypatch, 1.3)
+    rate, _, _ = rates(Traffic(ratings=150), 150, 0.2)
+    assert rate <= 0.3
+    assert not keeps_alpha(round(150 * rate), 150)

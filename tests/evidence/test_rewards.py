@@ -16,6 +16,7 @@ from interleave.statistics.sequential import OPEN, WON
 from interleave.statistics.tallies import Tallies
 from testbed.reward_traffic import TRAFFIC, false_winners
 from testbed.whole_log import tally_log
+from tests.evidence.limits import allowed, keeps_alpha, relax
 
 RULES = Rules(feedback="reward")
 
@@ -183,8 +184,18 @@ def test_a_user_who_reloads_500_times_has_one_vote():
     assert tallies.count("earned", "a") == 10 * FINE
 
 
-@pytest.mark.parametrize("traffic", ["one user makes 40%", "rate drifts from 0.1 to 0.7"])
-def test_traffic_that_fools_plain_means_seldom_makes_a_false_winner(traffic):
-    ours, plain = false_winners(TRAFFIC[traffic], "uneven", runs=20)
-    assert ours <= 0.1
-    assert plain > ours
+def test_traffic_that_fools_plain_means_seldom_makes_a_false_winner():
+    runs, names = 75, ["one user makes 40%", "rate drifts from 0.1 to 0.7"]
+    found = [
+        false_winners(TRAFFIC[name], "uneven", runs, 600, n * runs) for n, name in enumerate(names)
+    ]
+    ours, plain = ([round(runs * rate) for rate in row] for row in zip(*found, strict=True))
+    assert keeps_alpha(sum(ours), 2 * runs)
+    assert max(ours) <= allowed(runs) < min(plain)
+
+
+def test_a_threshold_that_errs_in_one_run_of_five_would_be_noticed(monkeypatch):
+    relax(monkeypatch, 1.1)
+    rate, _ = false_winners(TRAFFIC["rate drifts from 0.1 to 0.7"], "default", 150, 400)
+    assert rate <= 0.3
+    assert not keeps_alpha(round(150 * rate), 150)
