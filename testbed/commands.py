@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import urllib3
 
@@ -13,6 +14,12 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def bearer(config):
+    """The header with the token that `serve` made beside this config, or beside its store."""
+    [path] = config.parent.glob("*.token")
+    return {"Authorization": f"Bearer {path.read_text().strip()}"}
 
 
 def command_line(*arguments):
@@ -37,6 +44,12 @@ def running(*arguments, port=None, **options):
     finally:
         process.terminate()
         process.wait(30)
+
+
+def workers_of(server):
+    """Their process ids, on Linux."""
+    children = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
+    return [int(n) for n in children if b"spawn_main" in Path(f"/proc/{n}/cmdline").read_bytes()]
 
 
 def _wait_until_up(url, process):

@@ -23,12 +23,12 @@ def films():
     return read_catalogue(FILMS, "id")
 
 
-def call(method, url, body=None):
+def call(method, url, body=None, headers=None):
     """A list of strings goes as JSON lines."""
     if isinstance(body, list) and isinstance(body[0], str):
         options = {"body": "\n".join(body) + "\n", "headers": {"content-type": "application/json"}}
     else:
-        options = {"json": body}
+        options = {"json": body, "headers": headers}
     reply = urllib3.request(method, url, timeout=180, retries=False, **options)
     assert reply.status < 300, reply.data[:2000]
     return reply.json()

@@ -1,12 +1,15 @@
 """Starts the demo: the ordinary service, with the film search as its front page."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from flask import Flask
 
 from interleave import Experiment
 from interleave.cli.output import say
-from interleave.service.app import create_app, open_until_exit
+from interleave.experiment.opening import open_experiments
+from interleave.service.app import create_app
 from interleave.service.server import check_address, serve
 from webdemo import site
 from webdemo.catalogue import FILMS
@@ -20,14 +23,15 @@ def launch(port: int, store: str) -> None:
     # Tried here, so that a bad store is one message and not a crash in the worker.
     with Experiment("films", list(site.RANKERS), store=store) as trial:
         trial.state()
-    serve(partial(make_app, f"http://{HOST}:{port}", store), host=HOST, port=port)
+    serve(partial(open_app, f"http://{HOST}:{port}", store), host=HOST, port=port)
 
 
-def make_app(address: str, store: str) -> Flask:
-    experiments = open_until_exit(CONFIG, store)
-    app = create_app(experiments)
-    app.register_blueprint(site.blueprint(experiments, address))
-    app.view_functions["home"] = app.view_functions["demo.films"]
-    app.config["DEMO_LINK"] = "Film search"
-    say(f"Film search: {address}/\nDashboard:   {address}/dashboard/\nPress Ctrl+C to stop.")
-    return app
+@contextmanager
+def open_app(address: str, store: str) -> Iterator[Flask]:
+    with open_experiments(CONFIG, store) as experiments:
+        app = create_app(experiments, store=store)
+        app.register_blueprint(site.blueprint(experiments, address))
+        app.view_functions["home"] = app.view_functions["demo.films"]
+        app.config["DEMO_LINK"] = "Film search"
+        say(f"Film search: {address}/\nDashboard:   {address}/dashboard/\nPress Ctrl+C to stop.")
+        yield app

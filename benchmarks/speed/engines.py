@@ -14,7 +14,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
@@ -23,10 +23,9 @@ import urllib3
 from flask import Flask
 
 from benchmarks.measure import Timing, cpu_seconds, print_timings
-from benchmarks.speed.serving import served
+from benchmarks.speed.serving import open_app, served
 from interleave.engines.base import Request
 from interleave.engines.registry import open_engine
-from interleave.service.app import app_from_config
 from testbed import engine_servers
 
 FIELDS = ("title", "cast", "directors")
@@ -76,10 +75,11 @@ def fts_index(path: Path) -> sqlite3.Connection:
     return database
 
 
-def metered_app(config: Path) -> Flask:
-    app = app_from_config(config)
-    app.get("/cpu")(lambda: {"seconds": time.process_time()})
-    return app
+@contextmanager
+def metered_app(config: Path) -> Iterator[Flask]:
+    with open_app(config) as app:
+        app.get("/cpu")(lambda: {"seconds": time.process_time()})
+        yield app
 
 
 def bare_opensearch(url: str, index: str) -> Callable[[str], object]:

@@ -20,12 +20,11 @@ from pathlib import Path
 
 import urllib3
 
-from benchmarks.speed.serving import load, served, write_config
+from benchmarks.speed.serving import load, open_app, served, write_config
 from interleave import Experiment, competitive_pairs
 from interleave.evidence.clicks import Click
 from interleave.evidence.events import LOG_VERSION, Search
 from interleave.evidence.fold import user_digest
-from interleave.service.app import app_from_config
 from interleave.stores.admission import Batch, Record, Serve, View
 from interleave.stores.state import State
 from interleave.stores.store import Store
@@ -102,7 +101,7 @@ def measure(store: Path) -> tuple[float, ...]:
     # With its verdict reached, `auto` would serve one ranker alone and write no more votes.
     config = write_config(store.parent, "copy.db", NAME, policy="uniform")
     start = time.perf_counter()
-    with served(partial(app_from_config, config)) as (url, process):
+    with served(partial(open_app, config)) as (url, process):
         restart = time.perf_counter() - start
         report = statistics.median(get_ms(f"{url}/v1/experiments/{NAME}/report") for _ in range(9))
         dashboard = get_ms(f"{url}/dashboard/experiments/{NAME}")

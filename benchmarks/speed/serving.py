@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +20,11 @@ import urllib3
 from flask import Flask, request
 
 from benchmarks.measure import Timing
+from interleave.experiment.opening import open_experiments
+from interleave.service.app import create_app
 from interleave.service.server import serve
-from testbed.commands import free_port, running
+from interleave.service.worker import OpenApp
+from testbed.commands import bearer, free_port, running
 
 WORKERS = 2
 
@@ -33,18 +36,26 @@ class Load(NamedTuple):
     p99_ms: float
 
 
-def echo_app() -> Flask:
+@contextmanager
+def echo_app() -> Iterator[Flask]:
     app = Flask(__name__)
     app.post("/v1/experiments/<name>/interleave")(lambda name: request.get_json())
-    return app
+    yield app
 
 
 @contextmanager
-def served(make_app: Callable[[], Flask]) -> Iterator[tuple[str, int]]:
+def open_app(config: Path) -> Iterator[Flask]:
+    """The service of a config, without a token."""
+    with open_experiments(config) as experiments:
+        yield create_app(experiments)
+
+
+@contextmanager
+def served(opener: OpenApp) -> Iterator[tuple[str, int]]:
     """Yields the URL and the main process's id, once the server answers."""
     port = free_port()
     process = multiprocessing.get_context("spawn").Process(
-        target=serve, args=(make_app,), kwargs={"port": port, "workers": WORKERS}
+        target=serve, args=(opener,), kwargs={"port": port, "workers": WORKERS}
     )
     process.start()
     url = f"http://127.0.0.1:{port}"
@@ -93,7 +104,9 @@ def compare(store: str, connections: int, rounds: int, seconds: int) -> tuple[Lo
                 [load(url, name, connections, seconds) for url in (ours, echo)]
                 for _ in range(1 + rounds)
             ]
-            report = urllib3.request("GET", f"{ours}/v1/experiments/{name}/report").json()
+            report = urllib3.request(
+                "GET", f"{ours}/v1/experiments/{name}/report", headers=bearer(config)
+            ).json()
     # A page served without being logged would flatter the figure.
     if report["searches"] < sum(pair[0].requests for pair in loads):
         raise RuntimeError("some pages were not logged")

@@ -1,4 +1,5 @@
-from functools import partial
+import os
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -13,13 +14,15 @@ def command(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
     workers: Annotated[int, typer.Option(min=1, max=256, help="About one per core.")] = 1,
 ) -> None:
-    """Run the HTTP API and the dashboard."""
+    """Run the HTTP API and the dashboard. SIGHUP reloads the config."""
     from interleave.errors import InputError
     from interleave.experiment.config import read_config
-    from interleave.experiment.opening import open_experiments
-    from interleave.service.app import app_from_config
-    from interleave.service.folding import folding
+    from interleave.service.access import TOKEN_VARIABLE
+    from interleave.service.configured import Configured, accept
+    from interleave.service.folding import Folding
     from interleave.service.server import check_address, serve
+    from interleave.service.sessions import LINK_SECONDS, link_code
+    from interleave.service.token_file import keep_token, token_path
     from interleave.stores.store import MEMORY
 
     check_address(host, port)
@@ -27,14 +30,22 @@ def command(
     if workers > 1 and read.store == MEMORY:
         raise InputError(f"store: workers cannot share {MEMORY!r}; name a file")
     # Opened here first, so that a bad config is one message and not a crash in each worker.
-    with open_experiments(config) as experiments:
-        address = f"[{host}]" if ":" in host else host
-        say(f"Serving {', '.join(experiments)} at http://{address}:{port}/")
-    del experiments
-    with folding(read.store, read.experiments):
+    accept(path := config.absolute(), read)
+    given, kept_in = os.getenv(TOKEN_VARIABLE), token_path(path, read.store)
+    token = given or keep_token(kept_in)
+    url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+    say(f"Serving {', '.join(read.experiments)} at {url}")
+    if not given:
+        say(f"Sign in at {url}sign-in?code={link_code(token)}")
+        say(f"That link works once, for {LINK_SECONDS // 60} minutes. The token is in {kept_in}")
+    with closing(Folding(read.store)) as folding:
+        folding.follow(read.experiments)
+        service = Configured(path, read, token, not given, folding)
         serve(
-            partial(app_from_config, config.absolute(), folds=False),
+            service.opener(read),
             host=host,
             port=port,
             workers=workers,
+            engines=sum("engine" in table for table in read.experiments.values()),
+            reload=service.reload,
         )

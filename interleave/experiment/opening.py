@@ -18,10 +18,13 @@ _KEYS = frozenset(("engine", *EXPERIMENT_KEYS, *Settings.__struct_fields__))
 
 @contextmanager
 def open_experiments(
-    path: Location, store: Location | None = None
+    path: Location, store: Location | None = None, config: Config | None = None
 ) -> Iterator[dict[str, Experiment]]:
-    """The experiments of a config, by name. `store` takes the place of the config's own."""
-    config = read_config(path)
+    """The experiments of a config, by name.
+
+    `store` takes the place of the config's own, and `config` of what the file now holds.
+    """
+    config = config or read_config(path)
     with ExitStack() as stack:
         engines = {
             name: stack.enter_context(closing(engine.open()))

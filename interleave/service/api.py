@@ -6,28 +6,24 @@ They bypass Flask's request context, which alone would cost as much as drafting 
 import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from http import HTTPStatus
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import msgspec
-from werkzeug.exceptions import (
-    HTTPException,
-    MethodNotAllowed,
-    NotFound,
-    RequestEntityTooLarge,
-)
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 
 from interleave.errors import InputError, UnavailableError, unknown
 from interleave.experiment.experiment import Experiment
-from interleave.service import metrics
+from interleave.service import metrics, shares
 from interleave.service.access import Access
-from interleave.service.calls import CALLS, Call
+from interleave.service.bodies import MAX_BODY, MAX_STRANGERS_BODY, read_body
+from interleave.service.calls import CALLS, Call, events
 from interleave.validation import explain
 
 PREFIX = "/v1/experiments/"
-MAX_BODY = 1 << 20
 
 Headers = list[tuple[str, str]]
 
@@ -81,14 +77,16 @@ class Api:
         self, environ: WSGIEnvironment, name: str, verb: str, search_id: str, headers: Headers
     ) -> Any:
         method, is_open = environ["REQUEST_METHOD"], verb == "events"
+        experiment, call = self._experiments.get(name), CALLS.get(verb)
         if is_open:
             headers += self._access.admit_feedback(environ)
             if method == "OPTIONS":
                 headers += _PREFLIGHT
                 return {}
+        elif call and call.share is None:
+            self._access.admit_search(environ)
         else:
             self._access.admit(environ)
-        experiment, call = self._experiments.get(name), CALLS.get(verb)
         if experiment is None:
             hint = unknown("experiment", name, self._experiments)
             raise NotFound(f"unknown experiment {name[:100]!r}" if is_open else str(hint))
@@ -96,13 +94,25 @@ class Api:
             raise NotFound(f"no such call; use one of: {', '.join(CALLS)}")
         if method != call.method:
             raise MethodNotAllowed([call.method], f"{verb} takes {call.method}, not {method}")
-        argument = _read_body(environ, call) if call.body else search_id or None
+        if call.share is None:
+            return call.run(experiment, _decode(call, read_body(environ, MAX_BODY, is_search=True)))
         if is_open:
-            argument = argument if isinstance(argument, list) else [argument]
-            if guarded := next((event for event in argument if event.needs_token), None):
-                self._access.require_token(environ, f"a {guarded.__struct_config__.tag}")
-        reply = call.run(experiment, argument)
-        return _in_chunks(reply) if isinstance(reply, Iterator) else reply
+            return self._take_feedback(environ, experiment, call)
+        argument = _decode(call, read_body(environ, MAX_BODY)) if call.body else search_id or None
+        reply = call.share.run(partial(call.run, experiment, argument))
+        if isinstance(reply, Iterator):
+            return shares.DOWNLOADS.stream(iter(lambda: b"".join(islice(reply, 500)), b""))
+        return reply
+
+    def _take_feedback(self, environ: WSGIEnvironment, experiment: Experiment, call: Call) -> Any:
+        trusted = self._access.has_token(environ)
+        body = read_body(environ, MAX_BODY if trusted else MAX_STRANGERS_BODY)
+        with shares.FEEDBACK if trusted else shares.STRANGERS:
+            sent = _decode(call, body)
+            sent = sent if isinstance(sent, list) else [sent]
+            if guarded := next((event for event in sent if event.needs_token), None):
+                self._access.admit_guarded_event(environ, f"a {guarded.__struct_config__.tag}")
+            return events(experiment, sent, trusted)
 
 
 def describe_error(error: Exception) -> tuple[int, str]:
@@ -124,11 +134,7 @@ def error_headers(error: Exception) -> Headers:
     return [("Retry-After", "1")] if isinstance(error, UnavailableError) else []
 
 
-def _read_body(environ: WSGIEnvironment, call: Call) -> Any:
-    declared = environ.get("CONTENT_LENGTH", "")
-    size = int(declared) if declared.isdecimal() else MAX_BODY + 1
-    if (declared and size > MAX_BODY) or len(body := environ["wsgi.input"].read(size)) > MAX_BODY:
-        raise RequestEntityTooLarge(f"a body holds at most {MAX_BODY} bytes")
+def _decode(call: Call, body: bytes) -> Any:
     try:
         return _DECODERS[call.run].decode(body)
     except msgspec.ValidationError as error:
@@ -137,9 +143,3 @@ def _read_body(environ: WSGIEnvironment, call: Call) -> Any:
         raise InputError(f"the body must be JSON in UTF-8: {error}") from None
     except RecursionError:
         raise InputError("the body is nested too deeply") from None
-
-
-def _in_chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
-    """Reads the first chunk now, while a failing store can still set the status."""
-    chunks = iter(lambda: b"".join(islice(lines, 500)), b"")
-    return chain([next(chunks, b"")], chunks)

@@ -1,27 +1,31 @@
 """The Flask application: the API, the dashboard behind its sign-in, and the probes."""
 
-import atexit
-import os
 from collections.abc import Collection, Mapping
-from contextlib import ExitStack
+from functools import partial
+from io import BytesIO
 from typing import Any
 
-from flask import Flask, Response, redirect, render_template, request, url_for
+from flask import Flask, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_LATEST
 from werkzeug.exceptions import Unauthorized
 
 from interleave.errors import UnavailableError
-from interleave.experiment.config import Location, read_config
 from interleave.experiment.experiment import Experiment
-from interleave.experiment.opening import open_experiments
-from interleave.service import dashboard, metrics
-from interleave.service.access import COOKIE, SESSION_SECONDS, TOKEN_VARIABLE, Access
-from interleave.service.api import MAX_BODY, PREFIX, Api, describe_error, error_headers
+from interleave.service import dashboard, shares
+from interleave.service.access import Access
+from interleave.service.api import PREFIX, Api, describe_error, error_headers
+from interleave.service.bodies import MAX_STRANGERS_BODY, read_body
+from interleave.service.metrics import Metrics
 from interleave.service.openapi import describe_api
+from interleave.service.sign_in import add_sign_in
+from interleave.stores.store import MEMORY
 
-_OPEN = frozenset(("healthz", "script", "sign_in", "dashboard.static"))
+_OPEN = frozenset(("healthz", "script", "sign_in", "follow_link", "dashboard.static"))
 _FOR_PROGRAMS = frozenset(("list_experiments", "prometheus", "openapi", None))
+# These bound their own waits, and must answer while reports are stuck.
+_UNSHARED = _OPEN | _FOR_PROGRAMS | {"sign_out", "demo.static"}
+_PROBE_SECONDS = 1.0  # the longest that one takes, and the least between two
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
@@ -32,37 +36,51 @@ _HEADERS = {
 }
 
 
+class _SharingFlask(Flask):
+    def dispatch_request(self) -> ResponseReturnValue:
+        """Runs after the guard, so that strangers take no place in a share."""
+        if request.endpoint in _UNSHARED:
+            return super().dispatch_request()
+        share = shares.STEERING if request.method == "POST" else shares.READING
+        response = self.make_response(share.run(super().dispatch_request))
+        if response.is_streamed:
+            response.response = shares.DOWNLOADS.stream(response.iter_encoded())
+        return response
+
+
 def create_app(
     experiments: Mapping[str, Experiment],
     token: str | None = None,
     allowed_origins: Collection[str] = (),
+    *,
+    store: str = MEMORY,
+    local_searches: bool = False,
 ) -> Flask:
-    app = Flask(__name__)
-    app.config.update(MAX_CONTENT_LENGTH=MAX_BODY, SIGN_IN=bool(token))
-    access = Access(token, allowed_origins)
+    """Without a token, all is open to this machine. `store` is the experiments' own."""
+    app = _SharingFlask(__name__)
+    app.config.update(SIGN_IN=bool(token))
+    access = Access(token, allowed_origins, store, local_searches)
     app.register_blueprint(dashboard.blueprint(experiments))
     _add_pages(app, experiments)
     _add_guard(app, access)
+    add_sign_in(app, access)
     app.wsgi_app = Api(experiments, access, app.wsgi_app)  # type: ignore[method-assign,assignment]
     return app
 
 
-def app_from_config(path: Location, store: Location | None = None, folds: bool = True) -> Flask:
-    """The service of a config file, open until the process ends."""
-    experiments = open_until_exit(path, store)
-    for experiment in () if folds else experiments.values():
-        experiment.leave_folding()
-    return create_app(experiments, os.getenv(TOKEN_VARIABLE), read_config(path).allowed_origins)
-
-
-def open_until_exit(path: Location, store: Location | None = None) -> Mapping[str, Experiment]:
-    stack = ExitStack()
-    experiments = stack.enter_context(open_experiments(path, store))
-    atexit.register(stack.close)
-    return experiments
+def _probe(experiment: Experiment) -> bool:
+    try:
+        experiment.state(_PROBE_SECONDS)
+    except UnavailableError:
+        return False
+    return True
 
 
 def _add_pages(app: Flask, experiments: Mapping[str, Experiment]) -> None:
+    probe = partial(_probe, next(iter(experiments.values())))
+    store_is_up = shares.Polled(probe, False, _PROBE_SECONDS, reuse=_PROBE_SECONDS).get
+    metrics = Metrics(experiments.values(), store_is_up)
+
     @app.get("/")
     def home() -> ResponseReturnValue:
         return redirect(f"{request.script_root}/dashboard/")
@@ -79,15 +97,13 @@ def _add_pages(app: Flask, experiments: Mapping[str, Experiment]) -> None:
     @app.get("/healthz")
     def healthz() -> dict[str, str]:
         # Searches are answered without the store, so its loss must not take a server out of use.
-        try:
-            next(iter(experiments.values())).state(timeout=1)
-        except UnavailableError:
+        if not store_is_up():
             return {"status": "degraded", "store": "down"}
         return {"status": "ok", "store": "up"}
 
     @app.get("/metrics")
     def prometheus() -> Response:
-        return Response(metrics.render(experiments.values()), content_type=CONTENT_TYPE_LATEST)
+        return Response(metrics.render(), content_type=CONTENT_TYPE_LATEST)
 
     @app.get("/openapi.json")
     def openapi() -> dict[str, Any]:
@@ -105,6 +121,8 @@ def _add_guard(app: Flask, access: Access) -> None:
     def guard() -> None:
         if request.endpoint not in _OPEN:
             access.admit(request.environ)
+        if request.method == "POST" and request.endpoint:
+            request.environ["wsgi.input"] = BytesIO(read_body(request.environ, MAX_STRANGERS_BODY))
 
     @app.after_request
     def add_headers(response: Response) -> Response:
@@ -118,26 +136,3 @@ def _add_guard(app: Flask, access: Access) -> None:
         if isinstance(error, Unauthorized) and request.endpoint not in _FOR_PROGRAMS:
             return render_template("dashboard/sign_in.html"), status, error_headers(error)
         return {"error": message}, status, error_headers(error)
-
-    @app.post("/sign-in")
-    def sign_in() -> ResponseReturnValue:
-        access.refuse_other_sites(request.environ)
-        if not access.is_token(request.form.get("token", "").strip().encode()):
-            return render_template("dashboard/sign_in.html", error="That is not the token."), 401
-        response = redirect(url_for("home"), 303)
-        secure = request.headers.get("Origin", "").startswith("https:")
-        response.set_cookie(
-            COOKIE,
-            access.new_session(),
-            SESSION_SECONDS,
-            secure=secure,
-            httponly=True,
-            samesite="Lax",
-        )
-        return response
-
-    @app.post("/sign-out")
-    def sign_out() -> ResponseReturnValue:
-        response = redirect(url_for("home"), 303)
-        response.delete_cookie(COOKIE)
-        return response

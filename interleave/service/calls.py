@@ -16,7 +16,7 @@ from interleave.experiment.requests import (
     Selection,
 )
 from interleave.experiment.settings import Share
-from interleave.service import metrics
+from interleave.service import metrics, shares
 
 Events: Any = SentEvent | Annotated[list[SentEvent], Meta(max_length=MAX_BATCH)]
 
@@ -71,9 +71,9 @@ def interleave(experiment: Experiment, body: InterleaveBody) -> Merged:
     return Merged(page.id, page.docs)
 
 
-def events(experiment: Experiment, sent: list[FollowUp]) -> Accepted:
+def events(experiment: Experiment, sent: list[FollowUp], trusted: bool = True) -> Accepted:
     """Record feedback. It is on disk before the reply, and a retry is harmless."""
-    return Accepted(experiment.record(sent))
+    return Accepted(experiment.record(sent, trusted=trusted))
 
 
 def report(experiment: Experiment, _: None) -> dict[str, Any]:
@@ -131,24 +131,25 @@ class Call(NamedTuple):
     run: Callable[[Experiment, Any], Any]
     body: Any = None  # its type
     takes_id: bool = False  # as one more part of the path
+    share: shares.Share | None = shares.STEERING  # searches may take any thread
 
 
 CALLS = {
     call.run.__name__: call
     for call in (
-        Call("POST", search, SearchBody),
-        Call("POST", select, SearchBody),
-        Call("POST", interleave, InterleaveBody),
-        Call("POST", events, Events),
-        Call("GET", report),
+        Call("POST", search, SearchBody, share=None),
+        Call("POST", select, SearchBody, share=None),
+        Call("POST", interleave, InterleaveBody, share=None),
+        Call("POST", events, Events, share=shares.FEEDBACK),
+        Call("GET", report, share=shares.READING),
         Call("GET", state),
         Call("POST", pause),
         Call("POST", resume),
         Call("POST", restart),
         Call("POST", promote, Promotion),
         Call("POST", traffic, Traffic),
-        Call("POST", preview, Preview),
-        Call("GET", searches, takes_id=True),
-        Call("GET", export),
+        Call("POST", preview, Preview, share=shares.READING),
+        Call("GET", searches, takes_id=True, share=shares.READING),
+        Call("GET", export, share=shares.READING),
     )
 }

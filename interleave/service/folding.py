@@ -3,8 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Collection
+from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
 
@@ -16,21 +16,28 @@ from interleave.stores.store import Store
 _PAUSE = 0.2  # seconds
 
 
-@contextmanager
-def folding(location: str, experiments: Iterable[str]) -> Iterator[None]:
-    stop = threading.Event()
-    stores = [Store(location, name) for name in experiments]
-    threads = [
-        threading.Thread(None, _follow, "interleave-fold", (store, stop), daemon=True)
-        for store in stores
-        if not store.in_memory
-    ]
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
+class Folding:
+    """A thread for each experiment."""
+
+    def __init__(self, location: str) -> None:
+        self._location = location
+        self._threads: dict[str, tuple[threading.Thread, threading.Event]] = {}
+
+    def follow(self, experiments: Collection[str]) -> None:
+        """Folds these from now on, and no others."""
+        for name in self._threads.keys() - set(experiments):
+            self._threads.pop(name)[1].set()
+        for name in set(experiments) - self._threads.keys():
+            store, stop = Store(self._location, name), threading.Event()
+            if not store.in_memory:
+                thread = threading.Thread(None, _follow, "interleave-fold", (store, stop))
+                thread.daemon = True
+                thread.start()
+                self._threads[name] = thread, stop
+
+    def close(self) -> None:
+        threads = [thread for thread, _ in self._threads.values()]
+        self.follow(())
         for thread in threads:
             thread.join(1)
 

@@ -1,26 +1,39 @@
-"""Runs a WSGI application on granian."""
+"""Runs a WSGI application on granian, keeps its workers alive, and reloads them on SIGHUP."""
 
-import atexit
-import gc
 import logging
 import multiprocessing
 import os
-import signal
 import socket
-import tempfile
 import threading
+import time
+from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager
 from functools import partial
+from multiprocessing.connection import Connection
 from typing import Any
 
 from granian.constants import Interfaces
 from granian.log import LogLevels
-from granian.server import Server
+from granian.server import MPServer
 
-from interleave.errors import InputError
+from interleave.errors import InputError, UnavailableError
+from interleave.service import worker
 from interleave.service.access import TOKEN_VARIABLE, is_loopback
+from interleave.service.bodies import MAX_CONNECTIONS
+from interleave.service.link import ClosedError, Link
+from interleave.service.metrics import Counts
+from interleave.service.shares import threads_for
+from interleave.service.worker import OpenApp
 
-THREADS = 64  # per worker; they mostly wait for the engine or the disk
+# Checks the config, and gives the app to open. It is left without an error once that is served.
+Reload = Callable[[], AbstractContextManager[OpenApp]]
+
+_TICK = 1.0  # seconds between two readings of the workers' counts, or two starts of one worker
+_PREPARE_SECONDS = 300.0
+
+_log = logging.getLogger("interleave")
 
 
 def check_address(host: str, port: int) -> str:
@@ -40,47 +53,150 @@ def check_address(host: str, port: int) -> str:
 
 
 def serve(
-    make_app: Callable[[], Any], *, host: str = "127.0.0.1", port: int = 8000, workers: int = 1
+    open_app: OpenApp,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    workers: int = 1,
+    engines: int = 0,
+    reload: Reload | None = None,
 ) -> None:
     """Serves until SIGINT or SIGTERM, then finishes the requests under way.
 
-    `make_app` runs in each worker, so it must be picklable.
+    `engines` is the number of experiments that have one.
     """
-    server = Server(
-        "interleave",
+    server = _Supervisor(
+        open_app,
+        reload,
         address=check_address(host, port),
         port=port,
         interface=Interfaces.WSGI,
         websockets=False,
         workers=workers,
-        blocking_threads=THREADS,
-        backpressure=4096,
+        blocking_threads=threads_for(engines),
+        backpressure=MAX_CONNECTIONS,
         log_level=LogLevels.error,
-        respawn_failed_workers=True,
         workers_kill_timeout=10,
     )
-    with tempfile.TemporaryDirectory(prefix="interleave-metrics-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        server.serve(target_loader=partial(_start_worker, make_app), wrap_loader=False)
+    worker.log_to_stderr()
+    server.serve()
 
 
-def _start_worker(make_app: Callable[[], Any]) -> Any:
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.getLogger("interleave").addHandler(handler)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    # Runs last, once the stores are closed. Python's own teardown would kill granian's idle
-    # threads inside Rust code, which aborts the process.
-    atexit.register(os._exit, 0)
-    app = make_app()
-    # Requests make many objects but hardly any cycles, and a full collection stalls them all.
-    gc.freeze()
-    gc.set_threshold(50_000)
-    return app
+class _Workers:
+    """The links to the workers, and what each last said of its counts."""
+
+    def __init__(self) -> None:
+        self.any_started = threading.Event()
+        self._counts: dict[Link, Counts] = {}
+        self._of_ended: Counter[Any] = Counter()
+        self._reading: dict[Link, Future[Counts]] = {}
+        self._lock = threading.RLock()
+
+    def add(self, pipe: Connection) -> None:
+        with self._lock:
+            self._counts[Link(pipe, counts=self.sum_counts, started=self.any_started.set)] = {}
+
+    def ask(self, question: str, *arguments: Any) -> list[Future[Any]]:
+        with self._lock:
+            return [link.ask(question, *arguments) for link in self._counts]
+
+    def read_counts(self) -> list[Future[Counts]]:
+        """Takes in the answers that have come, and asks those workers again."""
+        with self._lock:
+            self._take_counts()
+            for link in self._counts.keys() - self._reading.keys():
+                self._reading[link] = link.ask("counts")
+            return list(self._reading.values())
+
+    def sum_counts(self) -> Counts:
+        """A worker that has died or is stuck stands at its last reading, so that no sum falls."""
+        wait(self.read_counts(), _TICK)
+        with self._lock:
+            self._take_counts()
+            total = self._of_ended.copy()
+            for counts in self._counts.values():
+                total.update(counts)
+            return dict(total)
+
+    def _take_counts(self) -> None:
+        for link in [link for link, answer in self._reading.items() if answer.done()]:
+            if not (answer := self._reading.pop(link)).exception():
+                self._counts[link] = answer.result()
+            elif link.is_closed:
+                self._of_ended.update(self._counts.pop(link))
 
 
-def _end_with_parent() -> None:
-    """After a `kill -9` of the main process, no worker may keep the port."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os.kill(os.getpid(), signal.SIGKILL)
+class _Supervisor(MPServer):
+    """Granian's own loop exits if a new worker soon dies, and drops connections as it reloads."""
+
+    def __init__(self, open_app: OpenApp, reload: Reload | None, **options: Any) -> None:
+        super().__init__("interleave", **options)
+        self._open_app = open_app
+        self._check_config = reload
+        self._linked = _Workers()
+        self._lent_pipes: list[Connection] = []
+
+    def _init_shared_socket(self) -> None:
+        super()._init_shared_socket()  # type: ignore[no-untyped-call]
+        # While a lone worker is replaced, connections queue on this socket and are not refused.
+        spec: Any = self._ssp
+        if self.workers == 1 and spec:
+            self._ssp, self._shd = None, spec.build()
+            self._sso = socket.socket(fileno=self._shd.get_fd())
+
+    def _spawn_worker(self, idx: int, target: Any, callback_loader: Any) -> Any:  # type: ignore[override]
+        ours, theirs = multiprocessing.Pipe()
+        self._linked.add(ours)
+        self._lent_pipes.append(theirs)
+        return super()._spawn_worker(idx, target, partial(worker.start, self._open_app, theirs))
+
+    def _serve_loop(self, spawn_target: Any, target_loader: Any) -> None:
+        while not self.interrupt_signal:
+            while self._lent_pipes:
+                self._lent_pipes.pop().close()
+            self.main_loop_interrupt.wait(_TICK)
+            self.main_loop_interrupt.clear()
+            self._linked.read_counts()
+            if self.interrupt_children and not self._linked.any_started.is_set():
+                return  # the service never came up
+            if self.reload_signal:
+                self.reload_signal = False
+                self._take_up_config()
+            for index in list(self.interrupt_children):
+                if time.monotonic() > self.wrks[index].birth + _TICK and not self.interrupt_signal:
+                    self._replace(index, spawn_target)
+        self.interrupt_children.clear()  # or granian would take the stop for a failure
+
+    def _replace(self, index: int, spawn_target: Any) -> None:
+        self.interrupt_children.remove(index)
+        try:
+            replacement = self._spawn_worker(index, spawn_target, None)
+            replacement.start()
+            self.wrks[index] = replacement
+        except OSError as error:
+            _log.error("cannot start a worker, and will try again: %s", error)
+            self.interrupt_children.append(index)
+
+    def _take_up_config(self) -> None:
+        """No worker serves the new config until all of them have opened it."""
+        if self._check_config is None:
+            return
+        try:
+            with self._check_config() as open_app:
+                self._await(self._linked.ask("prepare", open_app))
+        except Exception as error:
+            self._linked.ask("settle", False)
+            _log.error("the config was not reloaded, and nothing has changed: %s", error)
+        else:
+            self._open_app = open_app
+            wait(self._linked.ask("settle", True), _TICK)
+            _log.info("the config was reloaded")
+
+    def _await(self, answers: list[Future[Any]]) -> None:
+        deadline = time.monotonic() + _PREPARE_SECONDS
+        while wait(answers, _TICK).not_done:
+            if self.interrupt_signal or time.monotonic() > deadline:
+                raise UnavailableError("a worker did not open it in time")
+        for error in filter(None, map(Future.exception, answers)):
+            if not isinstance(error, ClosedError):  # its replacement will open it
+                raise error

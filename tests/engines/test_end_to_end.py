@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from testbed.commands import running
+from testbed.commands import bearer, running
 from testbed.engine_servers import call, films, wait_until_idle
 from tests.engines import configs
 
@@ -29,14 +29,14 @@ SLOW = {
 class Site:
     """What a team's site does, and what its operator sees."""
 
-    def __init__(self, url, engine):
-        self.url, self.engine = f"{url}/v1/experiments", engine
+    def __init__(self, url, engine, headers):
+        self.url, self.engine, self.headers = f"{url}/v1/experiments", engine, headers
 
     def post(self, path, **body):
-        return call("POST", f"{self.url}/{path}", body)
+        return call("POST", f"{self.url}/{path}", body, self.headers)
 
     def get(self, path):
-        return call("GET", f"{self.url}/{path}")
+        return call("GET", f"{self.url}/{path}", headers=self.headers)
 
 
 @pytest.fixture(scope="module", params=["opensearch", "solr"])
@@ -58,7 +58,7 @@ def site(request, tmp_path_factory):
     config = tmp_path_factory.mktemp(kind) / "experiments.toml"
     config.write_text(text)
     with running("serve", config, "--workers", 1) as (url, _):
-        yield Site(url, engine)
+        yield Site(url, engine, bearer(config))
 
 
 def test_searchers_who_look_for_actors_choose_the_ranker_that_knows_the_cast(site):

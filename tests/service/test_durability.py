@@ -9,10 +9,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-import urllib3
 
 from testbed.commands import free_port, running
-from tests.service.traffic import Traffic, eventually
+from tests.service.traffic import Traffic, eventually, health
 from tests.support import unavailable
 
 KILLS = int(os.environ.get("INTERLEAVE_TEST_KILLS", 3))
@@ -93,7 +92,7 @@ def test_a_postgres_crash_loses_nothing_acknowledged(config_for, own_postgres, t
             pg_ctl("-m", "immediate", "stop")
             assert traffic.visit(url) is None
             assert traffic.click(url, earlier) == 503
-            assert urllib3.request("GET", f"{url}/healthz").json()["store"] == "down"
+            eventually(lambda: health(url) == "down")
             start()
             traffic.await_clicks(30)
         traffic.retry_clicks(url)

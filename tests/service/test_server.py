@@ -6,11 +6,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import urllib3
-from prometheus_client.parser import text_string_to_metric_families
-
-from testbed.commands import run_command, running
-from tests.service.traffic import Traffic, eventually
+from testbed.commands import bearer, run_command, running
+from tests.service.traffic import Traffic, eventually, metric
 from tests.support import unavailable
 
 
@@ -30,15 +27,11 @@ def test_metrics_add_up_over_workers_and_a_shutdown_is_clean(config_for, tmp_pat
         for _ in range(40):
             # A connection of its own, which either worker may take.
             Traffic().post(url, "select", {"query": "q"})
-        text = urllib3.request("GET", f"{url}/metrics").data.decode()
+        assert metric(url, bearer(config), "requests_total") == 40
         with traffic.flowing(url):
             traffic.await_clicks(20)
             server.terminate()
         errors = server.communicate(timeout=30)[1].decode()
-    samples = [
-        sample for family in text_string_to_metric_families(text) for sample in family.samples
-    ]
-    assert [s.value for s in samples if s.name == "interleave_requests_total"] == [40]
     assert (server.returncode, "Traceback" in errors) == (0, False)
     assert {status for _, status in traffic.statuses} == {200}
     traffic.assert_each_kept_once(config)
@@ -75,6 +68,8 @@ def test_schemathesis_finds_no_server_error(tmp_path):
     with running("serve", tmp_path / "experiments.toml") as (url, _):
         command = [program, "run", f"{url}/openapi.json", "--seed", "1", "--max-examples", examples]
         command += ["--checks", "not_a_server_error,response_schema_conformance"]
+        [header] = bearer(tmp_path / "experiments.toml").items()
+        command += ["--header", ": ".join(header)]
         command += ["--phases", "coverage,fuzzing"]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-4000:]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from itertools import count
 
 import urllib3
+from prometheus_client.parser import text_string_to_metric_families
 
 from interleave.experiment.opening import open_experiment
 
@@ -18,6 +19,7 @@ class Traffic:
     def __init__(self):
         self.searches, self.clicks, self.unconfirmed = set(), set(), set()
         self.statuses = Counter()
+        self.broken = self.unlogged = 0
         self._users = count()
         self._pool = urllib3.PoolManager(maxsize=8, retries=False, timeout=30)
 
@@ -34,6 +36,7 @@ class Traffic:
         page = self.post(url, "interleave", self.next_search()).json()
         assert page["docs"]
         if page["id"].startswith("u"):
+            self.unlogged += 1
             return None
         self.searches.add(page["id"])
         self.click(click_url or url, page["id"])
@@ -56,7 +59,7 @@ class Traffic:
                 while not stop.is_set():
                     self.visit(url)
             except urllib3.exceptions.HTTPError:
-                return
+                self.broken += 1
 
         threads = [threading.Thread(target=keep_visiting) for _ in range(8)]
         for thread in threads:
@@ -87,6 +90,24 @@ class Traffic:
             assert experiment.report().searches == len(searches)
             assert experiment.tallies().count("feedback") == len(clicks)
             assert experiment.rebuild()
+
+
+def health(url):
+    """What /healthz says of the store."""
+    reply = urllib3.request("GET", f"{url}/healthz", retries=False)
+    assert reply.status == 200
+    return reply.json()["store"]
+
+
+def metric(url, headers, name, **labels):
+    """The sum of the samples that have these labels."""
+    text = urllib3.request("GET", f"{url}/metrics", headers=headers).data.decode()
+    return sum(
+        sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+        if sample.name == f"interleave_{name}" and labels.items() <= sample.labels.items()
+    )
 
 
 def eventually(condition):

@@ -1,0 +1,124 @@
+"""Gives each kind of work a share of a worker's threads, so that searches always find one."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
+from typing import Generic, TypeVar
+
+from werkzeug.exceptions import ServiceUnavailable
+
+T = TypeVar("T")
+
+
+class Share:
+    """`with share:` takes one of its places, or raises a 503 at once."""
+
+    def __init__(self, work: str, size: int, timeout: float | None = None) -> None:
+        """Without a `timeout`, the work must bound its own waits."""
+        self.size = size
+        self._work = work
+        self._timeout = timeout
+        self._places = threading.BoundedSemaphore(size)
+        self._threads = ThreadPoolExecutor(size, "interleave-share")
+
+    def __enter__(self) -> None:
+        if not self._places.acquire(blocking=False):
+            raise ServiceUnavailable(f"too many {self._work} at once; try again", retry_after=1)
+
+    def __exit__(self, *_: object) -> None:
+        self._places.release()
+
+    def run(self, work: Callable[[], T]) -> T:
+        """Work that outlasts the timeout gets a 503, and keeps its place until it ends."""
+        if self._timeout is None:
+            with self:
+                return work()
+
+        def work_and_leave() -> T:
+            try:
+                return work()
+            finally:
+                self.__exit__()
+
+        self.__enter__()
+        future = self._threads.submit(copy_context().run, work_and_leave)
+        if wait([future], self._timeout).not_done:
+            message = f"not done within {self._timeout:g} s; try again"
+            raise ServiceUnavailable(message, retry_after=1)
+        return future.result()
+
+    def stream(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        """Keeps a place until the client has read all, or has left.
+
+        The first chunk is read now, while a failing store can still set the status.
+        """
+
+        def streaming(rest: Iterator[bytes]) -> Iterator[bytes]:
+            with self:
+                first = READING.run(lambda: next(rest, b""))
+                yield b""
+                yield first
+                yield from rest
+
+        started = streaming(iter(chunks))
+        next(started)
+        return started
+
+
+FEEDBACK = Share("events", 128)
+STRANGERS = Share("events without the token", 128)
+READING = Share("reports and pages", 16, timeout=20)
+STEERING = Share("controls", 16, timeout=10)
+SESSIONS = Share("checks of a session", 16, timeout=5)
+UPKEEP = Share("removals of users", 2, timeout=60)
+DOWNLOADS = Share("downloads", 4)
+SLOW_UPLOADS = Share("slow uploads", 16)
+DIRECT_READS = 64  # see bodies.py
+
+_SHARES = FEEDBACK, STRANGERS, READING, STEERING, SESSIONS, UPKEEP, DOWNLOADS, SLOW_UPLOADS
+_SEARCHES = 64
+_PER_ENGINE = 32  # the most searches that wait on one experiment's engine
+_SPARE_ENGINES = 4  # for the experiments that a reload adds
+
+
+def threads_for(engines: int) -> int:
+    """The most that a worker may need. Each starts only when all the others are busy."""
+    others = DIRECT_READS + sum(share.size for share in _SHARES)
+    return others + _SEARCHES + _PER_ENGINE * (engines + _SPARE_ENGINES)
+
+
+class Polled(Generic[T]):
+    """A value that is read from the store by one thread at a time, however many ask for it."""
+
+    def __init__(self, read: Callable[[], T], stuck: T, timeout: float, reuse: float = 0) -> None:
+        """`stuck` stands in for a read that outlasts `timeout`. A value serves for `reuse` s."""
+        self._read = read
+        self._stuck = self._value = stuck
+        self._timeout = timeout
+        self._reuse = reuse
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._began = 0.0
+        self._has_read = False
+
+    def get(self) -> T:
+        """Only the caller who starts a read waits for it, once there is an earlier value."""
+        with self._lock:
+            now, thread = time.monotonic(), self._thread
+            if thread is None or (not thread.is_alive() and now >= self._began + self._reuse):
+                self._thread = thread = threading.Thread(target=self._refresh, daemon=True)
+                self._began = now
+                thread.start()
+            elif self._has_read and now < self._began + self._timeout:
+                return self._value
+        thread.join(max(0, self._began + self._timeout - now))
+        return self._stuck if thread.is_alive() else self._value
+
+    def _refresh(self) -> None:
+        value = self._stuck
+        try:
+            value = self._read()
+        finally:
+            self._value, self._has_read = value, True
