@@ -1,6 +1,5 @@
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,14 +14,10 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Remove a user's id and queries from every experiment in the store. Verdicts stay the same."""
-    from interleave.errors import InputError
     from interleave.experiment.config import read_config
     from interleave.stores.maintenance import forget_everywhere
-    from interleave.stores.store import is_url
 
     store = read_config(config).store
-    if not (is_url(store) or Path(store).exists()):
-        raise InputError(f"there is no store at {store}")
     searches = forget_everywhere(store, user, partial(datetime.now, UTC))
     if as_json:
         print_json({"searches": sum(searches.values()), "experiments": searches})

@@ -119,8 +119,9 @@ class Clock(Event, tag="clock", kw_only=True):
 class Control(Event, tag="control", kw_only=True):
     """A control that someone used."""
 
-    action: Literal["pause", "resume", "promote", "traffic", "restart", "forget"]
+    action: Literal["pause", "resume", "promote", "traffic", "restart", "forget", "exclude"]
     ranker: str | None = None  # the one promoted
+    user: str | None = None  # the one excluded
     traffic: float | None = None  # the share to enrol
     configured: float | None = None  # the config's share at the time
 

@@ -26,6 +26,7 @@ from interleave.experiment.requests import (
     as_text,
     check_feedback,
     check_search,
+    check_users,
 )
 from interleave.experiment.results import Results
 from interleave.experiment.runs import Runs
@@ -33,7 +34,7 @@ from interleave.experiment.settings import Settings, Share, check_name
 from interleave.statistics.rules import Level
 from interleave.statistics.tallies import Snapshot, Tallies
 from interleave.stores import maintenance
-from interleave.stores.admission import Look, Record
+from interleave.stores.admission import Look, Probe, Record
 from interleave.stores.follower import Follower
 from interleave.stores.state import State
 from interleave.stores.store import MEMORY, Store
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from interleave.reporting.report import Report
 
 _TIMEOUT = 5.0  # seconds that anything but a search waits for the store
+_USERS_AT_ONCE = 1000
 
 
 class Status(Struct):
@@ -209,6 +211,17 @@ class Experiment:
         """Removes a user's id and queries, and returns how many searches they had."""
         return maintenance.forget(self._store, str(user), self._clock())
 
+    def exclude(self, users: Iterable[object]) -> int:
+        """Takes these users out of the tallies, now and in future. Returns how many were named."""
+        names = check_users(users)
+        for at in range(0, len(names), _USERS_AT_ONCE):
+            self._steer(*(Control(action="exclude", user=n) for n in names[at:][:_USERS_AT_ONCE]))
+        return len(names)
+
+    def probe(self, timeout: float = _TIMEOUT) -> None:
+        """Tries a real write, which leaves the log as it was. Raises UnavailableError."""
+        self._writer.submit(Probe(), timeout)
+
     def rebuild(self) -> bool:
         """Recomputes the tallies from the log, and returns whether they were right before."""
         return maintenance.rebuild(self._store, self._state().run)
@@ -262,16 +275,21 @@ class Experiment:
     def _state(self, timeout: float = _TIMEOUT) -> State:
         return self._writer.submit(Look(), timeout).state
 
-    def _steer(self, control: Control) -> Status:
-        state = self._runs.steer(lambda state: [replace(control, run=state.run)], _TIMEOUT)
+    def _steer(self, *controls: Control) -> Status:
+        state = self._runs.steer(
+            lambda state: [replace(control, run=state.run) for control in controls], _TIMEOUT
+        )
         return self._status(state)
 
     def _status(self, state: State) -> Status:
         state = self._runs.as_if_joined(state)
         promoted = state.promoted or state.winner
-        status = "paused" if state.paused else "promoted" if promoted else "running"
-        share, automatic = self._pipeline.share(state), promoted != state.promoted
-        return Status(status, state.run, state.paused, promoted, share, automatic)
+        # Where the promoted ranker has left the config, everyone gets the control, as in a pause.
+        has_left = promoted is not None and promoted not in self.rankers
+        paused, promoted = state.paused or has_left, None if has_left else promoted
+        status = "paused" if paused else "promoted" if promoted else "running"
+        share, automatic = self._pipeline.share(state), bool(promoted and not state.promoted)
+        return Status(status, state.run, paused, promoted, share, automatic)
 
     def _engine(self) -> Rankers:
         if self._source is None:

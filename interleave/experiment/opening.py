@@ -11,6 +11,7 @@ from interleave.errors import InputError, unknown
 from interleave.experiment.config import Config, Location, read_config
 from interleave.experiment.experiment import Experiment
 from interleave.experiment.settings import Settings
+from interleave.stores.store import require_store
 from interleave.validation import convert
 
 _KEYS = frozenset(("engine", *EXPERIMENT_KEYS, *Settings.__struct_fields__))
@@ -47,6 +48,7 @@ def open_experiment(path: Location, name: str) -> Iterator[Experiment]:
     if name not in config.experiments:
         raise unknown("experiment", name, config.experiments)
     rankers, settings = _plan(name, config.experiments[name], _engine_configs(config, path))
+    require_store(config.store)
     with Experiment(name, rankers, store=config.store, **settings) as experiment:
         yield experiment
 

@@ -139,6 +139,18 @@ def check_search(query: str, user: object, options: dict[str, Any]) -> SearchReq
     return body.checked()
 
 
+def check_users(users: Iterable[object]) -> list[str]:
+    """The distinct ids, spelt as a search spells them."""
+    if isinstance(users, str | bytes | Mapping) or not isinstance(users, Iterable):
+        raise InputError("users: give a list of ids")
+    names: dict[str, None] = {}
+    for user in users:
+        if (name := check_search("", user, {}).user) is None:
+            raise InputError(f"users: {user!r} is nobody's id")
+        names[name] = None
+    return list(names)
+
+
 def _convert_text(fields: Mapping[str, Any], kind: Any) -> Any:
     """Python text may hold half a surrogate pair, which no store can; JSON bodies never do."""
     value = convert(fields, kind)

@@ -75,6 +75,12 @@ class Steer(Job[State]):
     events: Callable[[State], Iterable[Event]]
 
 
+class Probe(Job[None]):
+    """Tries a write, and logs nothing."""
+
+    __slots__ = ()
+
+
 class Batch:
     def __init__(
         self, repository: Repository, experiment: str, now: datetime, jobs: Sequence[Job[Any]]
@@ -116,6 +122,9 @@ class Batch:
                 return self._look(job.request, job.search)
             case Steer():
                 return self._steer(job.events(self.state))
+            case Probe():
+                self._repository.try_appending()
+                return None
         raise TypeError(job)
 
     def save(self) -> None:

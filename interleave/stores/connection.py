@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+LOCK_TIMEOUT = 10.0  # seconds that a fold waits for a holder that makes no progress
+
 
 class Connection(Protocol):
-    """Raises UnavailableError whenever the database fails."""
+    """To one experiment's part of a store. Raises UnavailableError whenever the database fails."""
 
     dialect: Mapping[str, str]  # how it spells the parts of the schema that differ
 
@@ -14,8 +16,8 @@ class Connection(Protocol):
 
     def has_table(self, name: str) -> bool: ...
 
-    def begin(self, experiment: str) -> None:
-        """Waits for every other writer of the experiment's log, on any server."""
+    def begin(self) -> None:
+        """Waits for every other writer of the experiment's log, and for every outside lock."""
 
     def begin_migration(self) -> None:
         """Waits for every other migration."""
@@ -23,8 +25,8 @@ class Connection(Protocol):
     def lock_tables(self, names: Sequence[str]) -> None:
         """Within a migration, keeps every other program from writing to them."""
 
-    def begin_fold(self, experiment: str, wait: bool) -> bool:
-        """Takes the experiment's turn to fold, if it is free in time. Appends go on meanwhile."""
+    def begin_fold(self) -> bool:
+        """Takes the experiment's turn to fold, if it is free. Appends go on meanwhile."""
 
     def saving(self) -> AbstractContextManager[None]:
         """Within a fold, the writes that must be made together."""
@@ -35,6 +37,9 @@ class Connection(Protocol):
     def rollback(self) -> None: ...
 
     def purge(self) -> None:
-        """Removes the copies of changed rows that the database still holds, where it can."""
+        """Removes the copies of changed rows that the database still holds, or fails.
+
+        Nothing can make PostgreSQL do so, which leaves them to its vacuum.
+        """
 
     def close(self) -> None: ...

@@ -30,7 +30,7 @@ def export(store: Store) -> Iterator[bytes]:
 
 def forget_everywhere(location: str, user: str, clock: Callable[[], datetime]) -> dict[str, int]:
     """Forgets a user in each experiment of a store, those no longer in the config too."""
-    with closing(Store(location, "")) as store, store.reading() as repository:
+    with closing(Store(location, "", may_create=False)) as store, store.reading() as repository:
         names = repository.experiments()
     searches = {}
     for name in names:

@@ -48,8 +48,12 @@ def migrate(connection: Connection) -> None:
     connection.commit()
 
 
+def has_store(connection: Connection) -> bool:
+    return connection.has_table("interleave_format")
+
+
 def _version(connection: Connection) -> int:
-    if not connection.has_table("interleave_format"):
+    if not has_store(connection):
         return 0
     [(version,)] = connection.execute("SELECT version FROM interleave_format")
     return int(version)
@@ -58,8 +62,9 @@ def _version(connection: Connection) -> int:
 def _from_format_1(connection: Connection) -> None:
     """Only the log and the state are copied. The first fold works out the rest again."""
     connection.lock_tables(_TABLES_1)
-    states = "SELECT experiment, value FROM interleave_records WHERE key = 'state'"
-    for name, state in connection.execute(states):
+    select = "SELECT experiment, value FROM interleave_records WHERE key = 'state'"
+    logged = connection.execute("SELECT DISTINCT experiment, '{}' FROM interleave_events")
+    for name, state in dict(logged + connection.execute(select)).items():
         _copy_experiment(connection, name, msgspec.json.decode(state))
     for table in _TABLES_1:
         connection.execute(f"DROP TABLE {table}")

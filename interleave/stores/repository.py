@@ -16,6 +16,7 @@ from interleave.stores.rows import Row, as_line, pack, search_key, unpack
 STATE = "state"
 
 _ROWS_PER_STATEMENT = 512
+_PROBE_BYTES = 65_536
 _NO_LIMIT = 2**62
 _LOG = "FROM interleave_log WHERE experiment = ?"
 _SEARCHES_BETWEEN = f"{_LOG} AND type = 'search' AND time > ? AND time <= ?"
@@ -56,6 +57,15 @@ class Repository:
 
     def append(self, rows: Iterable[Row]) -> None:
         self._insert("interleave_log", rows)
+
+    def try_appending(self) -> None:
+        """Writes as much as a few searches do, and leaves the log as it was."""
+        self.append([Row(0, 0, "probe", None, None, bytes(_PROBE_BYTES))])
+        self._execute(f"DELETE {_LOG} AND position = 0", (self._experiment,))
+
+    def progress(self) -> list[bytes]:
+        """Changes with each step of a fold."""
+        return self.get_all("cursor") + self.get_all("tallies/")
 
     def events_after(self, position: int, limit: int) -> list[Event]:
         return [unpack(body) for _, body in self._after(position, limit)]

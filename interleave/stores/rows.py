@@ -8,7 +8,8 @@ from typing import NamedTuple
 import msgspec
 import zstandard
 
-from interleave.evidence.events import Event, FollowUp, Search
+from interleave.evidence.events import Control, Event, FollowUp, Search
+from interleave.evidence.fold import user_digest
 from interleave.evidence.registry import LogEvent
 from interleave.statistics.calendar import microseconds
 
@@ -57,6 +58,8 @@ def to_row(position: int, event: Event, request: bytes | None = None) -> Row:
         search = search_key(event.id)
     elif isinstance(event, FollowUp):
         search = search_key(event.search)
+    elif isinstance(event, Control) and event.user:
+        request = user_digest(event.user)
     tag = str(event.__struct_config__.tag)
     return Row(position, microseconds(event.time), tag, search, request, pack(event))
 

@@ -1,64 +1,66 @@
 """The default store: one SQLite file, shared by the workers of one machine."""
 
-import fcntl
+import errno
 import sqlite3
+import time
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from interleave.errors import InputError, UnavailableError
+from interleave.stores import files
+from interleave.stores.connection import LOCK_TIMEOUT
+from interleave.stores.files import LockFile
 
 _SETTINGS = (
     "synchronous = FULL",
     "fullfsync = ON",  # macOS needs it to reach the disk
-    "secure_delete = ON",  # a forgotten user leaves no bytes behind
+    "secure_delete = ON",  # what is deleted is overwritten
     "journal_size_limit = 67108864",
     "wal_autocheckpoint = 4000",  # fewer would slow commits; more would lengthen the pause
 )
 _PASSING = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
+_BUSY_MS = 5000
+_PURGE_SECONDS = 5.0
 
 
 class SqliteFile:
     """Keeps every connection on one file, though the process change folder or a volume go."""
 
-    def __init__(self, location: str | None) -> None:
+    def __init__(self, location: str | None, experiment: str, may_create: bool) -> None:
         """Without a location, the database is in memory."""
         if location == "":
             raise InputError("store is empty: name a file")
-        self._path = None if location is None else Path(location).expanduser().absolute()
-        self._may_create = True
+        self._path = None if location is None else Path(location).expanduser().resolve()
+        self._experiment = experiment
+        self._may_create = may_create
+        self._inode: int | None = None
 
     def connect(self) -> "SqliteConnection":
-        connection = SqliteConnection(self._path, self._may_create)
-        self._may_create = False
+        path = self._path
+        try:
+            if path:
+                self._find(path)
+            connection = SqliteConnection(path, self._experiment)
+        except (sqlite3.Error, OSError) as error:
+            is_passing = getattr(error, "sqlite_errorname", "").startswith(_PASSING)
+            if is_passing or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise _unavailable(error) from None
+            raise InputError(f"cannot open the store {path}: {error}") from None
+        self._inode = files.inode(path) if path else None
         return connection
 
-
-class _LockFile:
-    """Processes queue on a file, as SQLite's own lock makes them poll, with long sleeps."""
-
-    def __init__(self, store: Path | None, suffix: str) -> None:
-        self._file = Path(f"{store}-{suffix}").open("ab") if store else None  # noqa: SIM115
-        self._is_held = False
-
-    def take(self, wait: bool = True) -> bool:
-        if self._file:
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            except BlockingIOError:
-                return False
-            self._is_held = True
-        return True
-
-    def release(self) -> None:
-        if self._file and self._is_held:
-            self._is_held = False
-            fcntl.flock(self._file, fcntl.LOCK_UN)
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
+    def _find(self, path: Path) -> None:
+        if self._inode is not None:
+            # A journal and a database that do not belong together would corrupt each other.
+            if files.inode(path) != self._inode:
+                raise files.gone(path)
+        elif self._may_create:
+            files.create_private(path)
+        elif not path.exists():
+            raise InputError(f"there is no store at {path}")
 
 
 class SqliteConnection:
@@ -66,31 +68,35 @@ class SqliteConnection:
 
     dialect: Mapping[str, str] = {"text": "TEXT", "bytes": "BLOB", "clustered": "WITHOUT ROWID"}
 
-    def __init__(self, path: Path | None, may_create: bool) -> None:
-        uri = f"{path.as_uri()}?mode={'rwc' if may_create else 'rw'}" if path else ":memory:"
-        try:
+    def __init__(self, path: Path | None, experiment: str) -> None:
+        with ExitStack() as opened:
             self._database = sqlite3.connect(
-                uri, isolation_level=None, check_same_thread=False, cached_statements=512, uri=True
+                f"{path.as_uri()}?mode=rw" if path else ":memory:",
+                timeout=_BUSY_MS / 1000,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=512,
+                uri=True,
             )
+            opened.callback(self._database.close)
             self._database.execute("PRAGMA schema_version")
-            self._writing, self._folding = _LockFile(path, "lock"), _LockFile(path, "fold")
-        except (sqlite3.Error, OSError) as error:
-            if getattr(error, "sqlite_errorname", "").startswith(_PASSING):
-                raise _unavailable(error) from None
-            raise InputError(f"cannot open the store {path}: {error}") from None
-        try:
+            if path:
+                files.make_private(path)
+            turn = f"fold-{zlib.crc32(experiment.encode()):08x}"
+            self._writing = opened.enter_context(closing(LockFile(path, "lock")))
+            self._folding = opened.enter_context(closing(LockFile(path, turn)))
             self._configure()
-        except BaseException:
-            self.close()
-            raise
+            self._watch = files.Watch(path) if path else None
+            self._opened = opened.pop_all()
 
     def _configure(self) -> None:
         if self.execute("PRAGMA journal_mode") != [("wal",)]:
-            self._writing.take()
+            self._writing.take_within(LOCK_TIMEOUT)
             self.execute("PRAGMA journal_mode = WAL")
             self._writing.release()
         for setting in _SETTINGS:
             self.execute(f"PRAGMA {setting}")
+        self.execute("PRAGMA schema_version")  # the first read makes the journal's file
 
     def execute(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
         try:
@@ -101,31 +107,36 @@ class SqliteConnection:
     def has_table(self, name: str) -> bool:
         return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
 
-    def begin(self, experiment: str) -> None:
+    def begin(self) -> None:
         self._writing.take()
         self.execute("BEGIN IMMEDIATE")
 
     def begin_migration(self) -> None:
-        self.begin("")
+        self.begin()
 
     def lock_tables(self, names: Sequence[str]) -> None:
         """The migration already holds the whole file."""
 
-    def begin_fold(self, experiment: str, wait: bool) -> bool:
-        return self._folding.take(wait)
+    def begin_fold(self) -> bool:
+        return self._folding.take(wait=False)
 
     @contextmanager
     def saving(self) -> Iterator[None]:
-        self.begin("")
+        self._writing.take_within(LOCK_TIMEOUT)
+        self.execute("BEGIN IMMEDIATE")
         yield
-        self.execute("COMMIT")
-        self._writing.release()
+        self._end_writing()
 
     def commit(self) -> None:
         if self._database.in_transaction:
-            self.execute("COMMIT")
-        self._writing.release()
+            self._end_writing()
         self._folding.release()
+
+    def _end_writing(self) -> None:
+        self.execute("COMMIT")
+        self._writing.release()
+        if self._watch:
+            self._watch.check()
 
     def rollback(self) -> None:
         with suppress(sqlite3.Error):
@@ -134,14 +145,27 @@ class SqliteConnection:
         self._folding.release()
 
     def purge(self) -> None:
-        self._writing.take()
-        self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        """Tries briefly and often, as a checkpoint that waits for a reader holds up all writers."""
+        deadline = time.monotonic() + _PURGE_SECONDS
+        self.execute("PRAGMA busy_timeout = 20")
+        while not self._empty_journal():
+            if time.monotonic() > deadline:
+                raise UnavailableError(
+                    "the old rows are still in the store's files, as another reader has it open "
+                    "(a backup, or a sqlite3 shell); try again once that has ended"
+                )
+            time.sleep(0.1)
+        self.execute(f"PRAGMA busy_timeout = {_BUSY_MS}")
+
+    def _empty_journal(self) -> bool:
+        self.execute("PRAGMA wal_checkpoint(PASSIVE)")  # most of the work needs no lock
+        self._writing.take_within(LOCK_TIMEOUT)
+        [(is_blocked, _, _)] = self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         self._writing.release()
+        return not is_blocked
 
     def close(self) -> None:
-        self._database.close()
-        self._writing.close()
-        self._folding.close()
+        self._opened.close()
 
 
 def _unavailable(error: Exception) -> UnavailableError:

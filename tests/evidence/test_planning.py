@@ -4,7 +4,7 @@ import pytest
 
 import interleave
 from interleave.cli.main import main
-from interleave.experiment.opening import open_experiment
+from interleave.experiment.opening import open_experiments
 from interleave.statistics.calendar import DAY, Stretch
 from testbed.forecasts import RUNNING, forecast_and_truth, simulated_median
 from tests.evidence.tallied import duel, report_of
@@ -83,7 +83,8 @@ def test_the_command_plans_from_a_guess(capsys):
 def test_the_command_gives_a_running_experiments_own_forecast(capsys, tmp_path):
     config = tmp_path / "experiments.toml"
     config.write_text('[experiments.home]\nrankers = ["a", "b"]\n')
-    with open_experiment(config, "home") as experiment:
+    with open_experiments(config) as experiments:
+        experiment = experiments["home"]
         pages = [experiment.interleave("hat", {"a": ["a"], "b": ["b"]}) for _ in range(40)]
         clicks = zip(pages, "aabab" * 8, strict=True)
         experiment.record([{"type": "click", "search": p.id, "doc": doc} for p, doc in clicks])
