@@ -50,7 +50,7 @@ def judge(tallies: Tallies, rules: Rules, standing: Decision | None = None) -> J
     missing = list(_missing(tallies, rules, evidence, closed, health))
     is_doubted = withholds_verdict(health)
     if standing and standing.status != UNDECIDED:
-        if is_doubted or not _is_overturned(standing, closed, is_final=not missing):
+        if not _is_overturned(standing, closed, is_final=not missing):
             return Judgement(evidence, health, standing.status, standing.winners, True, [], False)
         is_news = True
     else:

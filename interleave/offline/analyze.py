@@ -8,6 +8,7 @@ import msgspec
 
 from interleave.errors import InputError, unknown
 from interleave.evidence.clicks import KIND as CLICKS
+from interleave.evidence.events import Setup
 from interleave.evidence.health.checks import Check
 from interleave.evidence.registry import kind_of
 from interleave.offline.backends import open_database
@@ -95,6 +96,13 @@ def analyze(
             totals = list(read_totals(source, reading.columns, control))
             return _of_totals(source.title, totals, scope, given_rules, control, source.skips)
         tally = open_tally(source, reading, scope)
+        *_, latest = None, *(event for event in tally.log.steering if isinstance(event, Setup))
+        if run is None and latest and latest.run > tally.log.run:  # and has no search yet
+            empty = Tallies(tuple(sorted(latest.fingerprints)))
+            begun = Run(latest.run, control or latest.control, latest.reason)
+            return _with_caveats(
+                _report(tally.log.name, empty, latest.rules, begun, []), Skips(), []
+            )
         tallies, queries = count_log(tally)
     report = _report(tally.log.name, tallies, tally.rules, _run(tally, scope, control), queries)
     return _with_caveats(report, source.skips, list(_caveats(tally, tallies)))

@@ -36,7 +36,6 @@ def test_after_a_changed_rule(open_site, store, tmp_path, settings):
     assert_gives_the_live_report(exported(site.experiment, tmp_path), site.experiment)
 
 
-@pytest.mark.xfail(strict=True, reason="analyze takes the latest run that has a search")
 def test_after_a_changed_rule_and_before_its_first_search(open_site, store, tmp_path):
     site = open_site(store=store)
     site.receive(prefers(1), 10, 2)
