@@ -19,7 +19,7 @@ from interleave.errors import InputError, UnavailableError, unknown
 from interleave.experiment.experiment import Experiment
 from interleave.service import metrics, shares
 from interleave.service.access import Access
-from interleave.service.bodies import MAX_BODY, MAX_STRANGERS_BODY, read_body
+from interleave.service.bodies import read_body
 from interleave.service.calls import CALLS, Call, events
 from interleave.validation import explain
 
@@ -95,10 +95,10 @@ class Api:
         if method != call.method:
             raise MethodNotAllowed([call.method], f"{verb} takes {call.method}, not {method}")
         if call.share is None:
-            return call.run(experiment, _decode(call, read_body(environ, MAX_BODY, is_search=True)))
+            return call.run(experiment, _decode(call, read_body(environ, trusted=True)))
         if is_open:
             return self._take_feedback(environ, experiment, call)
-        argument = _decode(call, read_body(environ, MAX_BODY)) if call.body else search_id or None
+        argument = _decode(call, read_body(environ, True)) if call.body else search_id or None
         reply = call.share.run(partial(call.run, experiment, argument))
         if isinstance(reply, Iterator):
             return shares.DOWNLOADS.stream(iter(lambda: b"".join(islice(reply, 500)), b""))
@@ -106,7 +106,7 @@ class Api:
 
     def _take_feedback(self, environ: WSGIEnvironment, experiment: Experiment, call: Call) -> Any:
         trusted = self._access.has_token(environ)
-        body = read_body(environ, MAX_BODY if trusted else MAX_STRANGERS_BODY)
+        body = read_body(environ, trusted)
         with shares.FEEDBACK if trusted else shares.STRANGERS:
             sent = _decode(call, body)
             sent = sent if isinstance(sent, list) else [sent]

@@ -15,14 +15,15 @@ from interleave.experiment.experiment import Experiment
 from interleave.service import dashboard, shares
 from interleave.service.access import Access
 from interleave.service.api import PREFIX, Api, describe_error, error_headers
-from interleave.service.bodies import MAX_STRANGERS_BODY, read_body
+from interleave.service.bodies import read_body
+from interleave.service.forgetting import add_forget
 from interleave.service.metrics import Metrics
 from interleave.service.openapi import describe_api
 from interleave.service.sign_in import add_sign_in
 from interleave.stores.store import MEMORY
 
 _OPEN = frozenset(("healthz", "script", "sign_in", "follow_link", "dashboard.static"))
-_FOR_PROGRAMS = frozenset(("list_experiments", "prometheus", "openapi", None))
+_FOR_PROGRAMS = frozenset(("list_experiments", "prometheus", "openapi", "forget", None))
 # These bound their own waits, and must answer while reports are stuck.
 _UNSHARED = _OPEN | _FOR_PROGRAMS | {"sign_out", "demo.static"}
 _PROBE_SECONDS = 1.0  # the longest that one takes, and the least between two
@@ -64,13 +65,14 @@ def create_app(
     _add_pages(app, experiments)
     _add_guard(app, access)
     add_sign_in(app, access)
+    add_forget(app, experiments, store)
     app.wsgi_app = Api(experiments, access, app.wsgi_app)  # type: ignore[method-assign,assignment]
     return app
 
 
 def _probe(experiment: Experiment) -> bool:
     try:
-        experiment.state(_PROBE_SECONDS)
+        experiment.probe(_PROBE_SECONDS)
     except UnavailableError:
         return False
     return True
@@ -122,7 +124,7 @@ def _add_guard(app: Flask, access: Access) -> None:
         if request.endpoint not in _OPEN:
             access.admit(request.environ)
         if request.method == "POST" and request.endpoint:
-            request.environ["wsgi.input"] = BytesIO(read_body(request.environ, MAX_STRANGERS_BODY))
+            request.environ["wsgi.input"] = BytesIO(read_body(request.environ, trusted=False))
 
     @app.after_request
     def add_headers(response: Response) -> Response:

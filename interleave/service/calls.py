@@ -45,6 +45,14 @@ class Traffic(Struct, forbid_unknown_fields=True):
     traffic: Share
 
 
+class Users(Struct, forbid_unknown_fields=True):
+    users: list[Annotated[str, Meta(min_length=1, max_length=256)] | int]
+
+
+class Excluded(Struct):
+    excluded: int
+
+
 class Preview(Struct, forbid_unknown_fields=True):
     query: Annotated[str, Meta(max_length=MAX_QUERY)]
     rankers: Annotated[list[str], Meta(min_length=1)]
@@ -111,6 +119,11 @@ def traffic(experiment: Experiment, change: Traffic) -> Status:
     return experiment.set_traffic(change.traffic)
 
 
+def exclude(experiment: Experiment, body: Users) -> Excluded:
+    """Take these users out of the tallies, now and in future."""
+    return Excluded(experiment.exclude(body.users))
+
+
 def preview(experiment: Experiment, body: Preview) -> Any:
     """Each ranker's own list. Nothing is recorded."""
     return experiment.preview(body.query, body.rankers, k=body.k, params=body.params)
@@ -148,6 +161,7 @@ CALLS = {
         Call("POST", restart),
         Call("POST", promote, Promotion),
         Call("POST", traffic, Traffic),
+        Call("POST", exclude, Users, share=shares.UPKEEP),
         Call("POST", preview, Preview, share=shares.READING),
         Call("GET", searches, takes_id=True, share=shares.READING),
         Call("GET", export, share=shares.READING),

@@ -8,14 +8,16 @@ import msgspec
 
 from interleave.service.api import PREFIX
 from interleave.service.calls import CALLS, Call
+from interleave.service.forgetting import USERS, Forgotten
 
 _ERRORS = {
     400: "Bad input; nothing changed.",
     401: "The token is missing or wrong.",
     403: "The request came from a site or by a host name that is not allowed.",
     404: "No such experiment.",
-    413: "The body is too large.",
-    503: "The store or the engine is not answering; a retry is safe.",
+    408: "The body did not arrive in time.",
+    413: "The body is too large: over 1 MiB, or over 64 KiB for events without the token.",
+    503: "The store or the engine is not answering, or the service is busy; a retry is safe.",
 }
 
 
@@ -25,7 +27,7 @@ class Error(msgspec.Struct):
 
 def describe_api(experiments: Collection[str]) -> dict[str, Any]:
     replies = {name: get_type_hints(call.run)["return"] for name, call in CALLS.items()}
-    kinds = [Error, *(call.body for call in CALLS.values())]
+    kinds = [Error, Forgotten, *(call.body for call in CALLS.values())]
     kinds += [kind for kind in replies.values() if get_origin(kind) is not Iterator]
     found, components = msgspec.json.schema_components(
         kinds, ref_template="#/components/schemas/{name}"
@@ -37,9 +39,17 @@ def describe_api(experiments: Collection[str]) -> dict[str, Any]:
         }
         for name, call in CALLS.items()
     }
+    paths[f"{USERS}{{id}}"] = {
+        "delete": {
+            "operationId": "forget",
+            "summary": "Remove a user's id and queries from every experiment in the store.",
+            "parameters": _in_path({"id": {"type": "string"}}),
+            "responses": _responses(_json(schemas[Forgotten]), schemas),
+        }
+    }
     for path, summary in {
         PREFIX.rstrip("/"): "The experiments of this service.",
-        "/healthz": "Whether the service is up, and whether its store answers.",
+        "/healthz": "Whether the service is up, and whether its store takes writes.",
         "/metrics": "Prometheus metrics.",
         "/interleave.js": "The script that reports clicks.",
     }.items():
@@ -66,19 +76,26 @@ def _operation(
     operation: dict[str, Any] = {
         "operationId": name,
         "summary": call.run.__doc__,
-        "parameters": [
-            {"name": key, "in": "path", "required": True, "schema": schema}
-            for key, schema in parameters.items()
-        ],
-        "responses": {"200": {"description": "Done.", "content": content}}
-        | {
-            str(status): {"description": text, "content": _json(schemas[Error])}
-            for status, text in _ERRORS.items()
-        },
+        "parameters": _in_path(parameters),
+        "responses": _responses(content, schemas),
     }
     if call.body:
         operation["requestBody"] = {"required": True, "content": _json(schemas[call.body])}
     return operation
+
+
+def _in_path(parameters: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {"name": key, "in": "path", "required": True, "schema": schema}
+        for key, schema in parameters.items()
+    ]
+
+
+def _responses(content: dict[str, Any], schemas: dict[Any, Any]) -> dict[str, Any]:
+    return {"200": {"description": "Done.", "content": content}} | {
+        str(status): {"description": text, "content": _json(schemas[Error])}
+        for status, text in _ERRORS.items()
+    }
 
 
 def _json(schema: dict[str, Any]) -> dict[str, Any]:

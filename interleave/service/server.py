@@ -21,7 +21,6 @@ from granian.server import MPServer
 from interleave.errors import InputError, UnavailableError
 from interleave.service import worker
 from interleave.service.access import TOKEN_VARIABLE, is_loopback
-from interleave.service.bodies import MAX_CONNECTIONS
 from interleave.service.link import ClosedError, Link
 from interleave.service.metrics import Counts
 from interleave.service.shares import threads_for
@@ -32,6 +31,7 @@ Reload = Callable[[], AbstractContextManager[OpenApp]]
 
 _TICK = 1.0  # seconds between two readings of the workers' counts, or two starts of one worker
 _PREPARE_SECONDS = 300.0
+_STOP_SECONDS = 10.0
 
 _log = logging.getLogger("interleave")
 
@@ -74,9 +74,8 @@ def serve(
         websockets=False,
         workers=workers,
         blocking_threads=threads_for(engines),
-        backpressure=MAX_CONNECTIONS,
+        backpressure=4096,
         log_level=LogLevels.error,
-        workers_kill_timeout=10,
     )
     worker.log_to_stderr()
     server.serve()
@@ -166,6 +165,16 @@ class _Supervisor(MPServer):
                 if time.monotonic() > self.wrks[index].birth + _TICK and not self.interrupt_signal:
                     self._replace(index, spawn_target)
         self.interrupt_children.clear()  # or granian would take the stop for a failure
+
+    def _stop_workers(self) -> None:
+        """Asks again and again: a signal that reaches another thread does not wake the main one."""
+        for each in self.wrks:
+            each.interrupt_by_parent = True
+        deadline = time.monotonic() + _STOP_SECONDS
+        while alive := [each.inner for each in self.wrks if each.inner.is_alive()]:
+            for process in alive:
+                (process.terminate if time.monotonic() < deadline else process.kill)()
+            alive[0].join(0.2)
 
     def _replace(self, index: int, spawn_target: Any) -> None:
         self.interrupt_children.remove(index)

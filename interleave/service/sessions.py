@@ -10,7 +10,7 @@ from itsdangerous import BadSignature, TimestampSigner
 
 from interleave.service.shares import SESSIONS
 from interleave.stores.repository import Repository
-from interleave.stores.store import Store
+from interleave.stores.store import MEMORY, Store
 
 SESSION_SECONDS = 12 * 3600
 LINK_SECONDS = 15 * 60
@@ -27,7 +27,7 @@ class Sessions:
     """The store is read only for a good signature, so a stranger cannot make it work."""
 
     def __init__(self, token: str, location: str) -> None:
-        self._store = Store(location, "")
+        self._store = Store(location, "", may_create=location == MEMORY)
         # A store in memory forgets which sessions have ended, so they must all end with it.
         lifetime = secrets.token_hex(8) if self._store.in_memory else ""
         self._sessions = _signer(token, f"session{lifetime}")

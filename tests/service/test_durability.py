@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from testbed.commands import free_port, running
-from tests.service.traffic import Traffic, eventually, health
+from testbed.commands import bearer, free_port, running
+from tests.service.traffic import Traffic, eventually, health, metric
 from tests.support import unavailable
 
 KILLS = int(os.environ.get("INTERLEAVE_TEST_KILLS", 3))
@@ -46,6 +46,8 @@ def test_a_full_disk_loses_nothing_acknowledged(config_for):
             limit_files(server, 4096)
             eventually(lambda: traffic.visit(url) is None)
             assert traffic.click(url, earlier) == 503
+            eventually(lambda: health(url) == "down")
+            assert metric(url, bearer(config), "pages_total", outcome="unlogged")
             limit_files(server, resource.RLIM_INFINITY)
             traffic.await_clicks(20)
         traffic.retry_clicks(url)

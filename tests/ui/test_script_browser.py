@@ -1,5 +1,6 @@
 """/interleave.js, on the pages of a site at another origin."""
 
+import json
 import time
 
 import pytest
@@ -83,6 +84,17 @@ def test_a_click_that_leaves_the_page_counts(page, site, by_keyboard):
 
 def test_a_result_that_the_site_hides_is_noticed(site):
     assert site.wait_for("shown", 1)[0]["docs"] == site.served.docs[:-1]
+
+
+def test_a_long_list_of_results_is_sent_in_parts_that_the_service_takes(page, site):
+    docs = [f"{number}-{'é' * 100}" for number in range(700)]
+    bodies = []
+    page.on("request", lambda request: bodies.append(request.post_data_buffer or b"{}"))
+    event = {"type": "shown", "search": "long", "docs": docs}
+    assert page.evaluate("event => interleave.send('shop', event)", event)
+    parts = [part for part in map(json.loads, bodies) if part.get("search") == "long"]
+    assert sorted(doc for part in parts for doc in part["docs"]) == sorted(docs)
+    assert max(map(len, bodies)) <= 65536
 
 
 def test_a_site_that_is_not_listed_cannot_vote(page, serve, problems):

@@ -10,11 +10,28 @@
   const api = new URL("v1/experiments/", document.currentScript.src);
   const RETRY_DELAYS_MS = [1000, 3000, 10000];
   const SETTLE_MS = 1000;
+  const MAX_BYTES = 65536; // what the service takes without the token
+  const MAX_KEEPALIVE_BYTES = 16384; // a page's requests of that kind share 64 KiB, and clicks need it
+
+  // Two events, or lists of them, that together say the same; null if it cannot be divided.
+  function halves(event) {
+    const items = Array.isArray(event) ? event : event.docs;
+    if (!(items?.length > 1)) return items === event ? event : null;
+    const middle = items.length >> 1;
+    return [items.slice(0, middle), items.slice(middle)].map((docs) => (items === event ? docs : { ...event, docs }));
+  }
 
   // A plain-text body needs no preflight, and keepalive lets the request outlive the page.
   async function send(experiment, event, attempt = 0) {
     const url = new URL(`${encodeURIComponent(experiment)}/events`, api);
-    const options = { method: "POST", body: JSON.stringify(event), keepalive: true, credentials: "omit" };
+    const body = JSON.stringify(event);
+    const { size } = new Blob([body]);
+    if (size > MAX_BYTES) {
+      const parts = halves(event);
+      if (!parts) console.warn(`interleave: an event holds at most ${MAX_BYTES} bytes`);
+      return Boolean(parts) && (await Promise.all(parts.map((part) => send(experiment, part)))).every(Boolean);
+    }
+    const options = { method: "POST", body, keepalive: size <= MAX_KEEPALIVE_BYTES, credentials: "omit" };
     const response = await fetch(url, options).catch(() => null);
     if (response?.ok) {
       document.dispatchEvent(new CustomEvent("interleave:sent", { detail: { experiment, ...event } }));

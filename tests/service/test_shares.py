@@ -1,0 +1,99 @@
+"""Stuck reports, uploads and stores leave searches and controls their threads."""
+
+import select
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+import urllib3
+from werkzeug.exceptions import RequestTimeout, ServiceUnavailable
+
+from interleave import Experiment
+from interleave.service import bodies, metrics, shares
+from interleave.service.app import create_app
+from tests.service.traffic import LISTS, Traffic, eventually
+
+HOME = "/v1/experiments/home"
+
+
+@pytest.fixture
+def release():
+    yield (event := threading.Event())
+    event.set()
+
+
+@pytest.fixture
+def experiment():
+    return Experiment("home", {name: lambda _, ids=ids: ids for name, ids in LISTS.items()})
+
+
+@pytest.mark.parametrize("path", [f"{HOME}/report", "/dashboard/"])
+def test_64_stuck_reports_hold_only_their_share(experiment, release, monkeypatch, path):
+    report = experiment.report
+    experiment.report = lambda: release.wait(30) and report()
+    monkeypatch.setattr(metrics, "_TIMEOUT", 0.05)
+    client = create_app({"home": experiment}).test_client
+    with ThreadPoolExecutor(64) as pool:
+        calls = [pool.submit(client().get, path) for _ in range(64)]
+        eventually(lambda: sum(call.done() for call in calls) == 48)
+        assert client().post(f"{HOME}/search", json={"query": "q"}).json["results"]
+        assert client().post("/dashboard/experiments/home/pause").status_code == 303
+        assert client().post(f"{HOME}/resume").json["status"] == "running"
+        assert client().get("/healthz").json["status"] == "ok"
+        scraped = client().get("/metrics").text
+        assert 'interleave_ranker_seconds_bucket{experiment="home",le="+Inf",ranker="a"}' in scraped
+        assert "interleave_verdict" not in scraped
+        release.set()
+    assert sorted(call.result().status_code for call in calls) == [200] * 16 + [503] * 48
+
+
+def test_work_that_outlasts_its_limit_is_refused_and_keeps_its_place(release):
+    share = shares.Share("reports", 1, timeout=0.01)
+    with pytest.raises(ServiceUnavailable, match="not done within"):
+        share.run(release.wait)
+    with pytest.raises(ServiceUnavailable, match="too many reports"):
+        share.run(int)
+
+
+@pytest.mark.parametrize("path", [f"{HOME}/export", "/dashboard/experiments/home/export/log.jsonl"])
+def test_a_download_keeps_its_place_until_its_client_leaves(experiment, path):
+    experiment.search("q")
+    client = create_app({"home": experiment}).test_client()
+    replies = [client.get(path) for _ in range(5)]
+    assert [reply.status_code for reply in replies] == [200] * 4 + [503]
+    for reply in replies:
+        reply.close()
+    assert len(client.get(path).data.splitlines()) == 2
+
+
+def test_more_stuck_uploads_than_threads_stop_no_search_click_or_pause(service, begin_upload):
+    urls = [f"{service.home}/events", f"{service.home}/interleave", f"{service.url}/sign-in"]
+    uploads = [begin_upload(url) for url in urls * (shares.threads_for(0) // 3 + 10)]
+    traffic = Traffic()
+    assert traffic.visit(service.url) in traffic.clicks
+    for call in "pause", "resume":
+        reply = urllib3.request("POST", f"{service.home}/{call}", headers=service.bearer)
+        assert reply.status == 200
+    held = shares.DIRECT_READS + shares.SLOW_UPLOADS.size
+    eventually(lambda: len(select.select(uploads, [], [], 0)[0]) >= len(uploads) - held)
+    assert traffic.visit(service.url) in traffic.clicks
+
+
+def test_a_body_that_never_comes_is_given_up(monkeypatch):
+    monkeypatch.setattr(bodies, "_PROMPT_SECONDS", 0)
+    monkeypatch.setattr(bodies, "_SLOW_SECONDS", 0.01)
+    cancelled = threading.Event()
+    stream = SimpleNamespace(_read_cb=lambda size, done: cancelled.set)
+    with pytest.raises(RequestTimeout):
+        bodies.read_body({"wsgi.input": stream}, trusted=False)
+    assert cancelled.is_set()
+
+
+def test_many_callers_share_one_read_of_the_store(release):
+    reads = []
+    polled = shares.Polled(lambda: reads.append(1) or release.wait(), False, 0.01, reuse=60)
+    assert not any(polled.get() for _ in range(20))
+    release.set()
+    eventually(polled.get)
+    assert len(reads) == 1
