@@ -4,6 +4,7 @@ from random import Random
 
 from interleave import Experiment
 from interleave.engines.base import Fetched
+from interleave.engines.breakers import Breakers
 
 # Markup, a formula and broken mathtext.
 ODD = '=<img src=x onerror="window.ran=1"><b class=odd>$^$'
@@ -12,7 +13,10 @@ ODD = '=<img src=x onerror="window.ran=1"><b class=odd>$^$'
 class Shop:
     """Rankers over 30 items, of which the lowest numbers are the best. The first ranks best."""
 
+    probe = None
+
     def __init__(self, names, title="Item"):
+        self.breakers = Breakers()
         self.fingerprints = dict.fromkeys(names, "")
         self.title = title
 

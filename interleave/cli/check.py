@@ -108,6 +108,8 @@ def _show(name: str, trial: Trial, queries: int, *, own_queries: bool) -> None:
     )
     notes = [f"{ranker.name} failed: {ranker.error}" for ranker in trial.rankers if ranker.failed]
     notes += [f"warning: {warning}" for warning in trial.warnings]
+    if len(trial.rankers) == 1:
+        notes.append("There is only one ranker. It is served, but there is nothing to compare.")
     print("\n".join(notes or ["Every ranker answered, and they differ."]) + "\n")
 
 

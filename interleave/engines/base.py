@@ -1,9 +1,11 @@
 """What an experiment asks of a search engine."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from interleave.engines.breakers import Breakers
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +37,22 @@ def milliseconds_since(started: float) -> int:
 class Failure(Exception):
     """Why a ranker has no list, in words that are safe to log."""
 
-    def __init__(self, reason: str, status: int | None = None) -> None:
+    def __init__(self, reason: str, status: int | None = None, is_outage: bool = False) -> None:
         super().__init__(reason)
         self.status = status
+        self.is_outage = is_outage or status in (429, 502, 503, 504)  # whatever the search
 
 
 class Rankers(Protocol):
     """The rankers of one experiment. Safe to call from many threads."""
+
+    @property
+    def breakers(self) -> Breakers:
+        """`fetch` tells them how each call went, but asks a ranker whether or not it is cut off."""
+
+    @property
+    def probe(self) -> Callable[[Request, str], None] | None:
+        """Asks one ranker in the background, for its breaker's sake. None if that cannot be."""
 
     @property
     def fingerprints(self) -> Mapping[str, str]:

@@ -6,60 +6,83 @@ A socket's timeout is no deadline: it covers neither a name look-up nor a reply 
 import threading
 import time
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
-from typing import TypeVar
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any
 
 from interleave.engines.base import Failure
-
-Result = TypeVar("Result")
+from interleave.engines.forks import renew_now_and_after_forks
 
 MAX_OVERDUE = 16  # abandoned calls that one target may hold before it takes no more
+_IDLE_SECONDS = 60.0
+
+Reply = tuple[Any, Any]  # a call's target, and what it returned or raised
+Replies = SimpleQueue[Reply]
+_Job = tuple[Hashable, Callable[[], object], Replies]
 
 
 class Calls:
     """The calls under way to each target. One that is stuck cannot hold up another.
 
-    Each call has a daemon thread. An executor's threads would not do: Python waits for them
-    before it exits, and after a fork the executor counts on threads that are gone.
+    They run on daemon threads, which are reused. An executor's would not do: Python waits for
+    those before it exits, and after a fork the executor counts on threads that are gone.
     """
 
     def __init__(self) -> None:
-        self._deadlines: dict[Hashable, list[float]] = {}
-        self._lock = threading.Lock()
+        renew_now_and_after_forks(self)
+
+    def renew(self) -> None:
+        # A thread is known by its inbox. Each change to these is one atomic step.
+        self._idle: list[SimpleQueue[_Job]] = []
+        self._busy: dict[SimpleQueue[_Job], tuple[Hashable, float]] = {}
 
     def start(
-        self, target: Hashable, deadline: float, call: Callable[[], Result]
-    ) -> Future[Result]:
+        self, target: Hashable, deadline: float, call: Callable[[], object], replies: Replies
+    ) -> None:
         """`deadline` is when the caller will stop waiting, by time.monotonic."""
-        future: Future[Result] = Future()
-        now = time.monotonic()
-        with self._lock:
-            deadlines = self._deadlines.setdefault(target, [])
-            if sum(each < now for each in deadlines) >= MAX_OVERDUE:
-                future.set_exception(Failure("not asked: too many earlier calls are still stuck"))
-                return future
-            deadlines.append(deadline)
-
-        def leave(_: Future[Result]) -> None:
-            with self._lock:
-                deadlines.remove(deadline)
-
-        future.add_done_callback(leave)
+        if len(self._busy) >= MAX_OVERDUE and self._overdue(target) >= MAX_OVERDUE:
+            reason = "not asked: too many earlier calls are still stuck"
+            return replies.put((target, Failure(reason, is_outage=True)))
         try:
-            threading.Thread(
-                target=_run, args=(call, future), name="interleave-engine", daemon=True
-            ).start()
-        except RuntimeError:
-            future.set_exception(Failure("not asked: the process cannot start another thread"))
-        return future
+            inbox = self._idle.pop()
+        except IndexError:
+            inbox = SimpleQueue()
+            try:
+                threading.Thread(
+                    None, self._work, "interleave-engine", [inbox], daemon=True
+                ).start()
+            except RuntimeError:
+                reason = "not asked: the process cannot start another thread"
+                return replies.put((target, Failure(reason, is_outage=True)))
+        self._busy[inbox] = target, deadline
+        return inbox.put((target, call, replies))
+
+    def _overdue(self, target: Hashable) -> int:
+        now = time.monotonic()
+        return sum(end < now and own == target for own, end in self._busy.copy().values())
+
+    def _work(self, inbox: SimpleQueue[_Job]) -> None:
+        while True:
+            try:
+                self._run(inbox, *inbox.get(timeout=_IDLE_SECONDS))
+            except Empty:
+                with suppress(ValueError):  # a caller has just taken this thread
+                    return self._idle.remove(inbox)
+
+    def _run(
+        self, inbox: SimpleQueue[_Job], target: Hashable, call: Callable[[], object], to: Replies
+    ) -> None:
+        try:
+            outcome = call()
+        except Exception as error:
+            outcome = error
+        del self._busy[inbox]
+        self._idle.append(inbox)
+        to.put((target, outcome))
 
 
-def time_until(deadline: float) -> float:
-    return max(0.0, deadline - time.monotonic())
-
-
-def _run(call: Callable[[], Result], future: Future[Result]) -> None:
+def next_reply(replies: Replies, until: float) -> Reply | None:
     try:
-        future.set_result(call())
-    except Exception as error:
-        future.set_exception(error)
+        return replies.get(timeout=max(0.0, until - time.monotonic()))
+    except Empty:
+        return None

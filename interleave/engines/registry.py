@@ -1,12 +1,13 @@
 """Opens the engine that a config names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from interleave.engines.base import Engine, Fetched, Rankers, Request
+from interleave.engines.breakers import Breakers
 from interleave.engines.ranker_specs import read_specs
 from interleave.errors import InputError, unknown
 from interleave.validation import convert
@@ -51,6 +52,8 @@ class EngineConfig:
 @dataclass(frozen=True)
 class _UnopenedRankers:
     fingerprints: Mapping[str, str]
+    breakers: Breakers = field(default_factory=Breakers)
+    probe: None = None
 
     def sources(self) -> Mapping[str, str]:
         return {}

@@ -3,20 +3,22 @@
 import re
 import time
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
-from interleave.engines.base import Failure, Fetched, Request, milliseconds_since
+from interleave.engines.base import Failure, Fetched, Request
+from interleave.engines.breakers import LATE, Breakers
 from interleave.engines.clauses import SortKey, read_sort
-from interleave.engines.deadline import Calls, time_until
+from interleave.engines.deadline import Calls, Replies, next_reply
 from interleave.engines.placeholders import Values, values_of
 from interleave.engines.ranker_specs import fingerprint
 from interleave.engines.server import Server
 from interleave.errors import InputError
 
 _APART_SECONDS = 5.0
+_LOOK_SECONDS = 0.25  # between a waiting search's looks at the breakers
 _MAX_FIELD_NAMES = 10_000
 _SHORTER_QUERIES = (200, 50)  # characters
 # Lucene's limit on clauses gives a 400 or a 500, and a web server's on a request any of these.
@@ -67,26 +69,30 @@ class Asker(Protocol):
 class RemoteRankers:
     def __init__(self, asker: Asker, server: Server) -> None:
         self.fingerprints = asker.fingerprints
+        self.breakers = Breakers()
         self._asker, self._server = asker, server
         self._fields_seen: dict[str, frozenset[str]] = {}
         self._calls = Calls()
         self._apart_until = 0.0
 
     def fetch(self, request: Request, names: Sequence[str]) -> Fetched:
-        asker = self._asker
-        deadline = time.monotonic() + self._server.seconds
-        search = Search(values_of(request), request.k, read_sort(request.sort), deadline)
+        asker, breakers = self._asker, self.breakers
+        started = time.monotonic()
+        search = self._search(request, started)
         questions = [
             Question(name, True, asker.has_facets and name == asker.control) for name in names
         ]
-        if asker.has_facets and asker.control not in names:
-            questions.append(Question(asker.control, False, True))
+        control = asker.control
+        if asker.has_facets and control not in names and control not in breakers.outages():
+            questions.append(Question(control, False, True))
         answers = self._gather_what_fits(tuple(questions), search)
 
         fetched, lists = Fetched(), {}
         for question in questions:
             answer = answers[question]
             if isinstance(answer, Failure):
+                searcher = request.user or request.query
+                breakers.failed(question.ranker, searcher, str(answer), answer.is_outage)
                 if question.hits:
                     fetched.failures[question.ranker] = str(answer)
                 continue
@@ -102,18 +108,25 @@ class RemoteRankers:
         fetched.fields = self._blind_fields(lists)
         return fetched
 
+    def probe(self, request: Request, name: str) -> None:
+        search, asked = self._search(request, time.monotonic()), (Question(name, True, False),)
+        self._start(asked, search, SimpleQueue())
+
     def sources(self) -> dict[str, str]:
         deadline = time.monotonic() + self._server.seconds
-        futures = {
-            name: self._calls.start(name, deadline, look_up)
-            for name, look_up in self._asker.sources.items()
-        }
-        finished = wait(futures.values(), time_until(deadline)).done
+        replies: Replies = SimpleQueue()
+        for name, look_up in self._asker.sources.items():
+            self._calls.start(name, deadline, look_up, replies)
+        found = dict(filter(None, (next_reply(replies, deadline) for _ in self._asker.sources)))
         return {
-            name: fingerprint(future.result())
-            for name, future in futures.items()
-            if future in finished and future.exception() is None
+            name: fingerprint(found[name])
+            for name in self._asker.sources
+            if name in found and not isinstance(found[name], Exception)
         }
+
+    def _search(self, request: Request, started: float) -> Search:
+        deadline = started + self._server.seconds
+        return Search(values_of(request), request.k, read_sort(request.sort), deadline)
 
     def _gather_what_fits(self, questions: Questions, search: Search) -> _Gathered:
         """A long query that every ranker refuses is asked again, cut alike for all of them.
@@ -131,49 +144,81 @@ class RemoteRankers:
 
     def _gather(self, questions: Questions, search: Search) -> _Gathered:
         """A batch waits for its slowest member and fails with its worst one, so once it has
-        failed or used half the time, its members are also asked one by one. For a while after
-        that they are only asked so, which spares a struggling server the double load."""
-        halfway = search.deadline - self._server.seconds / 2
-        pending: dict[Future[Answers], Questions] = {}
-        answers: _Gathered = {}
-
-        def start(asked: Questions) -> None:
-            call = partial(self._ask, asked, search)
-            pending[self._calls.start(asked, search.deadline, call)] = asked
-
-        def take(until: float) -> bool:
-            finished = wait(pending, time_until(until), FIRST_COMPLETED).done
-            for future in finished:
-                asked, error = pending.pop(future), future.exception()
-                if isinstance(error, InputError):
-                    raise error
-                if not isinstance(error, Exception):
-                    answers.update(zip(asked, future.result(), strict=True))
-                elif len(asked) == 1:
-                    answers.setdefault(asked[0], self._server.failure(error))
-            return bool(finished)
-
-        if self._asker.takes_batches and len(questions) > 1 and halfway > self._apart_until:
-            start(questions)
-            if take(halfway) and answers:
+        failed or is late, its members are also asked one by one. For a while after that they are
+        only asked so, which spares a struggling server the double load."""
+        replies: Replies = SimpleQueue()
+        if not (self._asker.takes_batches and len(questions) > 1):
+            return self._gather_apart(questions, search, replies)
+        started = time.monotonic()
+        patience = max(LATE, *(self.breakers.patience(each.ranker) for each in questions))
+        late = min(started + patience, search.deadline - self._server.seconds / 2)
+        if started > self._apart_until:
+            self._start(questions, search, replies)
+            if (reply := next_reply(replies, late)) and (answers := self._read(*reply)):
                 return answers
-            self._apart_until = search.deadline + _APART_SECONDS
+            self._apart_until = time.monotonic() + _APART_SECONDS
+        answers = self._gather_apart(questions, search, replies)
+        if time.monotonic() > late:
+            self._apart_until = time.monotonic() + _APART_SECONDS
+        return answers
+
+    def _gather_apart(self, questions: Questions, search: Search, replies: Replies) -> _Gathered:
+        """Only a call of its own can show that a ranker hangs, so only these count against it."""
+        breakers, started = self.breakers, time.monotonic()
+        answers: _Gathered = {}
         for question in questions:
-            start((question,))
-        while len(answers) < len(questions) and take(search.deadline):
-            pass
-        if time.monotonic() > halfway:
-            self._apart_until = search.deadline + _APART_SECONDS
-        return {each: answers.get(each) or self._server.too_slow() for each in questions}
+            breakers.asked(question.ranker, started)
+            self._start((question,), search, replies)
+        until = min(started + LATE, search.deadline)
+        try:
+            while len(answers) < len(questions):
+                if reply := next_reply(replies, until):
+                    for question, answer in self._read(*reply).items():
+                        answers.setdefault(question, answer)
+                        breakers.left(question.ranker, started)
+                elif until >= search.deadline or self._is_pointless(questions, answers):
+                    break
+                else:
+                    until = min(until + _LOOK_SECONDS, search.deadline)
+        finally:
+            for question in questions:
+                if question not in answers:
+                    breakers.left(question.ranker, started)
+        if len(answers) == len(questions):
+            return answers
+        is_over = until >= search.deadline
+        missing = self._server.too_slow() if is_over else Failure("cut off", is_outage=True)
+        return {each: answers.get(each) or missing for each in questions}
+
+    def _is_pointless(self, questions: Questions, answers: _Gathered) -> bool:
+        """Whether the search has a list to show, and waits only for rankers that are cut off."""
+        outages = self.breakers.outages()
+        has_list = any(each.hits and isinstance(answers[each], Answer) for each in answers)
+        return has_list and all(each in answers or each.ranker in outages for each in questions)
+
+    def _start(self, asked: Questions, search: Search, replies: Replies) -> None:
+        self._calls.start(asked, search.deadline, partial(self._ask, asked, search), replies)
 
     def _ask(self, questions: Questions, search: Search) -> Answers:
         """In a batch only the server can tell a ranker's own time from that of its rivals."""
         started = time.monotonic()
         answers = self._asker.ask(questions, search)
-        for answer in answers:
-            if isinstance(answer, Answer) and (len(answers) == 1 or answer.milliseconds is None):
-                answer.milliseconds = milliseconds_since(started)
+        ended = time.monotonic()
+        for question, answer in zip(questions, answers, strict=True):
+            if isinstance(answer, Answer):
+                if len(answers) == 1 or answer.milliseconds is None:
+                    answer.milliseconds = round((ended - started) * 1000)
+                if ended <= search.deadline:
+                    self.breakers.answered(question.ranker, started, answer.milliseconds / 1000)
         return answers
+
+    def _read(self, asked: Questions, outcome: Answers | Exception) -> _Gathered:
+        """A batch that failed as a whole says nothing of its members."""
+        if isinstance(outcome, InputError):
+            raise outcome
+        if not isinstance(outcome, Exception):
+            return dict(zip(asked, outcome, strict=True))
+        return {asked[0]: self._server.failure(outcome)} if len(asked) == 1 else {}
 
     def _blind_fields(self, lists: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
         """A shared id takes its fields from the ranker that comes first in the config, not from

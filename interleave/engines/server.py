@@ -52,7 +52,7 @@ class Server:
         return Failure(f"HTTP {status}: {detail}" if detail else f"HTTP {status}", status)
 
     def too_slow(self) -> Failure:
-        return Failure(f"no answer within {self.seconds * 1000:.0f} ms")
+        return Failure(f"no answer within {self.seconds * 1000:.0f} ms", is_outage=True)
 
     def failure(self, error: Exception) -> Failure:
         """Goes by the kinds of others' errors alone: their texts quote addresses and headers."""
@@ -66,10 +66,10 @@ class Server:
             (NewConnectionError, "cannot connect; check url, and that the server is up"),
         ):
             if any(isinstance(cause, kinds) for cause in causes):
-                return Failure(reason)
+                return Failure(reason, is_outage=kinds is NewConnectionError)
         if any(isinstance(cause, TimeoutError | ReadTimeoutError) for cause in causes):
             return self.too_slow()
-        return Failure(f"the exchange broke down ({type(error).__name__})")
+        return Failure(f"the exchange broke down ({type(error).__name__})", is_outage=True)
 
     @contextmanager
     def outside_a_search(self) -> Iterator[None]:

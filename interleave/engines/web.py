@@ -12,6 +12,7 @@ from urllib3.util import parse_url
 
 from interleave.engines.base import Failure
 from interleave.engines.clauses import as_list
+from interleave.engines.forks import renew_now_and_after_forks
 from interleave.engines.placeholders import as_text
 from interleave.engines.server import POOL_SIZE, Server
 
@@ -23,6 +24,10 @@ MAX_REPLY_BYTES = 64 * 2**20
 class WebClient:
     def __init__(self, server: Server) -> None:
         self._server = server
+        renew_now_and_after_forks(self)
+
+    def renew(self) -> None:
+        server = self._server
         self._pools = urllib3.PoolManager(
             num_pools=64,
             maxsize=POOL_SIZE,

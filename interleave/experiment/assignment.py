@@ -56,7 +56,8 @@ class Assigner:
         self._setup: Setup | None = None
         self._tallies = Tallies(rankers)
         self._policy_among = lru_cache(maxsize=256)(self._new_policy)
-        self._policy_among(rankers)  # a bad policy or parameter is refused at once
+        # A bad policy or parameter is refused at once, even while one ranker needs none.
+        self._policy_among(rankers if len(rankers) > 1 else ("", *rankers))
 
     def reseed(self, seed: int, events: int) -> None:
         """A process that reopens a store with the same seed must not repeat its coins."""

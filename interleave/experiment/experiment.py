@@ -14,6 +14,7 @@ from interleave.engines.base import Fetched, Rankers, Request
 from interleave.errors import InputError, UnavailableError, unknown
 from interleave.evidence.events import Control, Event, FollowUp
 from interleave.experiment.assignment import Assigner
+from interleave.experiment.availability import Availability
 from interleave.experiment.decisions import Decisions
 from interleave.experiment.lists import FunctionRankers, Lists, RankerFunction
 from interleave.experiment.pipeline import Pipeline
@@ -96,8 +97,15 @@ class Experiment:
         decisions = Decisions(name, self._writer, self._runs, self._clock)
         self._follower = Follower(self._store, self._clock, decisions.after_fold, seed is not None)
         self._results = Results(self._store, self._follower, self._runs, decisions)
+        self._availability = Availability(self._source, self.rankers, self._clock)
         self._pipeline = Pipeline(
-            self._writer, self._follower, self._runs, self._assigner, self.control, checked.traffic
+            self._writer,
+            self._follower,
+            self._runs,
+            self._assigner,
+            self._availability,
+            self.control,
+            checked.traffic,
         )
         try:
             self._store.open()
@@ -114,7 +122,8 @@ class Experiment:
     def search(self, query: str, user: object = None, **options: Any) -> ServedPage:
         """Asks the chosen rankers and merges their lists.
 
-        `options` are `k`, `params`, `segment`, `sort`, and `offset` with `search` for paging.
+        `options` are `k`, `params`, `segment`, `sort`, `offset` with `search` for paging, and
+        `enrol=False` for a page outside the experiment.
         """
         return self.answer(check_search(query, user, options))
 
@@ -137,7 +146,8 @@ class Experiment:
 
     def answer(self, request: SearchRequest) -> ServedPage:
         """`search`, for a request that is already checked; so too `choose` and `merge`."""
-        return self._pipeline.serve(request, Lists(request, self.rankers, self._engine()))
+        self._engine()
+        return self._pipeline.serve(request, Lists(request, self.rankers, self._availability))
 
     def choose(self, request: SearchRequest) -> Selection:
         return self._pipeline.select(request)
@@ -145,13 +155,15 @@ class Experiment:
     def merge(
         self, request: SearchRequest, rankings: Mapping[str, Any], selection: str | None
     ) -> ServedPage:
-        lists = Lists.given(request, rankings, self.rankers)
         token = None if selection is None else SelectionToken.decode(selection)
+        # A server on another config may have made the selection.
+        lists = Lists.given(request, rankings, None if token else self.rankers)
         for name in token.assignment.rankers if token else ():
             if name not in rankings:
                 raise InputError(
                     f"rankings: the selection needs the list of {name!r}, or null if it failed"
                 )
+        self._availability.hear(lists.fetched, request.user or request.query)
         return self._pipeline.serve(request, lists, token)
 
     def preview(self, query: str, rankers: Sequence[str], **options: Any) -> Fetched:

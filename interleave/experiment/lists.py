@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from interleave.engines.base import Fetched, Rankers, Request, milliseconds_since
+from interleave.engines.base import Fetched, Request
+from interleave.engines.breakers import Breakers
 from interleave.errors import InputError, unknown
+from interleave.experiment.availability import CUT_OFF, Availability
 from interleave.experiment.requests import SearchRequest
 from interleave.merging.competitive_pairs import HORIZON
 from interleave.merging.team_draft import team_draft
@@ -24,31 +26,40 @@ def top(name: str, ids: Iterable[Any], k: int) -> list[Any]:
 class FunctionRankers:
     """Calls the rankers in turn, in the caller's thread. Each must keep its own deadline."""
 
+    probe = None
+
     def __init__(self, functions: Mapping[str, RankerFunction]) -> None:
         for name, function in functions.items():
             if not callable(function):
                 raise InputError(f"rankers: {name!r} must be a function from a request to ids")
         self._functions = dict(functions)
+        self.breakers = Breakers()
         self.fingerprints = dict.fromkeys(functions, "")
 
     def sources(self) -> Mapping[str, str]:
         return {}
 
     def fetch(self, request: Request, names: Sequence[str]) -> Fetched:
-        fetched = Fetched()
+        fetched, breakers = Fetched(), self.breakers
         for name in names:
             started = time.monotonic()
+            breakers.asked(name, started)
             try:
                 ids = self._functions[name](request)
                 if not (type(ids) is list and set(map(type, ids)) <= {str}):
                     ids = top(name, ids, max(request.k, HORIZON))
             except Exception as error:
                 _log.exception("ranker %r failed", name)
-                fetched.failures[name] = f"{type(error).__name__}: {error}"
+                reason = fetched.failures[name] = f"{type(error).__name__}: {error}"
+                searcher, seconds = request.user or request.query, time.monotonic() - started
+                breakers.failed(name, searcher, reason, isinstance(error, OSError), seconds)
             else:
-                fetched.rankings[name] = ids
-                fetched.milliseconds[name] = milliseconds_since(started)
+                seconds = time.monotonic() - started
+                breakers.answered(name, started, seconds)
+                fetched.rankings[name], fetched.milliseconds[name] = ids, round(seconds * 1000)
                 fetched.total = max(fetched.total, len(ids))
+            finally:
+                breakers.left(name, started)
         return fetched
 
 
@@ -56,23 +67,25 @@ class Lists:
     """The lists that one request may draw on. Each is fetched at most once."""
 
     def __init__(
-        self, request: SearchRequest, among: Collection[str], source: Rankers | None
+        self, request: SearchRequest, among: Collection[str], source: Availability | None
     ) -> None:
         self.among = among
         self.depth = request.offset + request.k
         self.fetched = Fetched()
+        self.suspended: Collection[str] = ()
         self._request = request
         self._source = source
 
     @classmethod
     def given(
-        cls, request: SearchRequest, rankings: Mapping[str, Any], known: Collection[str]
+        cls, request: SearchRequest, rankings: Mapping[str, Any], known: Collection[str] | None
     ) -> "Lists":
+        """Without `known`, any names will do."""
         if not isinstance(rankings, Mapping) or not rankings:
             raise InputError("rankings: give at least one ranker's name with its list of ids")
         lists = cls(request, rankings.keys(), None)
         for name, ids in rankings.items():
-            if name not in known:
+            if known is not None and name not in known:
                 raise unknown("ranker in rankings:", name, known)
             if ids is None:
                 lists.fetched.failures[name] = "the caller had no list"
@@ -83,25 +96,41 @@ class Lists:
             raise InputError("rankings: every list is null, so there is nothing to show")
         return lists
 
-    def of(self, names: Sequence[str]) -> dict[str, list[Any]]:
-        """The lists of those rankers that answered."""
+    def of(self, names: Sequence[str], may_shed: bool = False) -> dict[str, list[Any]]:
+        """The lists of those rankers that answered. With `may_shed` it may raise BusyError."""
         have = self.fetched
         wanted = [name for name in names if name not in have.rankings and name not in have.failures]
         if wanted and self._source:
-            asked = self._request
-            request = Request(asked.query, asked.user, self.depth, asked.params, asked.sort)
-            more = self._source.fetch(request, wanted)
-            have.rankings |= more.rankings
-            have.failures |= more.failures
-            have.milliseconds |= more.milliseconds
-            have.fields = more.fields | have.fields if have.fields else more.fields
-            have.total = max(have.total, more.total)
-            have.aggregations = have.aggregations or more.aggregations
+            self._add(self._source.fetch(self._question(), wanted, may_shed))
         return {name: have.rankings[name] for name in names if name in have.rankings}
 
     def any_of(self, preferred: Sequence[str]) -> str | None:
         """A ranker that answers: one already in hand, or else the first that has not failed."""
+        have, source = self.fetched, self._source
         names = [name for name in (*preferred, *self.among) if name in self.among]
-        names = [name for name in names if name not in self.fetched.failures]
-        in_hand = [name for name in names if name in self.fetched.rankings]
-        return next(iter(in_hand or self.of(names[:1])), None)
+        in_hand = next((name for name in names if name in have.rankings), None)
+        if in_hand or not source:
+            return in_hand
+        outages = source.breakers.outages()
+        names = [name for name in names if have.failures.get(name, CUT_OFF).startswith(CUT_OFF)]
+        names.sort(key=self.suspended.__contains__)
+        if found := self.of([name for name in names if name not in outages][:1]):
+            return next(iter(found))
+        for name in [name for name in names if name in outages][:1]:
+            self._add(source.insist(self._question(), name))
+            if name in have.rankings:
+                have.failures.pop(name, None)
+        return next(iter(have.rankings), None)
+
+    def _question(self) -> Request:
+        asked = self._request
+        return Request(asked.query, asked.user, self.depth, asked.params, asked.sort)
+
+    def _add(self, more: Fetched) -> None:
+        have = self.fetched
+        have.rankings |= more.rankings
+        have.failures |= more.failures
+        have.milliseconds |= more.milliseconds
+        have.fields = more.fields | have.fields if have.fields else more.fields
+        have.total = max(have.total, more.total)
+        have.aggregations = have.aggregations or more.aggregations

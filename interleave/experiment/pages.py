@@ -94,7 +94,7 @@ class PageMaker:
             return METHODS[method](rankings, lists.depth, seed)
         ranker = lists.any_of([*rankings, self._control])
         docs = top(ranker, lists.fetched.rankings[ranker], lists.depth) if ranker else []
-        alone = ranker if rankings and not self._interleaves else None
+        alone = ranker if ranker in names and not self._interleaves else None
         return Page(docs, [alone] * len(docs), [0.0] * len(docs), (ranker,) if ranker else ())
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from msgspec import structs
@@ -10,6 +10,7 @@ from msgspec import structs
 from interleave.errors import InputError
 from interleave.evidence.events import Assignment, Search, Setup
 from interleave.experiment.assignment import Assigner
+from interleave.experiment.availability import Availability, BusyError
 from interleave.experiment.lists import Lists
 from interleave.experiment.pages import PageMaker, loggable, reply, shown_so_far
 from interleave.experiment.requests import SearchRequest, Selection, SelectionToken, ServedPage
@@ -29,6 +30,10 @@ class _StoreDownError(Exception):
     pass
 
 
+class _OutageError(Exception):
+    """Rankers that the page needs are cut off."""
+
+
 class Pipeline:
     """Makes the page from what this server last saw of the log, and has the commit check that.
 
@@ -42,6 +47,7 @@ class Pipeline:
         follower: Follower,
         runs: Runs,
         assigner: Assigner,
+        availability: Availability,
         control: str,
         traffic: float,
     ) -> None:
@@ -49,6 +55,7 @@ class Pipeline:
         self._follower = follower
         self._runs = runs
         self._assigner = assigner
+        self._availability = availability
         self._control = control
         self._traffic = traffic
         self._quiet_until = 0.0
@@ -64,8 +71,8 @@ class Pipeline:
     def select(self, request: SearchRequest) -> Selection:
         try:
             assignment, enrolled = self._select(request)
-        except _StoreDownError:
-            assignment, enrolled = Assignment(rankers=[self._default(self._writer.state)]), False
+        except (_StoreDownError, _OutageError):
+            assignment, enrolled = Assignment(rankers=[self._stand_in()]), False
         token = SelectionToken(request.key, assignment, enrolled)
         return Selection(list(assignment.rankers), token.encode())
 
@@ -74,8 +81,8 @@ class Pipeline:
     ) -> ServedPage:
         try:
             return self._serve(request, lists, token)
-        except _StoreDownError:
-            return self._unlogged(request, lists, self._default(self._writer.state), "unlogged")
+        except (_StoreDownError, _OutageError, BusyError):
+            return self._unlogged(request, lists, self._stand_in(), "unlogged")
 
     def notice(self) -> None:
         """Tells the follower of what has just been written."""
@@ -91,10 +98,11 @@ class Pipeline:
                 return Assignment(rankers=self._continuers(view.earlier, view.state)), True
             if ranker := self._bypass(request, view.state, None):
                 return Assignment(rankers=[ranker]), False
-            if earlier := _repeated(view, setup, setup.fingerprints):
+            among = self._candidates(setup.fingerprints, setup)
+            if earlier := _repeated(view, setup, among):
                 drawn = set(Assignment.__struct_fields__) - {"time", "experiment"}
                 return Assignment(**{key: getattr(earlier, key) for key in drawn}), True
-            assignment = self._assign(request, setup.fingerprints, view.state)
+            assignment = self._assign(request, among, view.state)
             job = Serve(request.key, structs.replace(assignment), view)
             if request.key is None or (newer := self._submit(job)) is None:
                 return assignment, True
@@ -110,7 +118,14 @@ class Pipeline:
         continues = request.offset or request.search
         # Look first only if the page may go unlogged, or a second try might need other lists.
         may_refetch = request.key and len(among) > 2 and not lists.fetched.rankings
-        if may_refetch or continues or request.sort or not self._is_open(view.state):
+        is_behind = token and token.assignment.run != view.state.run
+        if (
+            may_refetch
+            or is_behind
+            or continues
+            or not request.enrol
+            or not self._is_open(view.state)
+        ):
             view = self._look(request)
         for _ in range(_ATTEMPTS):
             setup = self._runs.setup(view.state)
@@ -118,19 +133,24 @@ class Pipeline:
                 return self._next_page(request, lists, view.earlier, view)
             if ranker := self._bypass(request, view.state, token):
                 return self._unlogged(request, lists, ranker, "bypassed")
-            earlier = _repeated(view, setup, among)
+            candidates = among if token else self._candidates(among, setup)
+            earlier = _repeated(view, setup, candidates)
             # A repeat is the same search, unless that one failed and this one can count.
             if isinstance(earlier, Search) and not (
-                earlier.degraded and len(lists.of(earlier.rankers)) == len(earlier.rankers)
+                earlier.degraded
+                and len(self._fetch(lists, earlier.rankers)) == len(earlier.rankers)
             ):
                 return self._next_page(request, lists, earlier, view)
             assignment = earlier or (
-                self._redeem(token, request, setup)
+                self._redeem(token, request)
                 if token
-                else self._assign(request, among, view.state)
+                else self._assign(request, candidates, view.state)
             )
+            self._fetch(lists, assignment.rankers)
             pages = PageMaker(setup, self._control)
             page, search = pages.first(self._assigner.search_id(), request, lists, assignment)
+            if search.degraded and self._availability.is_excused(search.degraded):
+                raise _OutageError
             if (newer := self._submit(Serve(request.key, search, view))) is None:
                 return reply(search.id, page, lists, "degraded" if search.degraded else "counted")
             view = newer
@@ -139,7 +159,7 @@ class Pipeline:
     def _look(self, request: SearchRequest) -> View:
         if request.search and self._assigner.unlogged_ranker(request.search):
             return View(self._writer.state)
-        if request.sort:  # a sorted page continues no earlier one
+        if not request.enrol:  # such a page continues no earlier one
             return self._submit(Look())
         view = self._submit(Look(request.key, request.search))
         if request.search:
@@ -179,6 +199,12 @@ class Pipeline:
         is_here = promoted and promoted in self._runs.setup(state).fingerprints
         return promoted if promoted and is_here else self._control
 
+    def _stand_in(self) -> str:
+        """The default ranker or, while that one is cut off, another."""
+        state, outages = self._writer.state, self._availability.breakers.outages()
+        names = self._default(state), self._control, *self._runs.setup(state).fingerprints
+        return next((name for name in names if name not in outages), names[0])
+
     def _bypass(
         self, request: SearchRequest, state: State, token: SelectionToken | None
     ) -> str | None:
@@ -187,10 +213,12 @@ class Pipeline:
             return ranker
         if token and not token.enrolled:
             return token.assignment.rankers[0]
-        if request.sort or state.paused or state.promoted:
+        if not request.enrol or state.paused or state.promoted:
             return self._default(state)
         if token:
-            return None
+            return (
+                None if _fits(token.assignment, self._runs.setup(state)) else self._default(state)
+            )
         is_enrolled = self._assigner.enrols(request.user, self.share(state))
         if is_enrolled and state.winner:
             is_enrolled = self._assigner.still_compares(request.key)
@@ -199,18 +227,28 @@ class Pipeline:
     def _assign(self, request: SearchRequest, among: Collection[str], state: State) -> Assignment:
         segment = request.segment and state.segment_for(request.segment)
         setup, recent = self._runs.setup(state), self._follower.recent
-        return self._assigner.assign(among, segment, setup, recent, bool(state.winner))
+        assignment = self._assigner.assign(among, segment, setup, recent, bool(state.winner))
+        self._availability.picked(assignment.rankers)
+        return assignment
 
-    def _redeem(self, token: SelectionToken, request: SearchRequest, setup: Setup) -> Assignment:
+    def _candidates(self, among: Collection[str], setup: Setup) -> Collection[str]:
+        """The rankers that a new page may have."""
+        if passed_over := self._availability.passed_over():
+            left = [name for name in among if name not in passed_over]
+            if len(left) < min(len(among), 2):
+                raise _OutageError
+            among = left
+        return among
+
+    def _fetch(self, lists: Lists, names: Sequence[str]) -> Collection[str]:
+        """Those of the rankers that answered. A search that would wait in a long queue is shed."""
+        return lists.of(names, may_shed=len(names) > 1 or names[0] != self._control)
+
+    def _redeem(self, token: SelectionToken, request: SearchRequest) -> Assignment:
         """A token that a caller reuses for other searches must not repeat its coins."""
         assignment = token.assignment
         is_own = request.key and request.key == token.key and assignment.seed is not None
-        named = assignment.chances or assignment.rankers
-        return structs.replace(
-            assignment,
-            seed=assignment.seed if is_own else self._assigner.coins(),
-            fingerprints={name: mark for name in named if (mark := setup.fingerprints.get(name))},
-        )
+        return assignment if is_own else structs.replace(assignment, seed=self._assigner.coins())
 
     def _continuers(self, earlier: Search, state: State) -> list[str]:
         """The rankers of a search's next page: its own, as far as they still serve."""
@@ -228,6 +266,10 @@ class Pipeline:
         pages = PageMaker(self._runs.setup(view.state), self._control)
         shown = shown_so_far(view.events)
         names = self._continuers(earlier, view.state)
+        try:
+            self._fetch(lists, names)
+        except BusyError:  # the page must still go on from what was shown
+            names = [self._stand_in()]
         page, event = pages.later(earlier, shown, request, lists, names)
         whole = list(page.rankers) == earlier.rankers
         served = reply(earlier.id, page, lists, "counted" if whole else "degraded")
@@ -240,9 +282,12 @@ class Pipeline:
     def _unlogged(
         self, request: SearchRequest, lists: Lists, ranker: str, outcome: str
     ) -> ServedPage:
-        pages = PageMaker(self._runs.setup(self._writer.state), self._control)
-        page = pages.alone(ranker, request, lists)
-        search = self._assigner.unlogged_id(min(page.rankers, default=ranker))
+        setup = self._runs.setup(self._writer.state)
+        page = PageMaker(setup, self._control).alone(ranker, request, lists)
+        served = min(page.rankers, default=ranker)
+        search = self._assigner.unlogged_id(
+            served if served in setup.fingerprints else self._control
+        )
         return reply(search, page, lists, outcome)
 
 
@@ -252,6 +297,14 @@ def _repeated(view: View, setup: Setup, among: Collection[str]) -> Search | Assi
     if earlier and all(n in among and _is_unchanged(n, earlier, setup) for n in earlier.rankers):
         return earlier
     return None
+
+
+def _fits(assignment: Assignment, setup: Setup) -> bool:
+    """Whether a selection was made in this run, among rankers that this server has too."""
+    for name in assignment.chances or assignment.rankers:
+        if not _is_unchanged(name, assignment, setup):
+            return False
+    return assignment.run == setup.run
 
 
 def _is_unchanged(ranker: str, earlier: Search | Assignment, setup: Setup) -> bool:

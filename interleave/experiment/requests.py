@@ -35,6 +35,7 @@ class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
     sort: Any = None
     offset: Annotated[int, Meta(ge=0, lt=MAX_RESULTS)] | None = None
     search: Annotated[str, Meta(max_length=256)] | None = None
+    enrol: bool | None = None
 
     def checked(self) -> "SearchRequest":
         k, offset, params = self.k or PAGE_SIZE, self.offset or 0, self.params or {}
@@ -48,8 +49,9 @@ class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
             raise InputError(f"params: give plain values under text keys ({error})") from None
         key = None if user is None else user_digest(user) + asked.digest()[:REQUEST_BYTES]
         segment = "" if self.segment is None else str(self.segment)
+        enrol = self.enrol is not False and not self.sort
         return SearchRequest(
-            self.query, user, k, params, segment, self.sort, offset, self.search, key
+            self.query, user, k, params, segment, self.sort, offset, self.search, key, enrol
         )
 
 
@@ -72,6 +74,7 @@ class SearchRequest(Struct):
     offset: int
     search: str | None
     key: bytes | None  # the same for the repeats of a search; an anonymous one has none
+    enrol: bool  # false if the caller says so, or wants an order that is no ranker's
 
 
 class SelectionToken(Struct, array_like=True):
@@ -109,7 +112,7 @@ class ServedPage(Struct, frozen=True):
     fields: dict[str, dict[str, Any]]  # per id, from the engine
     total: int
     aggregations: dict[str, Any]
-    outcome: str  # counted, degraded, bypassed, or unlogged when the store was down
+    outcome: str  # counted, degraded, bypassed, or unlogged for an outage or an overload
     failures: dict[str, str]  # per ranker, for operators
     milliseconds: dict[str, int]  # per ranker that was asked here and answered
 

@@ -35,8 +35,8 @@ class Settings(Rules, frozen=True, kw_only=True):
         return Rules(**{key: getattr(self, key) for key in Rules.__struct_fields__})
 
     def check(self, rankers: Sequence[str]) -> None:
-        if not 2 <= len(rankers) <= MAX_RANKERS:
-            raise InputError(f"rankers: give 2 to {MAX_RANKERS} of them, not {len(rankers)}")
+        if not 1 <= len(rankers) <= MAX_RANKERS:
+            raise InputError(f"rankers: give 1 to {MAX_RANKERS} of them, not {len(rankers)}")
         for name in rankers:
             check_name("rankers", name)
         if self.control is not None and self.control not in rankers:

@@ -88,10 +88,10 @@ def _undecided(
             "Look at the errors in the log. A verdict needs every ranker, so mend or remove those "
             "that fail.",
         )
-    if not tallies.count("searches"):
-        return "No searches yet.", "Send searches and their feedback to the experiment."
     if not evidence.pairs:
         return "There is only one ranker, so nothing to compare.", "Add a second ranker."
+    if not tallies.count("searches"):
+        return "No searches yet.", "Send searches and their feedback to the experiment."
     blocking = [check.text for check in health if check.check in _BLOCKING and not check.ok]
     advice = blocking[0] if blocking else "Keep it running; you may look as often as you like."
     leader = evidence.order[0]

@@ -27,7 +27,7 @@ GOOD = '[experiments.home]\nrankers = ["a", "b"]\n'
         (GOOD + "goal = 'add to cart'", "goal"),
         (GOOD + "engine = 'shop'", "unknown engine 'shop'"),
         (GOOD + "filter = []", "engine is missing"),
-        (GOOD + "[experiments.two]\nrankers = ['a']", "experiments.two: rankers"),
+        (GOOD + "[experiments.two]\nrankers = []", "experiments.two: rankers"),
         (GOOD + "[experiments.two]\nrankers = ['a', 'a', 'b']", "twice"),
         ("allowed_origins = ['shop.example']\n" + GOOD, "allowed_origins"),
         ("allowed_origins = ['https://*.shop.example']\n" + GOOD, "one whole host"),

@@ -19,6 +19,7 @@ from interleave.engines.elastic.body import (
 )
 from interleave.engines.elastic.clients import ElasticsearchClient, OpenSearchClient, root_cause
 from interleave.engines.elastic.template import StoredTemplate
+from interleave.engines.forks import renew_now_and_after_forks
 from interleave.engines.placeholders import Fill, compile_entries, compile_template
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.remote import Answer, Answers, Question, Questions, RemoteRankers, Search
@@ -62,7 +63,10 @@ class ElasticEngine:
     def __init__(self, settings: Settings, where: str, folder: Path) -> None:
         self.settings, self.folder = settings, folder
         self.server = read_server(settings, where, folder)
-        client = OpenSearchClient if settings.kind == "opensearch" else ElasticsearchClient
+        renew_now_and_after_forks(self)
+
+    def renew(self) -> None:
+        client = OpenSearchClient if self.settings.kind == "opensearch" else ElasticsearchClient
         self._client = client(self.server)
 
     def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> RemoteRankers:

@@ -10,6 +10,7 @@ import msgspec
 from tantivy import Occur, Query
 
 from interleave.engines.base import Fetched, Request, milliseconds_since
+from interleave.engines.breakers import Breakers
 from interleave.engines.clauses import SortKey, read_condition, read_sort
 from interleave.engines.embedded.catalogue import Document, read_catalogue
 from interleave.engines.embedded.columns import Column, Columns
@@ -88,7 +89,10 @@ class EmbeddedEngine:
 
 
 class EmbeddedRankers:
+    probe = None
+
     def __init__(self, engine: EmbeddedEngine, specs: RankerSpecs[Spec]) -> None:
+        self.breakers = Breakers()  # they stay closed: nothing here waits or fails
         self._columns, self._shown, self._control = engine.columns, engine.shown, specs.control
         where, columns = specs.where, engine.columns
         self._rankers = {}
