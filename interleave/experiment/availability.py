@@ -11,7 +11,7 @@ MAX_WAITING = 32  # searches, on the rivals of one experiment
 LAST_RESORTS = 8  # searches that may wait for a ranker that is cut off, when no other answers
 # An outage is brief up to either of these. Then every page that wants the ranker logs a failure.
 BRIEF, BRIEF_SEARCHES = timedelta(minutes=1), 10_000
-_MOST_PASSED = 200  # searches between two turns of a ranker that is cut off
+_MOST_PASSED = 500  # searches between two turns of a ranker that is cut off
 _PROBE_PAUSE = 1.0  # seconds at most, in the background
 _TRIAL_PAUSE = 4.0  # the same, where a searcher has to wait for the probe
 CUT_OFF = "not asked, as it is cut off: "

@@ -88,7 +88,7 @@ def _undecided(
             "Look at the errors in the log. A verdict needs every ranker, so mend or remove those "
             "that fail.",
         )
-    if not evidence.pairs:
+    if len(tallies.rankers) == 1:
         return "There is only one ranker, so nothing to compare.", "Add a second ranker."
     if not tallies.count("searches"):
         return "No searches yet.", "Send searches and their feedback to the experiment."

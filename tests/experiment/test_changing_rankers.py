@@ -85,10 +85,14 @@ def test_one_ranker_serves_and_says_that_there_is_nothing_to_compare(make, feedb
             experiment.reward(page.id, 1)
         report = experiment.report()
         assert (report.searches, report.verdict.status) == (searches, "undecided")
-        for text in (str(report), report._repr_html_(), client.get("/experiments/home").text):
+        for text in (
+            str(report),
+            report._repr_html_(),
+            client.get("/dashboard/experiments/home").text,
+        ):
             assert "nothing to compare" in text
-        assert client.get("/").status_code == 200
-        assert client.get("/experiments/home/compare?query=q").status_code == 200
+        assert client.get("/dashboard/").status_code == 200
+        assert client.get("/dashboard/experiments/home/compare?query=q").status_code == 200
     assert page.docs == LISTS["a"][:10]
     assert all(check.ok for check in report.health)
 

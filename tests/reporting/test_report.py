@@ -143,7 +143,7 @@ def test_every_kind_of_feedback_gives_one_shape(feedback):
 @pytest.mark.parametrize("rankers", [(), ("a",), ("a", "b")])
 def test_an_empty_experiment_has_a_report(feedback, rankers):
     report = build_report("new", Tallies(rankers), Rules(feedback=feedback))
-    assert "No searches yet." in str(report)
+    assert ("nothing to compare" if len(rankers) == 1 else "No searches yet.") in str(report)
     assert all(check.ok for check in report.health)
 
 
