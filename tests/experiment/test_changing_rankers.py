@@ -77,12 +77,16 @@ def test_a_misspelt_ranker_is_still_an_error(make):
 def test_one_ranker_serves_and_says_that_there_is_nothing_to_compare(make, feedback):
     experiment = make({"a": LISTS["a"]}, feedback=feedback, policy=None)
     client = create_app({"home": experiment}).test_client()
+    sent = {
+        "clicks": (experiment.click, "a0"),
+        "ratings": (experiment.rate, 5),
+        "reward": (experiment.reward, 1),
+    }
     for searches in (0, 250):
         for user in range(searches):
             page = experiment.search("q", user)
-            experiment.click(page.id, "a0")
-            experiment.rate(page.id, 5)
-            experiment.reward(page.id, 1)
+            send, value = sent[feedback]
+            send(page.id, value)
         report = experiment.report()
         assert (report.searches, report.verdict.status) == (searches, "undecided")
         for text in (
@@ -94,7 +98,7 @@ def test_one_ranker_serves_and_says_that_there_is_nothing_to_compare(make, feedb
         assert client.get("/dashboard/").status_code == 200
         assert client.get("/dashboard/experiments/home/compare?query=q").status_code == 200
     assert page.docs == LISTS["a"][:10]
-    assert all(check.ok for check in report.health)
+    assert [check for check in report.health if not check.ok] == []
 
 
 def test_one_ranker_passes_check_but_a_bad_policy_does_not(tmp_path, capsys):
