@@ -110,6 +110,7 @@ class Decision(Event, tag="decision", kw_only=True):
     status: str
     winners: list[str]
     fingerprints: dict[str, str]  # of the rankers that it was reached among
+    suspended: list[str] = []  # those of them that took no part
 
 
 class Clock(Event, tag="clock", kw_only=True):

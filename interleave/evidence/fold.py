@@ -14,6 +14,7 @@ import msgspec
 
 from interleave.evidence.events import Feedback, FollowUp, Search, SearchEvent, search_of
 from interleave.evidence.kind import Ballot, Kind, PageScore, Vote, counted_name
+from interleave.evidence.latency import count_times
 from interleave.evidence.registry import kind_of
 from interleave.evidence.scoring import FEEDBACK_COUNT, count_search, score_search, shape
 from interleave.statistics.calendar import DAY, Calendar, Stretch, enter, microseconds
@@ -76,6 +77,9 @@ class Fold:
                 continue
             if not was_there:
                 shapes[shape(search)].append(search)
+                if search.milliseconds and not self._closed:
+                    times = count_times(search, search.milliseconds)
+                    add_counts(self.totals[search.run].counts, times)
                 if search.degraded and not self._closed:
                     degraded.append(search)
             if more := new.counts.get(FEEDBACK_COUNT, 0) - old.counts.get(FEEDBACK_COUNT, 0):

@@ -1,10 +1,12 @@
 """When a verdict is safe to act on, and when one that was final has been overturned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from interleave.evidence.events import Decision
+from interleave.evidence.guardrails import Breach, without_suspended
 from interleave.evidence.health import Check, check_health, withholds_verdict
+from interleave.evidence.health.guardrails import check_guardrails
 from interleave.evidence.health.users import VOTERS
 from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import Evidence, weigh
@@ -16,6 +18,7 @@ UNDECIDED = "undecided"
 
 
 class Judgement(NamedTuple):
+    tallies: Tallies  # without the suspended rankers
     evidence: Evidence  # from the tallies that may judge the goal
     health: list[Check]
     status: str
@@ -40,18 +43,29 @@ def days_spanned(tallies: Tallies) -> float:
     return (votes.last - votes.first) / DAY if votes else 0.0
 
 
-def judge(tallies: Tallies, rules: Rules, standing: Decision | None = None) -> Judgement:
+def judge(
+    tallies: Tallies,
+    rules: Rules,
+    standing: Decision | None = None,
+    breaches: Sequence[Breach] = (),
+) -> Judgement:
     """`standing` is the latest decision, if it was made among these rankers."""
+    tallies = without_suspended(tallies, breaches)
     so_far = weigh(tallies, rules)
     closed = weigh(tallies.closed, rules) if tallies.closed and pending(tallies) else so_far
     evidence = so_far if judging(tallies, rules, rules.goal) is tallies else closed
     # The checks look at every page, and ask whether a fault favours those who would be named.
     health = check_health(tallies, rules, evidence._replace(pairs=so_far.pairs))
+    health += check_guardrails(breaches)
     missing = list(_missing(tallies, rules, evidence, closed, health))
     is_doubted = withholds_verdict(health)
     if standing and standing.status != UNDECIDED:
-        if not _is_overturned(standing, closed, is_final=not missing):
-            return Judgement(evidence, health, standing.status, standing.winners, True, [], False)
+        if _is_among(standing, tallies) and not _is_overturned(
+            standing, closed, is_final=not missing
+        ):
+            return Judgement(
+                tallies, evidence, health, standing.status, standing.winners, True, [], False
+            )
         is_news = True
     else:
         is_news = not missing
@@ -59,7 +73,13 @@ def judge(tallies: Tallies, rules: Rules, standing: Decision | None = None) -> J
     if is_doubted:
         is_void = any(check.severity == "invalid" for check in health)
         status, winners = "invalid" if is_void else UNDECIDED, []
-    return Judgement(evidence, health, status, winners, not missing, missing, is_news)
+    return Judgement(tallies, evidence, health, status, winners, not missing, missing, is_news)
+
+
+def _is_among(standing: Decision, tallies: Tallies) -> bool:
+    """Whether none of its winners has been suspended since, and no ranker has been let back."""
+    was_back = set(standing.suspended).intersection(tallies.rankers)
+    return not was_back and set(standing.winners).isdisjoint(tallies.suspended)
 
 
 def _is_overturned(standing: Decision, closed: Evidence, is_final: bool) -> bool:
@@ -79,6 +99,9 @@ def _missing(
             yield f"The voters must be known. {check.text}"
         elif check.holds or check.severity == "invalid":
             yield f"The health check '{check.title}' must pass."
+    if len(tallies.rankers) == 1:
+        yield "There must be a second ranker to compare with."
+        return
     if evidence.status == UNDECIDED:
         yield "The votes must show a difference beyond chance, or that there is none."
     elif (closed.status, closed.winners) != (evidence.status, evidence.winners):

@@ -15,6 +15,8 @@ def count_search(search: Search) -> Counts:
     """What follows from a search's `shape` alone."""
     if search.degraded:
         failed: Counts = {_of_ranker("failed", search, name): 1 for name in search.degraded}
+        if len(search.degraded) >= len(search.rankers) > 1:
+            failed |= {_of_ranker("all_failed", search, name): 1 for name in search.degraded}
         return {_overall("degraded"): 1, **failed}
     counts = kind_of(search.rules.feedback).count_search(search)
     counts[_overall("searches")] = counts["searches", "", "", "", search.segment] = 1

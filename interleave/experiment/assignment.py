@@ -10,6 +10,7 @@ from hashlib import blake2b
 from itertools import count
 
 from interleave.evidence.events import Assignment, Setup
+from interleave.evidence.guardrails import find_breaches, without_suspended
 from interleave.evidence.registry import kind_of
 from interleave.experiment.settings import Settings
 from interleave.merging.methods import MULTILEAVE
@@ -94,6 +95,12 @@ class Assigner:
     def coins(self) -> int:
         return int.from_bytes(self._draws.take(6))  # small enough for any JSON reader
 
+    def suspended(self, setup: Setup, recent: Checkpoint) -> tuple[str, ...]:
+        if recent is not self._checkpoint or setup is not self._setup:
+            with self._turn:
+                self._follow(setup, recent)
+        return self._tallies.suspended
+
     def assign(
         self,
         among: Collection[str],
@@ -106,10 +113,7 @@ class Assigner:
         if len(among) > 1:
             seed = int.from_bytes(self._draws.take(8))
             with self._turn:
-                if recent is not self._checkpoint or setup is not self._setup:
-                    own = recent if recent.run == setup.run else Checkpoint(setup.run)
-                    self._checkpoint, self._setup = recent, setup
-                    self._tallies = own.tallies(setup.fingerprints)
+                self._follow(setup, recent)
                 policy = self._policy_among(tuple(sorted(among)))
                 choice = policy.choose(self._tallies, seed, segment, must_compare)
         named = choice.chances or choice.rankers
@@ -122,6 +126,14 @@ class Assigner:
             baseline=choice.baseline,
             fingerprints={name: mark for name in named if (mark := setup.fingerprints[name])},
         )
+
+    def _follow(self, setup: Setup, recent: Checkpoint) -> None:
+        if recent is not self._checkpoint or setup is not self._setup:
+            own = recent if recent.run == setup.run else Checkpoint(setup.run)
+            tallies = own.tallies(setup.fingerprints)
+            breaches = find_breaches(tallies, setup.guardrails, setup.control)
+            self._tallies = without_suspended(tallies, breaches)
+            self._checkpoint, self._setup = recent, setup
 
     def _new_policy(self, among: tuple[str, ...]) -> FallbackPolicy:
         settings = self._settings

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from interleave.evidence.events import Decision
+from interleave.evidence.guardrails import find_breaches
 from interleave.evidence.judging import UNDECIDED, days_spanned, judge
 from interleave.experiment.runs import Runs
 from interleave.statistics.calendar import WRONG_CLOCK, microseconds
@@ -45,7 +46,8 @@ class Decisions:
         tallies = checkpoint.tallies(setup.fingerprints)
         if days_spanned(tallies) < setup.rules.min_days and not is_premature:
             return state
-        judgement = judge(tallies, setup.rules, None if is_premature else standing)
+        breaches = find_breaches(tallies, setup.guardrails, setup.control)
+        judgement = judge(tallies, setup.rules, None if is_premature else standing, breaches)
         if not (judgement.is_news or is_premature):
             return state
         decision = Decision(
@@ -53,6 +55,7 @@ class Decisions:
             status=judgement.status if judgement.final else UNDECIDED,
             winners=judgement.winners if judgement.final else [],
             fingerprints=setup.fingerprints,
+            suspended=list(judgement.tallies.suspended),
         )
         # Another server may have come to the same end first.
         job = Steer(lambda latest: [decision] * (latest.revision == state.revision))

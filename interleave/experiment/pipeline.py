@@ -31,7 +31,7 @@ class _StoreDownError(Exception):
 
 
 class _OutageError(Exception):
-    """Rankers that the page needs are cut off."""
+    """Rankers that the page needs are cut off or suspended."""
 
 
 class Pipeline:
@@ -133,6 +133,7 @@ class Pipeline:
                 return self._next_page(request, lists, view.earlier, view)
             if ranker := self._bypass(request, view.state, token):
                 return self._unlogged(request, lists, ranker, "bypassed")
+            lists.suspended = self._suspended(setup)
             candidates = among if token else self._candidates(among, setup)
             earlier = _repeated(view, setup, candidates)
             # A repeat is the same search, unless that one failed and this one can count.
@@ -149,6 +150,9 @@ class Pipeline:
             self._fetch(lists, assignment.rankers)
             pages = PageMaker(setup, self._control)
             page, search = pages.first(self._assigner.search_id(), request, lists, assignment)
+            # Its log line could not tell an outage of all rankers from a failure of its own one.
+            if not page.rankers and len(search.rankers) == 1 < len(setup.fingerprints):
+                return reply(search.id, page, lists, "unlogged")
             if search.degraded and self._availability.is_excused(search.degraded):
                 raise _OutageError
             if (newer := self._submit(Serve(request.key, search, view))) is None:
@@ -196,13 +200,17 @@ class Pipeline:
     def _default(self, state: State) -> str:
         """The ranker of a page outside the experiment."""
         promoted = None if state.paused else state.promoted or state.winner
+        if promoted and not state.promoted and promoted in self._suspended(self._runs.setup(state)):
+            return self._control  # the fold is about to withdraw that verdict
         is_here = promoted and promoted in self._runs.setup(state).fingerprints
         return promoted if promoted and is_here else self._control
 
     def _stand_in(self) -> str:
         """The default ranker or, while that one is cut off, another."""
         state, outages = self._writer.state, self._availability.breakers.outages()
-        names = self._default(state), self._control, *self._runs.setup(state).fingerprints
+        setup = self._runs.setup(state)
+        others = sorted(setup.fingerprints, key=self._suspended(setup).__contains__)
+        names = self._default(state), self._control, *others
         return next((name for name in names if name not in outages), names[0])
 
     def _bypass(
@@ -233,12 +241,19 @@ class Pipeline:
 
     def _candidates(self, among: Collection[str], setup: Setup) -> Collection[str]:
         """The rankers that a new page may have."""
+        if suspended := self._suspended(setup):
+            among = [name for name in among if name not in suspended]
+            if not among:  # the caller brought no other list
+                raise _OutageError
         if passed_over := self._availability.passed_over():
             left = [name for name in among if name not in passed_over]
             if len(left) < min(len(among), 2):
                 raise _OutageError
             among = left
         return among
+
+    def _suspended(self, setup: Setup) -> Collection[str]:
+        return self._assigner.suspended(setup, self._follower.recent)
 
     def _fetch(self, lists: Lists, names: Sequence[str]) -> Collection[str]:
         """Those of the rankers that answered. A search that would wait in a long queue is shed."""
@@ -256,7 +271,8 @@ class Pipeline:
         names = [
             name
             for name in earlier.rankers
-            if name not in earlier.degraded and _is_unchanged(name, earlier, setup)
+            if name not in (*earlier.degraded, *self._suspended(setup))
+            and _is_unchanged(name, earlier, setup)
         ]
         return names if names and not (state.paused or state.promoted) else [self._default(state)]
 

@@ -19,6 +19,7 @@ from interleave.offline.readers.skips import Skipped, Skips, describe
 from interleave.offline.readers.sources import LogInput, Logs, Reading
 from interleave.offline.readers.totals import Outcomes, read_totals, tally_totals
 from interleave.offline.sql.coverage import count_empty
+from interleave.offline.sql.latency import count_latency
 from interleave.offline.sql.opening import open_tally
 from interleave.offline.sql.streamed import fold_log
 from interleave.offline.sql.tally import BulkTally
@@ -113,6 +114,7 @@ def _run(tally: BulkTally, scope: Scope, control: str | None) -> Run:
     run = Run(tally.log.run, control)
     if state.setup:
         run = Run(run.number, control or state.setup.control or None, state.setup.reason)
+        run = run._replace(guardrails=state.setup.guardrails)
     # The logged decisions were made on the whole run, under its own rules.
     if scope == Scope(scope.experiment, scope.run):
         return run._replace(decisions=state.decisions, standing=state.standing(tally.fingerprints))
@@ -134,6 +136,7 @@ def _caveats(tally: BulkTally, tallies: Tallies) -> Iterator[Check]:
 
 def count_log(tally: BulkTally) -> tuple[Tallies, list[QueryTally]]:
     count_empty(tally)
+    count_latency(tally)
     if all(setup.rules.feedback == CLICKS.name for setup in tally.setups.values()):
         count_votes(tally)
         return tally.tallies(), best_and_worst(tally)

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from interleave.evidence.guardrails import Breach
 from interleave.evidence.health import Check
 from interleave.evidence.planning import Forecast
 from interleave.evidence.weighing import Standings
@@ -40,6 +41,9 @@ class RankerRow(Struct, frozen=True):
     coverage_clicks: int  # on its own extra results, where a rival ran out
     beats: int
     loses_to: int
+    median_ms: int | None  # the upper end of its bucket; None unless we asked the ranker ourselves
+    p95_ms: int | None
+    suspended: bool
     ratings: list[int] | None = None  # per level of the scale
     reward: dict[str, float | None] | None = None  # mean, low and high
 
@@ -106,6 +110,7 @@ class ReportFields(Struct, frozen=True, kw_only=True):
     rankers: list[RankerRow]
     pairs: list[PairRow]
     health: list[Check]
+    breaches: list[Breach]  # of the guardrails
     events: dict[str, int]
     goals: list[Slice]
     segments: list[Slice]

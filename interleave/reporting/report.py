@@ -2,18 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import msgspec
 
-from interleave.evidence.events import Decision
+from interleave.evidence import latency
+from interleave.evidence.events import Decision, Guardrails
+from interleave.evidence.guardrails import find_breaches
 from interleave.evidence.health import Check, withholds_verdict
 from interleave.evidence.judging import Judgement, days_spanned, judge, judging, pending
 from interleave.evidence.planning import Forecast, forecast
 from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import (
     Evidence,
+    Standings,
     compare_pairs,
+    pairs_of,
     seen_from,
     standings,
 )
@@ -31,7 +36,7 @@ from interleave.reporting.sentences import obstacle, word_verdict
 from interleave.statistics import calendar
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Rules
-from interleave.statistics.sequential import OPEN, STATE_NAMES
+from interleave.statistics.sequential import LOST, OPEN, STATE_NAMES, WON
 from interleave.statistics.tallies import QUERIES_SHOWN, UNIT, QueryTally, Tallies
 
 MAX_SLICES = 50  # of goals, and of segments
@@ -60,6 +65,7 @@ class Run(NamedTuple):
     number: int = 1
     control: str | None = None
     reason: str = ""  # the change of rules that began it
+    guardrails: Guardrails = Guardrails()
     decisions: Sequence[Decision] = ()
     standing: Decision | None = None  # the latest, if it was made among the present rankers
 
@@ -72,15 +78,17 @@ def build_report(
     queries: Iterable[QueryTally] = (),
 ) -> Report:
     """`queries` holds at least each ranker's five best and five worst."""
-    judgement = judge(tallies, rules, run.standing)
-    evidence, health = judgement.evidence, judgement.health
+    breaches = find_breaches(tallies, run.guardrails, run.control)
+    judgement = judge(tallies, rules, run.standing, breaches)
+    everyone, tallies, health = tallies.rankers, judgement.tallies, judgement.health
     counted = judging(tallies, rules, rules.goal)
+    evidence = _with_suspended(judgement.evidence, counted, rules)
     # Data that a health check doubts proves nothing, so no table may say that it does.
     is_doubted = withholds_verdict(health) and not judgement.final
     if is_doubted:
-        nobody = dict.fromkeys(tallies.rankers, 0)
+        nobody = dict.fromkeys(everyone, 0)
         evidence = evidence._replace(beats=nobody, loses_to=nobody)
-    by_ranker = sum(counted.count("voters", ranker) for ranker in tallies.rankers)
+    by_ranker = sum(counted.count("voters", ranker) for ranker in everyone)
     goals, segments = _slices(tallies, rules, evidence, is_doubted)
     searched = calendar.extent(tallies.searched)
     return Report(
@@ -106,15 +114,39 @@ def build_report(
             for each in run.decisions
         ],
         forecast=_forecast(tallies, rules, judgement),
-        standings=standings(tallies.rankers, evidence.pairs),
+        standings=_standings(everyone, evidence, judgement),
         rankers=_ranker_rows(tallies, rules, evidence),
         pairs=[_pair_row(pair, counted, rules.goal, is_doubted) for pair in evidence.pairs],
         health=health + _why_a_new_run(run),
+        breaches=breaches,
         events={statistic: tallies.count(statistic) for statistic in _EVENTS},
         goals=goals,
         segments=segments,
         queries=_queries(evidence.order, queries),
     )
+
+
+def _with_suspended(evidence: Evidence, tallies: Tallies, rules: Rules) -> Evidence:
+    """The tables still show what the suspended rankers did, after the others."""
+    if not tallies.suspended:
+        return evidence
+    names = sorted([*tallies.rankers, *tallies.suspended])
+    pairs = compare_pairs(tallies, rules, list(combinations(names, 2)))
+    states = {name: [pair.state for pair in pairs_of(name, pairs)] for name in tallies.suspended}
+    return evidence._replace(
+        pairs=pairs,
+        order=[*evidence.order, *tallies.suspended],
+        beats=evidence.beats | {name: own.count(WON) for name, own in states.items()},
+        loses_to=evidence.loses_to | {name: own.count(LOST) for name, own in states.items()},
+    )
+
+
+def _standings(names: Sequence[str], evidence: Evidence, judgement: Judgement) -> Standings:
+    found = standings(names, evidence.pairs)
+    if judgement.tallies.suspended:
+        among_others = standings(judgement.tallies.rankers, judgement.evidence.pairs)
+        return msgspec.structs.replace(found, condorcet=among_others.condorcet)
+    return found
 
 
 def _iso(micros: int) -> str:
@@ -154,7 +186,8 @@ def _pair_row(
 
 
 def _ranker_rows(tallies: Tallies, rules: Rules, evidence: Evidence) -> list[RankerRow]:
-    everyone = sum(tallies.count("searches", name) for name in tallies.rankers)
+    everyone = sum(tallies.count("searches", name) for name in evidence.order)
+    took = latency.histograms(tallies)
     return [
         RankerRow(
             name=name,
@@ -167,6 +200,9 @@ def _ranker_rows(tallies: Tallies, rules: Rules, evidence: Evidence) -> list[Ran
             coverage_clicks=tallies.count("coverage_clicks", name),
             beats=evidence.beats[name],
             loses_to=evidence.loses_to[name],
+            median_ms=latency.quantile(took[name], 0.5),
+            p95_ms=latency.quantile(took[name], 0.95),
+            suspended=name in tallies.suspended,
             **kind_of(rules.feedback).figures(judging(tallies, rules, rules.goal), rules, name),
         )
         for name in evidence.order

@@ -31,6 +31,8 @@ def word_verdict(
     tallies: Tallies, rules: Rules, judgement: Judgement, decisions: Sequence[Decision]
 ) -> Verdict:
     text, advice = _words(tallies, rules, judgement)
+    if tallies.suspended and len(tallies.rankers) > 1:
+        text += f" This leaves out the suspended {_listed(tallies.suspended)}."
     earlier = [each for each in decisions if each.winners and each.winners != judgement.winners]
     if earlier:
         date = f" of {earlier[-1].time:%Y-%m-%d}" if earlier[-1].time else ""
@@ -82,6 +84,13 @@ def obstacle(tallies: Tallies, health: Sequence[Check]) -> str:
 def _undecided(
     tallies: Tallies, rules: Rules, evidence: Evidence, health: Sequence[Check]
 ) -> tuple[str, str]:
+    if tallies.suspended and len(tallies.rankers) < 2:
+        verb = "are" if len(tallies.suspended) > 1 else "is"
+        return (
+            f"No verdict: {_listed(tallies.suspended)} {verb} suspended, "
+            "so there is nothing to compare.",
+            "The health warnings say why, and how to bring a ranker back.",
+        )
     if broken := _broken(tallies):
         return (
             f"No verdict yet: {_listed(broken)} failed on every search.",
@@ -119,6 +128,11 @@ def _broken(tallies: Tallies) -> list[str]:
 def _winner(rules: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
     (winner,) = evidence.winners
     own = pairs_of(winner, evidence.pairs)
+    if not own:  # only a final verdict outlasts its rivals
+        return (
+            f"{winner} won, and there is now nothing to compare it with.",
+            f"Serve {winner} to everyone.",
+        )
     closest = min(own, key=lambda pair: pair.preference or 0.5)
     rivals = closest.b if len(own) == 1 else f"each of the other {len(own)} rankers"
     against = "" if len(own) == 1 else f" against the closest, {closest.b}"

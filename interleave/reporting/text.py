@@ -64,7 +64,9 @@ def _rankers(report: ReportFields) -> list[str]:
 
 def _ranker_cells(report: ReportFields, ranker: RankerRow) -> dict[str, Cell]:
     cells: dict[str, Cell] = {
-        "ranker": ranker.name + " (control)" * (ranker.name == report.control),
+        "ranker": ranker.name
+        + " (control)" * (ranker.name == report.control)
+        + " (suspended)" * ranker.suspended,
         "searches": ranker.searches,
         "traffic": f"{ranker.share:.0%}",
         "beats": ranker.beats,
@@ -75,6 +77,8 @@ def _ranker_cells(report: ReportFields, ranker: RankerRow) -> dict[str, Cell]:
         "empty": ranker.empty,
         "coverage clicks": ranker.coverage_clicks,
     }
+    if any(each.median_ms for each in report.rankers):
+        cells |= {"median ms": ranker.median_ms or "-", "p95 ms": ranker.p95_ms or "-"}
     for level, count in zip(report.scale, ranker.ratings or (), strict=False):
         cells[f"rated {level}"] = count
     if ranker.reward:

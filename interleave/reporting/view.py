@@ -25,7 +25,8 @@ def arrange(report: ReportFields) -> Row:
         rows = [pair if pair["a"] == leader else _turned(pair) for pair in part["pairs"]]
         part["pairs"] = sorted(rows, key=lambda pair: names.index(pair["b"]))
     rivals = [sides[leader, name] for name in names[1:]]
-    met = [pair for pair in rivals if pair["preference"] is not None]
+    suspended = {ranker.name for ranker in report.rankers if ranker.suspended}
+    met = [pair for pair in rivals if pair["preference"] is not None and pair["b"] not in suspended]
     return view | {
         "kind": kind_of(report.feedback),
         "notes": notes(report),

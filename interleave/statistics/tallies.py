@@ -5,7 +5,7 @@ bulk SQL agree exactly. `docs/architecture.md` lists the counters.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
@@ -83,6 +83,7 @@ class Tallies:
     answered: Calendar = field(default_factory=dict)
     # Those of the searches whose attribution window has closed; None if that is all of them.
     closed: "Tallies | None" = None
+    suspended: tuple[str, ...] = ()  # sorted; their counters are here, but they take no part
 
     @classmethod
     def current(
@@ -105,10 +106,20 @@ class Tallies:
         settled = replace(cls.current(closed, fingerprints), retired=tallies.retired)
         return replace(tallies, closed=settled)
 
+    def suspending(self, names: Collection[str]) -> "Tallies":
+        if not names:
+            return self
+        return replace(
+            self,
+            rankers=tuple(name for name in self.rankers if name not in names),
+            closed=self.closed and self.closed.suspending(names),
+            suspended=tuple(sorted(names)),
+        )
+
     @property
     def rankers_ever(self) -> int:
         """The K of the union bound."""
-        return len(self.rankers) + len(self.retired)
+        return len(self.rankers) + len(self.retired) + len(self.suspended)
 
     def count(
         self, statistic: str, a: str = "", b: str = "", topic: str = "", segment: str = ""

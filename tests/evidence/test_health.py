@@ -5,13 +5,13 @@ import pytest
 
 import interleave
 from interleave.evidence.clicks import Click
-from interleave.evidence.events import Search
-from interleave.reporting.report import build_report
+from interleave.evidence.events import Guardrails, Search
+from interleave.reporting.report import Run, build_report
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, SHOWN
 from testbed.made_up_traffic import Scenario, Trial
 from testbed.whole_log import tally_log
-from tests.evidence.tallied import check, duel, leaning, of_ranker, overall, report_of
+from tests.evidence.tallied import check, duel, leaning, of_ranker, overall, report_of, tallies_of
 from tests.support import shared_data
 
 A_WINS = duel("a", "b", 600, 400)
@@ -137,9 +137,9 @@ def test_a_goal_that_never_arrives_is_named():
     ],
 )
 def test_failures_void_only_a_win_that_rests_on_them(failed, expected):
-    report = report_of(
-        A_WINS, *(of_ranker(name, failed=n, failed_users=n) for name, n in failed.items())
-    )
+    parts = (of_ranker(name, failed=n, failed_users=n) for name, n in failed.items())
+    unguarded = Run(guardrails=Guardrails(failure_rate=1))
+    report = build_report("home", tallies_of(A_WINS, *parts), Rules(), unguarded)
     assert troubles(report) == expected
 
 

@@ -14,7 +14,12 @@ def check_feedback(case: Case) -> Finding:
             f"No {kind} have arrived for {searches:,} searches, so there can be no verdict. "
             "Check that the site sends them, with the ids of the search and of the result."
         )
-    if case.kind.interleaves and answered >= ENOUGH and not _goal_reached(case):
+    if (
+        case.kind.interleaves
+        and case.evidence.pairs
+        and answered >= ENOUGH
+        and not _goal_reached(case)
+    ):
         return "warning", (
             f"Feedback arrives ({', '.join(tallies.goals()) or 'on no interleaved result'}), but "
             f"none for the goal '{rules.goal}', which decides. Send that action, or change `goal`."

@@ -27,6 +27,7 @@ SHORT = "from_json(split_part(detail, chr(31), 6), 'array<string>')"
 COINS = "from_json(split_part(detail, chr(31), 7), 'array<int>')"
 CREDIT = "from_json(split_part(detail, chr(31), 8), 'array<array<int>>')"
 COVERAGE = "from_json(split_part(detail, chr(31), 9), 'array<array<int>>')"
+MILLISECONDS = "split_part(detail, chr(31), 10)"
 CHANCE = "nullif(split_part(detail, chr(31), 1), '')"
 _KIND = (
     *("type", "run", "version", "rankers", "rules", "fingerprints", "degraded", "short"),
@@ -34,10 +35,11 @@ _KIND = (
 )
 # Scores are few, so they are part of a line's kind. Any other content of feedback is its `detail`.
 _VALUES = sorted({event.content for event in FEEDBACK.values()} - {"", "score"})
-_STEERING = ("control", "status", "winners", "reason")
+_STEERING = ("control", "status", "winners", "suspended", "guardrails", "reason")
 _FIELDS = (
     *_KIND,
     *("chance", "chances", "baseline", "rankings", "seed", "coins", "credit", "coverage"),
+    "milliseconds",
     *("id", "search", "time", "user", "query", "segment", "docs", "teams", "weights"),
     *("doc", *_VALUES, *_STEERING),
 )
@@ -71,7 +73,7 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     """Opens the relation `lines`, and gives the kinds of the lines that can be used.
 
     A line's `docs` is its list, or its one doc. `detail` is a reward's value, or a page's chance,
-    chances, baseline, rankings, seed, short rankers, coins, credit and coverage.
+    chances, baseline, rankings, seed, short rankers, coins, credit, coverage and milliseconds.
     """
     db, user = source.db, source.db.quoted("user")
     lists = "if(short IS NULL AND length > 0, NULL, rankings)"
@@ -85,6 +87,7 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
         "coins",
         "credit",
         "coverage",
+        "milliseconds",
     ]
     steers = "type IN ('setup', 'control', 'decision', 'clock')"
     # Our own searches count as they did live, whatever their ids.
@@ -111,7 +114,7 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
             WHEN {steers} THEN {_joined(_STEERING)}
             WHEN type NOT IN ('search', 'page') THEN coalesce({", ".join(map(db.quoted, _VALUES))})
             WHEN coalesce(chance, chances, short, seed, coins, credit, coverage) IS NOT NULL
-                OR length = 0
+                OR milliseconds IS NOT NULL OR length = 0
             THEN {_joined(details)} END AS detail
         FROM (SELECT *, nullif(if(type = 'search', id, search), '') AS key,
             {foreign} AS is_foreign, {foreign} AND {is_stand_in(db, user)} AS is_nobody,
@@ -165,6 +168,8 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Setup | Decisio
         try:
             for key in ("rules", "fingerprints", "winners"):
                 fields[key] = _plain(json.loads(given.get(key) or "null"))
+            for key, absent in (("suspended", "[]"), ("guardrails", "{}")):
+                fields[key] = _plain(json.loads(given.get(key) or absent))
             fields |= {"run": _whole(given, "run", 1), "version": _whole(given, "version", 0)}
             own = {key: fields[key] for key in event.__struct_fields__ if key in fields}
             yield convert(own, event)
