@@ -11,16 +11,18 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def postgres_url():
-    """A database of the test's own."""
+def postgres_url(request):
+    """A database of the test's own. An indirect parameter gives its encoding."""
     server = os.environ.get("INTERLEAVE_TEST_POSTGRES")
     if not server:
         unavailable("needs PostgreSQL: set INTERLEAVE_TEST_POSTGRES, as .ci/servers does")
     import psycopg
 
     name = f"test_{secrets.token_hex(6)}"
+    encoding = getattr(request, "param", None)
+    options = f" ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0"
     with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name}" + options * bool(encoding))
         yield f"{server.rpartition('/')[0]}/{name}"
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 

@@ -118,9 +118,9 @@ class Clock(Event, tag="clock", kw_only=True):
 
 
 class Control(Event, tag="control", kw_only=True):
-    """A control that someone used."""
+    """A control that someone used. `trim` opens an export that lacks some of a run's events."""
 
-    action: Literal["pause", "resume", "promote", "traffic", "restart", "forget", "exclude"]
+    action: Literal["pause", "resume", "promote", "traffic", "restart", "forget", "exclude", "trim"]
     ranker: str | None = None  # the one promoted
     user: str | None = None  # the one excluded
     traffic: float | None = None  # the share to enrol

@@ -5,7 +5,7 @@ late, repeated and orphaned feedback need no special cases.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -15,10 +15,10 @@ import msgspec
 from interleave.evidence.events import Feedback, FollowUp, Search, SearchEvent, search_of
 from interleave.evidence.kind import Ballot, Kind, PageScore, Vote, counted_name
 from interleave.evidence.latency import count_times
-from interleave.evidence.registry import kind_of
+from interleave.evidence.registry import KINDS, kind_of
 from interleave.evidence.scoring import FEEDBACK_COUNT, count_search, score_search, shape
 from interleave.statistics.calendar import DAY, Calendar, Stretch, enter, microseconds
-from interleave.statistics.tallies import QUERY_LENGTH, Totals, add_counts
+from interleave.statistics.tallies import QUERY_LENGTH, Counts, Totals, add_counts
 
 USER_BYTES = 8
 
@@ -123,7 +123,13 @@ class Fold:
             if key:
                 self.votes[key] = b"1"
 
-    def add_queries(self, search: Search, margins: Mapping[str, int], sign: int) -> None:
+    def add_query_of(self, events: Sequence[SearchEvent], sign: int) -> None:
+        """Only what one search adds to the sums by query."""
+        if (search := search_of(events)) and not search.repeats:
+            follow_ups = [event for event in events if isinstance(event, FollowUp)]
+            self._add_queries(search, score_search(search, follow_ups).margins, sign)
+
+    def _add_queries(self, search: Search, margins: Mapping[str, int], sign: int) -> None:
         for ranker, margin in margins.items():
             if margin and search.query:
                 key = search.run, ranker, search.rules.goal, search.query[:QUERY_LENGTH]
@@ -142,7 +148,7 @@ class Fold:
         if score.counts:
             add_counts(self.totals[search.run].counts, score.counts, sign)
         if score.margins and not self._closed:
-            self.add_queries(search, score.margins, sign)
+            self._add_queries(search, score.margins, sign)
         return score
 
     def _voter(self, search: Search, user: str, time: int) -> bytes:
@@ -168,6 +174,18 @@ class Fold:
         add_counts(totals.counts, kind.count_votes(new))
         if old:
             add_counts(totals.counts, kind.count_votes(old), -1)
+
+
+def count_stored_votes(
+    votes: Mapping[bytes, bytes], run: int, days: Collection[int], closed: bool
+) -> Counts:
+    """What those of the votes that were cast in this run add to its tallies."""
+    counts: Counts = {}
+    for name, kind in KINDS.items():
+        occasions = {_occasion(run, name, day, closed) for day in (None, *days)}
+        if own := [vote for key, vote in votes.items() if key[USER_BYTES:] in occasions]:
+            add_counts(counts, kind.count_votes(list(map(_decoder(kind), own))))
+    return counts
 
 
 def user_digest(user: str) -> bytes:

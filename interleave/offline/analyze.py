@@ -8,7 +8,7 @@ import msgspec
 
 from interleave.errors import InputError, unknown
 from interleave.evidence.clicks import KIND as CLICKS
-from interleave.evidence.events import Setup
+from interleave.evidence.events import Control, Setup
 from interleave.evidence.health.checks import Check
 from interleave.evidence.registry import kind_of
 from interleave.offline.backends import open_database
@@ -46,6 +46,14 @@ _NO_CHANCES = Check(
     "warning",
     "The log does not give every ranker's chance of being served, so their rewards cannot be "
     "compared fairly, however long it runs. Log `chances` with each search.",
+)
+_PARTIAL = Check(
+    "partial",
+    "The log is whole",
+    False,
+    "warning",
+    "This report is partial: `retention_days` had dropped the run's older searches before the "
+    "export. The live report still counts them.",
 )
 
 
@@ -122,7 +130,9 @@ def _run(tally: BulkTally, scope: Scope, control: str | None) -> Run:
 
 
 def _caveats(tally: BulkTally, tallies: Tallies) -> Iterator[Check]:
-    """What another system's log may lack, and our own never does."""
+    """What the log lacks: our own only its dropped events."""
+    if Control(action="trim", experiment=tally.log.name, run=tally.log.run) in tally.log.steering:
+        yield _PARTIAL
     if any(setup.version for setup in tally.setups.values()):
         return
     is_flat = isinstance(tally.log, FlatLog)

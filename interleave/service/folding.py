@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from interleave.errors import UnavailableError
+from interleave.statistics.calendar import microseconds
 from interleave.stores.follower import Follower
 from interleave.stores.state import read_state
 from interleave.stores.store import Store
@@ -54,6 +55,7 @@ def _follow(store: Store, stop: threading.Event) -> None:
                     setup = read_state(repository.head().state).setup
                 if setup:
                     follower.catch_up(setup)
+                    follower.trim(setup, microseconds(datetime.now(UTC)))
             except UnavailableError as error:
                 logging.getLogger("interleave").debug("the fold will try again: %s", error)
             took = time.thread_time() - began

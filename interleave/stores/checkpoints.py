@@ -6,8 +6,9 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct, field
 
-from interleave.statistics.calendar import extent, to_time
-from interleave.statistics.tallies import Counts, Tallies, Totals
+from interleave.evidence.events import Search
+from interleave.statistics.calendar import extent, microseconds, to_time
+from interleave.statistics.tallies import Counts, Tallies, Totals, add_counts
 from interleave.stores.repository import Repository
 
 _CURSOR = "cursor"
@@ -29,6 +30,17 @@ class Series(Struct):
         self.totals.add(totals)
         self.searches += sum(day.events for day in totals.searched.values())
 
+    def remove(self, totals: Totals) -> None:
+        """Leaves each day's first and last time as they are, unless nothing of the day is left."""
+        own = self.totals
+        add_counts(own.counts, totals.counts, -1)
+        own.counts = {key: count for key, count in own.counts.items() if count}
+        for calendar, gone in ((own.searched, totals.searched), (own.answered, totals.answered)):
+            for day, stretch in gone.items():
+                if (left := calendar.pop(day, None)) and left.events > stretch.events:
+                    calendar[day] = left._replace(events=left.events - stretch.events)
+        self.searches -= sum(day.events for day in totals.searched.values())
+
 
 class Checkpoint(Struct):
     """Of one run."""
@@ -38,6 +50,9 @@ class Checkpoint(Struct):
     so_far: Series = field(default_factory=Series)
     closed: Series = field(default_factory=Series)  # of the searches made up to `closed_until`
     closed_until: int | None = None
+
+    def has_closed(self, search: Search) -> bool:
+        return self.closed_until is not None and microseconds(search.time) <= self.closed_until
 
     def tallies(self, fingerprints: Mapping[str, str]) -> Tallies:
         return Tallies.current(self.so_far.totals, fingerprints, self.closed.totals)
@@ -58,6 +73,27 @@ def load(repository: Repository, run: int) -> Checkpoint:
     checkpoint = _decode(stored[key]) if key in stored else Checkpoint(run)
     checkpoint.position = int(stored.get(_CURSOR, 0))
     return checkpoint
+
+
+def load_all(repository: Repository) -> dict[int, Checkpoint]:
+    """By run. Only the holder of the fold's turn gets them all as of one position."""
+    position = load_cursor(repository) or 0
+    found = map(_decode, repository.get_all("tallies/"))
+    return {each.run: msgspec.structs.replace(each, position=position) for each in found}
+
+
+def start_over(repository: Repository) -> None:
+    """Sets the tallies to those of the base, in steps so that appends never wait long."""
+    is_dropping, copied = True, None
+    while is_dropping:
+        with repository.saving():
+            is_dropping = repository.drop_some_sums()
+    while True:
+        with repository.saving():
+            if (copied := repository.copy_base_margins(after=copied)) is None:
+                repository.copy_base_checkpoints()
+                repository.put({_CURSOR: b"0"})
+                return
 
 
 def save(repository: Repository, cursor: int, checkpoints: list[Checkpoint]) -> None:

@@ -28,6 +28,9 @@ class Connection(Protocol):
     def begin_fold(self) -> bool:
         """Takes the experiment's turn to fold, if it is free. Appends go on meanwhile."""
 
+    def fold_activity(self) -> object:
+        """Changes as long as whoever has that turn gets on."""
+
     def saving(self) -> AbstractContextManager[None]:
         """Within a fold, the writes that must be made together."""
 

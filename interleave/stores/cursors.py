@@ -1,12 +1,22 @@
 """The two cursors that fold the log: one at its end, and one an attribution window behind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import islice, takewhile
 
-from interleave.evidence.events import Event, FollowUp, Search, SearchEvent, search_id, search_of
+from interleave.evidence.events import (
+    Control,
+    Event,
+    FollowUp,
+    Search,
+    SearchEvent,
+    search_id,
+    search_of,
+)
 from interleave.evidence.fold import Change, Fold
-from interleave.statistics.calendar import extent, microseconds
+from interleave.statistics.calendar import extent
 from interleave.stores import checkpoints
 from interleave.stores.checkpoints import Checkpoint
+from interleave.stores.exclusion import exclude, is_exclusion, is_left_out
 from interleave.stores.repository import Repository
 
 _CHUNK = 2000  # events, or searches
@@ -14,19 +24,21 @@ _CHUNK = 2000  # events, or searches
 
 def fold_some(repository: Repository, end: int | None = None, least: int = 0) -> bool:
     """Folds the next events, if there are `least` of them. Tells whether it left some behind."""
-    cursor = checkpoints.load_cursor(repository)
-    is_dropping = cursor is None  # a rebuild, perhaps cut short, leaves these
-    while is_dropping:
-        with repository.saving():
-            is_dropping = repository.drop_some_sums()
-    cursor = cursor or 0
-    waiting = (repository.head().position if end is None else end) - cursor
-    if waiting < max(least, 1):
+    cursor = find_cursor(repository)
+    end = repository.head().position if end is None else end
+    if end - cursor < max(least, 1):
         return False
-    events = repository.events_after(cursor, min(waiting, _CHUNK))
-    runs = {run: checkpoints.load(repository, run) for run in {event.run for event in events}}
-    events = _up_to_a_snapshot(events, runs)
-    changes = _changes(repository, events, cursor)
+    events = repository.numbered_events(cursor, end, _CHUNK)
+    if exclusions := dict(takewhile(lambda each: is_exclusion(each[1]), events.items())):
+        users = [each.user for each in exclusions.values() if isinstance(each, Control)]
+        exclude(repository, filter(None, users), cursor, max(exclusions))
+        return max(exclusions) < end
+    events = dict(takewhile(lambda each: not is_exclusion(each[1]), events.items()))
+    runs = {run: checkpoints.load(repository, run) for run in {e.run for e in events.values()}}
+    events = up_to_a_snapshot(events, runs)
+    excluded, reached = repository.excluded(), max(events, default=end)
+    changes = _changes(repository, events.values(), cursor)
+    changes = [change for change in changes if not is_left_out(change.after, excluded)]
     so_far, closed = Fold(), Fold(closed=True)
     so_far.add(changes, repository.votes)
     if any(run.closed_until for run in runs.values()):
@@ -37,8 +49,16 @@ def fold_some(repository: Repository, end: int | None = None, least: int = 0) ->
     with repository.saving():
         repository.put_votes(so_far.votes | closed.votes)
         repository.add_to_queries(so_far.queries)
-        checkpoints.save(repository, cursor + len(events), list(runs.values()))
-    return len(events) < waiting
+        checkpoints.save(repository, reached, list(runs.values()))
+    return reached < end
+
+
+def find_cursor(repository: Repository) -> int:
+    """A new log has none, nor has one whose tallies were dropped to be counted again."""
+    cursor = checkpoints.load_cursor(repository)
+    if cursor is None:
+        checkpoints.start_over(repository)
+    return cursor or 0
 
 
 def next_to_close(repository: Repository, checkpoint: Checkpoint, horizon: int) -> range | None:
@@ -59,7 +79,9 @@ def close_some(repository: Repository, run: int, horizon: int) -> bool:
         return False
     searches = repository.searches_between(times.start, times.stop, checkpoint.position)
     fold = Fold(closed=True)
-    fold.add([Change((), own) for own in searches if own[0].run == run], repository.votes)
+    excluded = repository.excluded()
+    counted = [own for own in searches if own[0].run == run and not is_left_out(own, excluded)]
+    fold.add([Change((), own) for own in counted], repository.votes)
     checkpoint.closed.add(fold.totals[run])
     checkpoint.closed_until = times.stop
     with repository.saving():
@@ -68,17 +90,17 @@ def close_some(repository: Repository, run: int, horizon: int) -> bool:
     return True
 
 
-def _up_to_a_snapshot(events: list[Event], runs: dict[int, Checkpoint]) -> list[Event]:
+def up_to_a_snapshot(events: dict[int, Event], runs: dict[int, Checkpoint]) -> dict[int, Event]:
     room = {run: checkpoint.so_far.room for run, checkpoint in runs.items()}
-    for place, event in enumerate(events, 1):
+    for place, event in enumerate(events.values(), 1):
         if isinstance(event, Search):
             room[event.run] -= 1
             if not room[event.run]:
-                return events[:place]
+                return dict(islice(events.items(), place))
     return events
 
 
-def _changes(repository: Repository, events: Sequence[Event], cursor: int) -> list[Change]:
+def _changes(repository: Repository, events: Iterable[Event], cursor: int) -> list[Change]:
     added: dict[str, list[SearchEvent]] = {}
     for event in events:
         if isinstance(event, Search | FollowUp):
@@ -93,5 +115,4 @@ def _changes(repository: Repository, events: Sequence[Event], cursor: int) -> li
 
 def _is_closed(change: Change, runs: dict[int, Checkpoint]) -> bool:
     search = search_of(change.after)
-    until = runs[search.run].closed_until if search else None
-    return bool(search and until and microseconds(search.time) <= until)
+    return bool(search and runs[search.run].has_closed(search))

@@ -90,6 +90,13 @@ class LockFile:
                 raise UnavailableError(f"the store stayed locked for {seconds:g} s")
             time.sleep(0.0005)
 
+    def touch(self) -> None:
+        if self._file:
+            os.utime(self._file.fileno())
+
+    def touched(self) -> int:
+        return os.fstat(self._file.fileno()).st_mtime_ns if self._file else 0
+
     def release(self) -> None:
         if self._file and self._is_held:
             self._is_held = False

@@ -12,10 +12,12 @@ from interleave.stores import checkpoints
 from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.cursors import close_some, fold_some, next_to_close
 from interleave.stores.repository import Repository
+from interleave.stores.retention import drop_some
 from interleave.stores.store import Store
 
 _MOST_LAG = 1000  # events
 _ABANDONED = 20_000  # events; so many waiting show that no other process is folding them
+_DROPS = 10  # steps of retention between two folds
 _MINUTE = 60_000_000
 
 
@@ -35,7 +37,7 @@ class Follower:
         self._thread: threading.Thread | None = None
         self._due = 1
         self._noticed: datetime | None = None
-        self._followed = 0
+        self._followed = self._trimmed = 0
         self.is_standby = False  # whether another process folds, and this one only reads
         self.recent = Checkpoint(0)  # for the policy; only ever swapped
 
@@ -55,7 +57,7 @@ class Follower:
             horizons, least = (horizons[0] - _MINUTE, horizons[1]), _ABANDONED
         elif not is_fresh:
             least = 0
-        arguments = setup.run, None if is_first else horizons, least
+        arguments = setup, None if is_first else horizons, least
         if self._store.in_memory:
             self._follow(*arguments)
             return
@@ -84,6 +86,16 @@ class Follower:
                 if not fold_some(repository, end):
                     close_some(repository, setup.run, horizon)
 
+    def trim(self, setup: Setup, now: int) -> None:
+        """Drops some of the events that are past `retention_days`."""
+        if not setup.retention_days or abs(now - self._trimmed) < _MINUTE:
+            return
+        for _ in range(_DROPS):
+            with self._store.folding_if_free() as repository:
+                if not (repository and drop_some(repository, now)):
+                    self._trimmed = now if repository else 0
+                    return
+
     def close(self, timeout: float) -> None:
         if self._thread:
             self._thread.join(timeout)
@@ -92,7 +104,8 @@ class Follower:
         series = self.recent.so_far
         return max(1, min(series.searches // 100, _MOST_LAG), len(series.totals.counts) // 50)
 
-    def _follow(self, run: int, horizons: tuple[int, int] | None, least: int) -> None:
+    def _follow(self, setup: Setup, horizons: tuple[int, int] | None, least: int) -> None:
+        run = setup.run
         try:
             is_behind = is_ours = True
             while is_behind:
@@ -104,6 +117,8 @@ class Follower:
                 self.recent = checkpoints.load(repository, run)
             if is_ours and horizons:
                 self._review(self.recent)
+                if not self.is_standby or self._store.in_memory:
+                    self.trim(setup, horizons[0] + setup.rules.window)
         except UnavailableError as error:
             logging.getLogger("interleave").debug("the fold will try again: %s", error)
 

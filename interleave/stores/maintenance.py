@@ -5,14 +5,18 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime
 
-from interleave.evidence.events import Control, FollowUp, Search
+import msgspec
+
+from interleave.errors import UnavailableError
+from interleave.evidence.events import Control, Event, Search
 from interleave.evidence.fold import Fold, user_digest
-from interleave.evidence.scoring import score_search
 from interleave.statistics.tallies import Counts
 from interleave.stores import checkpoints
 from interleave.stores.admission import Batch, Steer
 from interleave.stores.checkpoints import Checkpoint
-from interleave.stores.cursors import close_some, fold_some
+from interleave.stores.cursors import close_some, find_cursor, fold_some
+from interleave.stores.repository import Repository
+from interleave.stores.rows import to_row
 from interleave.stores.store import Store
 
 _LINES_AT_ONCE = 5000
@@ -22,9 +26,13 @@ def export(store: Store) -> Iterator[bytes]:
     """The log in short reads: one long read would keep SQLite from trimming its journal."""
     with store.reading() as repository:
         position, end = 0, repository.head().position
+        trimmed = checkpoints.load_all(repository.base)
+    for run in trimmed:
+        trim = Control(action="trim", experiment=store.experiment, run=run)
+        yield msgspec.json.encode(trim) + b"\n"
     while position < end:
         with store.reading() as repository:
-            position, lines = repository.lines_after(position, min(_LINES_AT_ONCE, end - position))
+            position, lines = repository.lines_between(position, end, _LINES_AT_ONCE)
         yield from lines
 
 
@@ -35,40 +43,71 @@ def forget_everywhere(location: str, user: str, clock: Callable[[], datetime]) -
     searches = {}
     for name in names:
         with closing(Store(location, name)) as store:
-            searches[name] = forget(store, user, clock())
+            searches[name] = _erase(store, user, clock())
+    with closing(Store(location, "")) as store:
+        store.purge()
     return searches
 
 
 def forget(store: Store, user: str, now: datetime) -> int:
     """Blanks a user's queries and gives them a random id. Returns how many searches they had."""
-    alias = f"forgotten-{secrets.token_hex(8)}"
+    searches = _erase(store, user, now)
+    store.purge()
+    return searches
+
+
+def _erase(store: Store, user: str, now: datetime) -> int:
+    digest = user_digest(user)
     with store.folding() as repository:
-        found = repository.events_by(user_digest(user))
-        searches = [event for event in found.values() if isinstance(event, Search)]
-        cursor = checkpoints.load_cursor(repository) or 0
-        counted = repository.events_of((search.id for search in searches), until=cursor)
-        fold = Fold()
-        for search in searches:
-            if (events := counted[search.id]) and not search.repeats:
-                follow_ups = [event for event in events if isinstance(event, FollowUp)]
-                fold.add_queries(search, score_search(search, follow_ups).margins, -1)
-            search.user, search.query = alias, ""
-        with repository.saving():
-            for position, event in found.items():
-                repository.rewrite(position, event, user_digest(alias))
-            repository.add_to_queries(fold.queries)
-            repository.move_votes(user_digest(user), user_digest(alias))
+        found = repository.events_by(digest)
+        _rename(repository, found, digest)
+    with store.reading() as repository:
+        # A search of theirs that has come since is a new user's.
+        if repository.events_by(digest).keys() & found.keys():
+            raise UnavailableError("the store accepted the change but still holds the user's rows")
     if found:
         with store.appending() as repository:
             batch = Batch(repository, store.experiment, now, [])
             batch.run(Steer(lambda state: [Control(action="forget", run=state.run)]))
             batch.save()
-    store.purge()
-    return len(searches)
+    return sum(isinstance(event, Search) for event in found.values())
+
+
+def _rename(repository: Repository, events: dict[int, Event], user: bytes) -> None:
+    name = f"forgotten-{secrets.token_hex(8)}"
+    alias, cursor, base = user_digest(name), find_cursor(repository), repository.base
+    searches = [event for event in events.values() if isinstance(event, Search)]
+    fold, is_excluded = Fold(), user in repository.excluded()
+    if not is_excluded:
+        for counted in repository.events_of((each.id for each in searches), cursor).values():
+            fold.add_query_of(counted, -1)
+    for event in events.values():
+        if isinstance(event, Search | Control):
+            event.user = name
+        if isinstance(event, Search):
+            event.query = ""
+    rows = [to_row(position, event, alias) for position, event in events.items()]
+    dropped = [
+        row._replace(searches=-row.searches, margin=-row.margin)
+        for row in base.margins_owned_by(user)
+    ]
+    with repository.saving():
+        repository.rewrite(rows)
+        repository.add_to_queries(fold.queries)
+        for each in (repository, base):
+            each.add_margins(dropped)
+            votes = each.take_votes(user)
+            each.put_votes({alias + key[len(user) :]: vote for key, vote in votes.items()})
+        if is_excluded:
+            repository.delete_excluded(user)
+            repository.put_excluded([alias])
 
 
 def rebuild(store: Store, run: int) -> bool:
-    """Recomputes all that is kept from the log. Returns whether the run's tallies were right."""
+    """Recomputes all that is kept from the log. Returns whether the run's tallies were right.
+
+    It keeps the fold's turn, as another fold would go past the position that it compares at.
+    """
     with store.folding() as repository:
         end = repository.head().position
         while fold_some(repository, end):

@@ -99,6 +99,13 @@ class PostgresConnection:
         [(taken,)] = self.execute(f"SELECT pg_try_advisory_xact_lock({_FOLDS}, {self._number})")
         return bool(taken)
 
+    def fold_activity(self) -> object:
+        return self.execute(
+            "SELECT pid, query_start::text FROM pg_locks JOIN pg_stat_activity USING (pid)"
+            " WHERE locktype = 'advisory' AND datname = current_database()"
+            f" AND classid = {_FOLDS} AND objid = {self._number}"
+        )
+
     def saving(self) -> AbstractContextManager[None]:
         return nullcontext()  # the whole fold is one transaction
 

@@ -11,18 +11,23 @@ import msgspec
 from interleave.evidence.events import Event, FollowUp, Search, SearchEvent, search_id
 from interleave.statistics.calendar import microseconds
 from interleave.stores.connection import Connection
-from interleave.stores.rows import Row, as_line, pack, search_key, unpack
+from interleave.stores.rows import Row, as_line, search_key, unpack
 
 STATE = "state"
 
 _ROWS_PER_STATEMENT = 512
+_BASE = "\x1fbase"  # no experiment's name ends so
+_EXCLUDED = "excluded/"
+_SUMS_AT_ONCE = 5000
 _PROBE_BYTES = 65_536
 _NO_LIMIT = 2**62
 _LOG = "FROM interleave_log WHERE experiment = ?"
 _SEARCHES_BETWEEN = f"{_LOG} AND type = 'search' AND time > ? AND time <= ?"
+_VOTES_BY = "FROM interleave_votes WHERE experiment = ? AND key BETWEEN ? AND ?"
 _REPLACE = "ON CONFLICT (experiment, key) DO UPDATE SET value = excluded.value"
 
 QueryList = tuple[int, str, str]  # a run, a ranker and a goal
+QueryKey = tuple[int, str, str, str]  # and a query
 
 
 class Head(NamedTuple):
@@ -33,11 +38,26 @@ class Head(NamedTuple):
     state: bytes | None = None
 
 
+class Margin(NamedTuple):
+    """What one query has earned in one list."""
+
+    list: int
+    query: bytes  # in UTF-8, whatever the database's encoding
+    searches: int
+    margin: int
+    owner: bytes | None = None  # in the base, the digest of the only user who asked it
+
+
 class Repository:
     def __init__(self, connection: Connection, experiment: str) -> None:
         self._execute = connection.execute
         self._connection = connection
         self._experiment = experiment
+
+    @property
+    def base(self) -> "Repository":
+        """What the dropped events added up to: tallies, votes and margins, with no log."""
+        return Repository(self._connection, self._experiment + _BASE)
 
     def saving(self) -> AbstractContextManager[None]:
         return self._connection.saving()
@@ -63,29 +83,48 @@ class Repository:
         self.append([Row(0, 0, "probe", None, None, bytes(_PROBE_BYTES))])
         self._execute(f"DELETE {_LOG} AND position = 0", (self._experiment,))
 
-    def progress(self) -> list[bytes]:
-        """Changes with each step of a fold."""
-        return self.get_all("cursor") + self.get_all("tallies/")
+    def numbered_events(self, after: int, until: int, limit: int) -> dict[int, Event]:
+        """By position. Dropped events leave gaps."""
+        return {at: unpack(body) for at, _, body in self._between(after, until, limit)}
 
     def events_after(self, position: int, limit: int) -> list[Event]:
-        return [unpack(body) for _, body in self._after(position, limit)]
+        return list(self.numbered_events(position, _NO_LIMIT, limit).values())
 
-    def lines_after(self, position: int, limit: int) -> tuple[int, list[bytes]]:
+    def lines_between(self, after: int, until: int, limit: int) -> tuple[int, list[bytes]]:
         """The last position read, and the events that an export holds, as JSON Lines."""
-        rows = self._after(position, limit)
-        return position + len(rows), [as_line(body) for tag, body in rows if tag != "assignment"]
+        rows = self._between(after, until, limit)
+        lines = [as_line(body) for _, tag, body in rows if tag != "assignment"]
+        return rows[-1][0] if rows else until, lines
 
     def events_of(
         self, searches: Iterable[str], until: int = _NO_LIMIT
     ) -> dict[str, list[SearchEvent]]:
         """The events of each search in order, up to a position."""
         found: dict[str, list[SearchEvent]] = {search: [] for search in searches}
-        select = "SELECT experiment, position, body FROM interleave_log WHERE search"
-        for position, body in self._own(select, set(map(search_key, found))):
-            event = unpack(body)
-            if position <= until and isinstance(event, Search | FollowUp):
-                found.get(search_id(event), []).append(event)
+        for event in self.numbered_events_of(found, until).values():
+            found[search_id(event)].append(event)
         return found
+
+    def numbered_events_of(self, searches: Collection[str], until: int) -> dict[int, SearchEvent]:
+        select = "SELECT experiment, position, body FROM interleave_log WHERE search"
+        return {
+            position: event
+            for position, body in self._own(select, set(map(search_key, searches)))
+            if position <= until
+            and isinstance(event := unpack(body), Search | FollowUp)
+            and search_id(event) in searches
+        }
+
+    def first_position_after(self, time: int) -> int | None:
+        """The lowest among the next searches by time, whose clocks may have differed."""
+        few = f"SELECT position {_SEARCHES_BETWEEN} ORDER BY time LIMIT 1000"
+        [(position,)] = self._execute(
+            f"SELECT min(position) FROM ({few}) AS few", (self._experiment, time, _NO_LIMIT)
+        )
+        return None if position is None else int(position)
+
+    def delete_events(self, positions: Iterable[int]) -> None:
+        self._among(f"DELETE {_LOG} AND position", positions, self._experiment)
 
     def count_events(self, searches: Iterable[str]) -> int:
         """About how many events these searches have, from the index alone."""
@@ -127,17 +166,19 @@ class Repository:
         return {request: unpack(body) for request, body in latest.items()}
 
     def events_by(self, user: bytes) -> dict[int, Event]:
-        """A user's searches and assignments, by position."""
+        """A user's searches, assignments and exclusions, by position."""
         rows = self._execute(
             "SELECT experiment, position, body FROM interleave_log WHERE request BETWEEN ? AND ?",
             _starting_with(user),
         )
         return {at: unpack(body) for name, at, body in sorted(rows) if name == self._experiment}
 
-    def rewrite(self, position: int, event: Event, request: bytes | None) -> None:
-        self._execute(
-            "UPDATE interleave_log SET body = ?, request = ? WHERE experiment = ? AND position = ?",
-            (pack(event), request, self._experiment, position),
+    def rewrite(self, rows: Iterable[Row]) -> None:
+        self._insert(
+            "interleave_log",
+            rows,
+            "ON CONFLICT (experiment, position)"
+            " DO UPDATE SET body = excluded.body, request = excluded.request",
         )
 
     def get(self, *keys: str) -> dict[str, bytes]:
@@ -156,6 +197,17 @@ class Repository:
     def put(self, checkpoints: Mapping[str, bytes]) -> None:
         self._insert("interleave_checkpoints", checkpoints.items(), _REPLACE)
 
+    def excluded(self) -> set[bytes]:
+        """The digests of the users whose exclusion the fold has come to."""
+        return set(self.get_all(_EXCLUDED))
+
+    def put_excluded(self, users: Iterable[bytes]) -> None:
+        self.put({_EXCLUDED + user.hex(): user for user in users})
+
+    def delete_excluded(self, user: bytes) -> None:
+        delete = "DELETE FROM interleave_checkpoints WHERE experiment = ? AND key = ?"
+        self._execute(delete, (self._experiment, _EXCLUDED + user.hex()))
+
     def drop_tallies(self) -> None:
         delete = "DELETE FROM interleave_checkpoints WHERE experiment = ? AND key <> ?"
         self._execute(delete, (self._experiment, STATE))
@@ -164,66 +216,111 @@ class Repository:
         """Deletes a few votes and margins, so that appends never wait long. False at the end."""
         dropped: list[object] = []
         for table, key in (("interleave_votes", "key"), ("interleave_margins", "list, query")):
-            some = f"SELECT {key} FROM {table} WHERE experiment = ? LIMIT 5000"
+            some = f"SELECT {key} FROM {table} WHERE experiment = ? LIMIT {_SUMS_AT_ONCE}"
             dropped += self._execute(
                 f"DELETE FROM {table} WHERE experiment = ? AND ({key}) IN ({some}) RETURNING 1",
                 (self._experiment, self._experiment),
             )
         return bool(dropped)
 
+    def copy_base_checkpoints(self) -> None:
+        self._execute(
+            "INSERT INTO interleave_checkpoints"
+            f" SELECT ?, key, value FROM interleave_checkpoints WHERE experiment = ? {_REPLACE}",
+            (self._experiment, self._experiment + _BASE),
+        )
+
+    def copy_base_margins(self, after: tuple[int, bytes] | None) -> tuple[int, bytes] | None:
+        """Copies a few, and gives the key to go on after. None at the end."""
+        keys = self._execute(
+            "INSERT INTO interleave_margins (experiment, list, query, searches, margin)"
+            " SELECT ?, list, query, searches, margin FROM interleave_margins"
+            " WHERE experiment = ? AND (list, query) > (?, ?)"
+            f" ORDER BY list, query LIMIT {_SUMS_AT_ONCE} RETURNING list, query",
+            (self._experiment, self._experiment + _BASE, *(after or (-_NO_LIMIT, b""))),
+        )
+        return max(keys, default=None)
+
     def votes(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
-        select = "SELECT key, value FROM interleave_votes WHERE experiment = ? AND key"
-        return dict(self._among(select, keys, self._experiment))
+        """Where a voter has none, the base's."""
+        rows = self._among(
+            "SELECT experiment, key, value FROM interleave_votes"
+            " WHERE experiment IN (?, ?) AND key",
+            keys,
+            *(self._experiment, self._experiment + _BASE),
+        )
+        return {key: vote for _, key, vote in sorted(rows, reverse=True)}
 
     def put_votes(self, votes: Mapping[bytes, bytes]) -> None:
         self._insert("interleave_votes", sorted(votes.items()), _REPLACE)
 
-    def move_votes(self, user: bytes, alias: bytes) -> None:
-        rows = self._execute(
-            "DELETE FROM interleave_votes WHERE experiment = ? AND key BETWEEN ? AND ?"
-            " RETURNING key, value",
-            (self._experiment, *_starting_with(user)),
-        )
-        self._insert("interleave_votes", ((alias + key[len(user) :], vote) for key, vote in rows))
+    def delete_votes(self, keys: Iterable[bytes]) -> None:
+        delete = "DELETE FROM interleave_votes WHERE experiment = ? AND key"
+        self._among(delete, keys, self._experiment)
 
-    def add_to_queries(self, sums: Mapping[tuple[int, str, str, str], Sequence[int]]) -> None:
-        """Takes searches and margins by list and query. A query left with no searches goes."""
-        rows = [
-            (_list_key((run, ranker, goal)), query, searches, margin)
-            for (run, ranker, goal, query), (searches, margin) in sums.items()
-            if searches or margin
-        ]
+    def votes_by(self, user: bytes) -> dict[bytes, bytes]:
+        select = f"SELECT key, value {_VOTES_BY}"
+        return dict(self._execute(select, (self._experiment, *_starting_with(user))))
+
+    def take_votes(self, user: bytes) -> dict[bytes, bytes]:
+        delete = f"DELETE {_VOTES_BY} RETURNING key, value"
+        return dict(self._execute(delete, (self._experiment, *_starting_with(user))))
+
+    def add_to_queries(
+        self, sums: Mapping[QueryKey, Sequence[int]], owners: Mapping[QueryKey, bytes | None] = {}
+    ) -> None:
+        """Takes searches and margins by list and query."""
+        self.add_margins(
+            [
+                Margin(_list_key(key[:3]), key[3].encode(), searches, margin, owners.get(key))
+                for key, (searches, margin) in sums.items()
+                if searches or margin
+            ]
+        )
+
+    def add_margins(self, rows: Sequence[Margin]) -> None:
+        """A query left with no searches goes."""
         self._insert(
             "interleave_margins",
             rows,
             "ON CONFLICT (experiment, list, query) DO UPDATE"
             " SET searches = interleave_margins.searches + excluded.searches,"
-            " margin = interleave_margins.margin + excluded.margin",
+            " margin = interleave_margins.margin + excluded.margin,"
+            " owner = CASE WHEN interleave_margins.owner = excluded.owner THEN excluded.owner END",
         )
-        for key, query, searches, _ in rows:
-            if searches < 0:
+        for row in rows:
+            if row.searches < 0:
                 self._execute(
                     "DELETE FROM interleave_margins"
                     " WHERE experiment = ? AND list = ? AND query = ? AND searches = 0",
-                    (self._experiment, key, query),
+                    (self._experiment, row.list, row.query),
                 )
+
+    def margins_owned_by(self, user: bytes) -> list[Margin]:
+        rows = self._execute(
+            "SELECT list, query, searches, margin FROM interleave_margins"
+            " WHERE experiment = ? AND owner = ?",
+            (self._experiment, user),
+        )
+        return [Margin(*row) for row in rows]
 
     def extreme_queries(self, among: QueryList, limit: int) -> list[tuple[str, int, int]]:
         """The (query, searches, margin) rows of a list: its best, then its worst."""
         return [
-            row
+            (query.decode(), searches, margin)
             for side in ("margin > 0 ORDER BY margin DESC", "margin < 0 ORDER BY margin")
-            for row in self._execute(
+            for query, searches, margin in self._execute(
                 "SELECT query, searches, margin FROM interleave_margins"
                 f" WHERE experiment = ? AND list = ? AND {side}, query LIMIT ?",
                 (self._experiment, _list_key(among), limit),
             )
         ]
 
-    def _after(self, position: int, limit: int) -> list[tuple[str, bytes]]:
+    def _between(self, after: int, until: int, limit: int) -> list[tuple[int, str, bytes]]:
         return self._execute(
-            f"SELECT type, body {_LOG} AND position > ? AND position <= ? ORDER BY position",
-            (self._experiment, position, position + limit),
+            f"SELECT position, type, body {_LOG} AND position > ? AND position <= ?"
+            " ORDER BY position LIMIT ?",
+            (self._experiment, after, until, limit),
         )
 
     def _own(self, select: str, keys: Iterable[object], *values: object) -> list[Any]:

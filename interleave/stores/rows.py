@@ -44,7 +44,7 @@ _codec = _Codec()
 
 
 class Row(NamedTuple):
-    position: int  # in its experiment's log, from 1 and without gaps
+    position: int  # in its experiment's log, from 1; only dropped events leave gaps
     time: int  # in microseconds since 1970
     type: str
     search: int | None  # the `search_key`; none for a control or a setup

@@ -2,7 +2,7 @@
 
 FORMAT_VERSION = 2
 
-# Only the log is the truth; the rest is kept from it. `{text}` sorts by its bytes.
+# The log and the base are the truth; the rest is kept from them. `{text}` sorts by its bytes.
 TABLES = (
     """CREATE TABLE interleave_log (
         experiment {text} NOT NULL, position BIGINT NOT NULL, time BIGINT NOT NULL,
@@ -19,8 +19,9 @@ TABLES = (
         experiment {text}, key {bytes}, value {bytes} NOT NULL,
         PRIMARY KEY (experiment, key)) {clustered}""",
     """CREATE TABLE interleave_margins (
-        experiment {text}, list BIGINT, query {text}, searches BIGINT NOT NULL,
-        margin BIGINT NOT NULL, PRIMARY KEY (experiment, list, query)) {clustered}""",
+        experiment {text}, list BIGINT, query {bytes}, searches BIGINT NOT NULL,
+        margin BIGINT NOT NULL, owner {bytes},
+        PRIMARY KEY (experiment, list, query)) {clustered}""",
     """CREATE INDEX interleave_best_margins
         ON interleave_margins (experiment, list, margin DESC, query) WHERE margin > 0""",
     """CREATE INDEX interleave_worst_margins

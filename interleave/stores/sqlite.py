@@ -57,6 +57,9 @@ class SqliteFile:
             # A journal and a database that do not belong together would corrupt each other.
             if files.inode(path) != self._inode:
                 raise files.gone(path)
+            journal, index = Path(f"{path}-wal"), Path(f"{path}-shm")
+            if index.exists() and not journal.exists() and index.exists():  # as others may close
+                raise files.gone(journal)
         elif self._may_create:
             files.create_private(path)
         elif not path.exists():
@@ -120,12 +123,16 @@ class SqliteConnection:
     def begin_fold(self) -> bool:
         return self._folding.take(wait=False)
 
+    def fold_activity(self) -> object:
+        return self._folding.touched()
+
     @contextmanager
     def saving(self) -> Iterator[None]:
         self._writing.take_within(LOCK_TIMEOUT)
         self.execute("BEGIN IMMEDIATE")
         yield
         self._end_writing()
+        self._folding.touch()
 
     def commit(self) -> None:
         if self._database.in_transaction:

@@ -61,14 +61,14 @@ class Store:
     @contextmanager
     def folding(self) -> Iterator[Repository]:
         """The one turn to change what is kept from the log. Waits while its holder gets on."""
-        seen, deadline = None, 0.0
+        seen, deadline = object(), 0.0
         while True:
             with self.folding_if_free() as repository:
                 if repository:
                     yield repository
                     return
-            with self.reading() as repository:
-                progress = repository.progress()
+            with self._connection() as connection:
+                progress = connection.fold_activity()
             if progress != seen:
                 seen, deadline = progress, time.monotonic() + LOCK_TIMEOUT
             elif time.monotonic() > deadline:

@@ -14,6 +14,7 @@ import pytest
 import interleave
 from interleave.jubatus.model_file import load_model
 from interleave.stores import migrations
+from interleave.stores.store import require_store
 from tests.released.freeze import EXPERIMENTS, ranker
 
 FOLDER = Path(__file__).with_name("format_1")
@@ -40,6 +41,24 @@ def released(request, tmp_path):
         with psycopg.connect(store) as database:
             database.execute(unzipped("postgres.sql"))
     return str(store), frozen_in(request.param)
+
+
+@pytest.mark.parametrize("postgres_url", ["SQL_ASCII", "LATIN1"], indirect=True)
+def test_a_store_in_an_old_encoding_keeps_every_search(postgres_url):
+    import psycopg
+
+    select = "SELECT experiment, count(*) FROM {} WHERE {} GROUP BY 1 ORDER BY 1"
+    with psycopg.connect(postgres_url, client_encoding="UTF8") as database:
+        dump = unzipped("postgres.sql").decode()
+        database.execute(dump.encode("latin-1", "replace").decode("latin-1"))
+        database.execute("RESET search_path")
+        database.execute("DELETE FROM interleave_records WHERE experiment = 'plain-clicks'")
+        searches = "body::json ->> 'type' = 'search'"
+        before = database.execute(select.format("interleave_events", searches)).fetchall()
+        database.commit()
+        require_store(postgres_url)
+        after = database.execute(select.format("interleave_log", "type = 'search'")).fetchall()
+    assert after == before != []
 
 
 def opened(store, frozen, name, later=timedelta(days=2)):

@@ -9,9 +9,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from interleave.errors import InputError
-from interleave.evidence.events import LOG_VERSION, MAX_RESULTS, Clock, Decision, Search, Setup
+from interleave.evidence.events import (
+    LOG_VERSION,
+    MAX_RESULTS,
+    Clock,
+    Control,
+    Decision,
+    Event,
+    Search,
+    Setup,
+)
 from interleave.evidence.log_1 import with_full_rules
 from interleave.evidence.registry import FEEDBACK, kind_of
+from interleave.offline.database import Database
 from interleave.offline.readers.files import count_broken_lines
 from interleave.offline.readers.identity import NO_USER, is_stand_in, refuse_if_most
 from interleave.offline.readers.logs import MAX_SETUPS
@@ -153,8 +163,8 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     return kinds
 
 
-def read_steering(source: LogInput, experiment: str) -> Iterator[Setup | Decision | Clock]:
-    """The experiment's setups, decisions and clocks, as far as they bear on a report."""
+def read_steering(source: LogInput, experiment: str) -> Iterator[Event]:
+    """The experiment's setups, decisions, clocks and controls, as far as they bear on a report."""
     for text, detail, micros in source.db.rows(
         """SELECT kind, detail, micros FROM lines WHERE fault = 'steering'
         ORDER BY micros NULLS LAST, seq"""
@@ -162,6 +172,8 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Setup | Decisio
         given = dict(zip(_KIND, text.split(MARK, len(_KIND) - 1), strict=True))
         given |= zip(_STEERING, detail.split(MARK, len(_STEERING) - 1), strict=False)
         event: Any = {"setup": Setup, "decision": Decision, "clock": Clock}.get(given["type"])
+        if given["type"] == "control" and given["action"] in ("exclude", "trim"):
+            event = Control
         if event is None or given["experiment"] != experiment:
             continue
         fields: dict[str, Any] = {"time": to_time(micros), **given}
@@ -175,6 +187,15 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Setup | Decisio
             yield convert(own, event)
         except (ValueError, _UnusableError) as error:
             source.skips.add(f"the {given['type']} is malformed", 1, str(error))
+
+
+def excluded_users(db: Database, experiment: str) -> str:
+    """SQL for the `who` of each of the experiment's exclusions."""
+    action, name = (
+        f"split_part(kind, chr(31), {_KIND.index(key) + 1})" for key in ("action", "experiment")
+    )
+    return f"""SELECT who FROM lines
+        WHERE fault = 'steering' AND {action} = 'exclude' AND {name} = {db.text(experiment)}"""
 
 
 def _joined(columns: Sequence[str]) -> str:

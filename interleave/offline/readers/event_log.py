@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from interleave.errors import InputError, unknown
-from interleave.evidence.events import Event, Search
+from interleave.evidence.events import Control, Event, Search
 from interleave.evidence.log_1 import REPEAT_MICROS
 from interleave.evidence.registry import FEEDBACK, KINDS, kind_of
 from interleave.evidence.rewards import KIND as REWARDS
@@ -17,6 +17,7 @@ from interleave.offline.readers.event_lines import (
     CREDIT,
     SEED,
     Kind,
+    excluded_users,
     load_lines,
     read_steering,
 )
@@ -53,6 +54,7 @@ class EventLog:
         self._guess_feedback()
         self.steering: Sequence[Event] = list(read_steering(source, experiment))
         self._lines = "lines"
+        self._drop_excluded(own, experiment)
         self._join_repeats(own)
         open_kinds(source, own, self._lines)
         self._open_searches()
@@ -138,6 +140,19 @@ class EventLog:
             for setup in setups:
                 setup.rules = structs.replace(setup.rules, feedback=feedback)
 
+    def _drop_excluded(self, kinds: Sequence[Kind], experiment: str) -> None:
+        """The searches of users whom a control excludes, with all their feedback."""
+        db = self.db
+        if any(isinstance(each, Control) and each.action == "exclude" for each in self.steering):
+            searches = db.among("kind", [kind.text for kind in kinds if kind.setup])
+            db.view(
+                "included_lines",
+                f"""SELECT * FROM lines ANTI JOIN (
+                    SELECT id FROM lines SEMI JOIN ({excluded_users(db, experiment)}) AS named
+                    USING (who) WHERE {searches}) AS left_out USING (id)""",
+            )
+            self._lines = "included_lines"
+
     def _join_repeats(self, kinds: list[Kind]) -> None:
         """`log_1.with_repeats_joined` in SQL: a repeat becomes a page of the first search."""
         db = self.db
@@ -162,7 +177,7 @@ class EventLog:
                 "joined_lines",
                 f"""SELECT coalesce(first_id, id) AS id, {kept},
                     if(first_id IS NOT NULL AND {db.among("kind", old)}, 'repeat', kind) AS kind
-                FROM lines LEFT JOIN repeats_1 USING (id)""",
+                FROM {self._lines} LEFT JOIN repeats_1 USING (id)""",
             )
             self._lines = "joined_lines"
             kinds.append(Kind("repeat", "page", "", self.run, "", None, None))
