@@ -93,6 +93,8 @@ def test_names_print_in_an_ascii_locale(tmp_path):
     config = tmp_path / "experiments.toml"
     config.write_text('[experiments.home]\nrankers = ["a", "é"]', encoding="utf-8")
     options = {"env": os.environ | {"PYTHONIOENCODING": "ascii"}, "encoding": "utf-8"}
+    with open_experiments(config):
+        pass
     assert run_command("report", config, "home", **options).returncode == 0
     report = json.loads(run_command("report", config, "home", "--json", **options).stdout)
     assert report["pairs"][0]["b"] == "é"
