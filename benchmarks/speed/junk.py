@@ -1,6 +1,6 @@
 """Real searches beside the worst junk that the documented proxy lets one stranger send.
 
-    python -m benchmarks.speed.junk [SECONDS_PER_KIND]
+    python -m benchmarks.speed.junk [SECONDS_PER_KIND [ROUNDS]]
 
 Needs Linux, with nginx and openssl on PATH. Exits with 1 if a real search or click was not logged.
 """
@@ -15,7 +15,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
 
 import urllib3
@@ -29,7 +29,6 @@ from testbed.proxy import documented_config, documented_proxy
 
 SEARCHES_PER_SECOND = 200
 JUNK_PER_SECOND = int(re.findall(r"rate=(\d+)r/s", documented_config())[0])
-ROUNDS = 2  # the second shows whether memory still grows
 PATH = "/v1/experiments/home"
 LISTS = {name: [f"{name}-{rank}" for rank in range(10)] for name in ("bm25", "ltr")}
 
@@ -68,9 +67,13 @@ class Site:
         return took, reply.json() == {"accepted": 1}
 
 
-def kinds_of_junk(site: Site) -> dict[str, Callable[[], bytes] | None]:
+def kinds_of_junk(site: Site, requests: int) -> dict[str, Callable[[], bytes] | None]:
     """A stranger gets real ids by searching the site, which the proxy does not limit."""
-    word, own, used = secrets.token_hex, [site.search() for _ in range(1000)], []
+    word, used = secrets.token_hex, []
+    # So many that no request is refused for naming searches that already have many events.
+    with ThreadPoolExecutor(16) as pool:
+        own = list(pool.map(lambda _: site.search(), range(requests * 140)))
+    in_turn = cycle(own)
 
     def use_up_a_search() -> bytes:
         page = site.search()
@@ -90,10 +93,10 @@ def kinds_of_junk(site: Site) -> dict[str, Callable[[], bytes] | None]:
         "long ids and results": lambda: fullest(click(word(128), word(1024)) for _ in count()),
         "all that one search takes": use_up_a_search,
         "naming those searches": lambda: fullest(click(each, "d") for each in used),
-        "new actions on 1,000 searches": lambda: fullest(
-            click(page["id"], secrets.choice(page["docs"]), action=word(4)) for page in own
+        "new actions on saved-up searches": lambda: fullest(
+            click(page["id"], secrets.choice(page["docs"]), action=f"x{word(3)}")
+            for page in in_turn
         ),
-        "strays on 1,000 searches": lambda: fullest(click(page["id"], word(4)) for page in own),
         "longest `shown`": lambda: fullest(
             {"type": "shown", "search": page["id"], "docs": list(range(1000))} for page in own
         ),
@@ -115,7 +118,7 @@ def megabytes(process: int) -> int:
     return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[0]) >> 10
 
 
-def rows(folder: Path, seconds: float, losses: list[int]) -> Iterator[list[object]]:
+def rows(folder: Path, seconds: float, rounds: int, losses: list[int]) -> Iterator[list[object]]:
     config = write_config(folder, "junk.db", "home")
     with running("serve", config) as (url, server), documented_proxy(url, folder) as (proxy, ca):
         site, [worker] = Site(url), workers_of(server)
@@ -133,8 +136,8 @@ def rows(folder: Path, seconds: float, losses: list[int]) -> Iterator[list[objec
 
         yield ["junk", "its replies", "searches", "unlogged", "clicks lost", "median", "slowest",
                "worker", "main process", "store"]  # fmt: skip
-        for _ in range(ROUNDS):
-            for name, junk in kinds_of_junk(site).items():
+        for _ in range(rounds):
+            for name, junk in kinds_of_junk(site, int(seconds * JUNK_PER_SECOND)).items():
                 before = unlogged()
                 with ThreadPoolExecutor(1) as pool:
                     statuses = pool.submit(flood, junk)
@@ -156,9 +159,11 @@ def rows(folder: Path, seconds: float, losses: list[int]) -> Iterator[list[objec
 
 
 def main() -> None:
+    seconds = float(sys.argv[1]) if sys.argv[1:] else 5
+    rounds = int(sys.argv[2]) if sys.argv[2:] else 3  # later ones show whether memory still grows
     losses: list[int] = []
     with tempfile.TemporaryDirectory() as folder:
-        print_table(rows(Path(folder), float(sys.argv[1]) if sys.argv[1:] else 10, losses))
+        print_table(rows(Path(folder), seconds, rounds, losses))
     sys.exit(any(losses))
 
 

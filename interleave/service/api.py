@@ -46,6 +46,10 @@ class Api:
     ) -> None:
         # WSGI hands over the bytes of a path as Latin-1.
         self._experiments = {n.encode().decode("latin-1"): e for n, e in experiments.items()}
+        self._engines = {
+            name: shares.Share("searches on this experiment", shares.ENGINE_SEARCHES)
+            for name in self._experiments
+        }
         self._access = access
         self._rest = rest
 
@@ -95,10 +99,16 @@ class Api:
         if method != call.method:
             raise MethodNotAllowed([call.method], f"{verb} takes {call.method}, not {method}")
         if call.share is None:
-            return call.run(experiment, _decode(call, read_body(environ, trusted=True)))
+            asked = _decode(call, read_body(environ, trusted=True))
+            if verb != "search":
+                return call.run(experiment, asked)
+            with self._engines[name]:
+                return call.run(experiment, asked)
         if is_open:
             return self._take_feedback(environ, experiment, call)
-        argument = _decode(call, read_body(environ, True)) if call.body else search_id or None
+        argument = (
+            _decode(call, read_body(environ, trusted=True)) if call.body else search_id or None
+        )
         reply = call.share.run(partial(call.run, experiment, argument))
         if isinstance(reply, Iterator):
             return shares.DOWNLOADS.stream(iter(lambda: b"".join(islice(reply, 500)), b""))

@@ -144,7 +144,7 @@ class Call(NamedTuple):
     run: Callable[[Experiment, Any], Any]
     body: Any = None  # its type
     takes_id: bool = False  # as one more part of the path
-    share: shares.Share | None = shares.STEERING  # searches may take any thread
+    share: shares.Share | None = shares.STEERING  # searches have all the other threads
 
 
 CALLS = {

@@ -121,12 +121,17 @@ def _read_verdicts(experiments: Collection[Experiment]) -> list[Metric]:
     finals = GaugeMetricFamily(
         "interleave_verdict_final", "1 once it is safe to act on.", labels=["experiment"]
     )
+    suspended = GaugeMetricFamily(
+        "interleave_ranker_suspended", "1 past a guardrail.", labels=["experiment", "ranker"]
+    )
     try:
         for experiment in experiments:
             report = experiment.report()
             searches.add_metric([experiment.name], report.searches)
             verdicts.add_metric([experiment.name, report.verdict.status], 1)
             finals.add_metric([experiment.name], report.verdict.final)
+            for ranker in report.rankers:
+                suspended.add_metric([experiment.name, ranker.name], ranker.suspended)
     except UnavailableError:
         return []
-    return [searches, verdicts, finals]
+    return [searches, verdicts, finals, suspended]

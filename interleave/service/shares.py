@@ -20,15 +20,18 @@ class Share:
         self.size = size
         self._work = work
         self._timeout = timeout
-        self._places = threading.BoundedSemaphore(size)
+        self._places = [None] * size  # a list needs no lock
         self._threads = ThreadPoolExecutor(size, "interleave-share")
 
     def __enter__(self) -> None:
-        if not self._places.acquire(blocking=False):
-            raise ServiceUnavailable(f"too many {self._work} at once; try again", retry_after=1)
+        try:
+            self._places.pop()
+        except IndexError:
+            message = f"too many {self._work} at once; try again"
+            raise ServiceUnavailable(message, retry_after=1) from None
 
     def __exit__(self, *_: object) -> None:
-        self._places.release()
+        self._places.append(None)
 
     def run(self, work: Callable[[], T]) -> T:
         """Work that outlasts the timeout gets a 503, and keeps its place until it ends."""
@@ -75,18 +78,19 @@ SESSIONS = Share("checks of a session", 16, timeout=5)
 UPKEEP = Share("removals of users", 2, timeout=60)
 DOWNLOADS = Share("downloads", 4)
 SLOW_UPLOADS = Share("slow uploads", 16)
-DIRECT_READS = 64  # see bodies.py
+DIRECT_READS = 64  # bodies that are read without a timeout
+# The pipeline sheds to the control long before this; it is for when the control is slow too.
+ENGINE_SEARCHES = 256  # per experiment
 
 _SHARES = FEEDBACK, STRANGERS, READING, STEERING, SESSIONS, UPKEEP, DOWNLOADS, SLOW_UPLOADS
-_SEARCHES = 64
-_PER_ENGINE = 32  # the most searches that wait on one experiment's engine
-_SPARE_ENGINES = 4  # for the experiments that a reload adds
+_WITHOUT_ENGINE = 64  # for /select and /interleave, which wait only for the store, and briefly
+_SPARE_ENGINES = 1  # for an experiment that a reload adds
 
 
 def threads_for(engines: int) -> int:
     """The most that a worker may need. Each starts only when all the others are busy."""
     others = DIRECT_READS + sum(share.size for share in _SHARES)
-    return others + _SEARCHES + _PER_ENGINE * (engines + _SPARE_ENGINES)
+    return others + _WITHOUT_ENGINE + ENGINE_SEARCHES * (engines + _SPARE_ENGINES)
 
 
 class Polled(Generic[T]):

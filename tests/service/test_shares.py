@@ -48,6 +48,20 @@ def test_64_stuck_reports_hold_only_their_share(experiment, release, monkeypatch
     assert sorted(call.result().status_code for call in calls) == [200] * 16 + [503] * 48
 
 
+def test_an_experiment_whose_engine_hangs_holds_only_its_share(experiment, release, monkeypatch):
+    monkeypatch.setattr(shares, "ENGINE_SEARCHES", 4)
+    hanging = Experiment("hanging", dict.fromkeys("ab", lambda _: release.wait(30) and ["x"]))
+    client = create_app({"home": experiment, "hanging": hanging}).test_client
+    with ThreadPoolExecutor(10) as pool:
+        path = "/v1/experiments/hanging/search"
+        calls = [pool.submit(client().post, path, json={"query": "q"}) for _ in range(10)]
+        eventually(lambda: sum(call.done() for call in calls) >= 6)
+        assert client().post(f"{HOME}/search", json={"query": "q"}).json["results"]
+        release.set()
+    assert sorted(call.result().status_code for call in calls) == [200] * 4 + [503] * 6
+    assert 'suspended{experiment="home",ranker="a"} 0.0' in client().get("/metrics").text
+
+
 def test_work_that_outlasts_its_limit_is_refused_and_keeps_its_place(release):
     share = shares.Share("reports", 1, timeout=0.01)
     with pytest.raises(ServiceUnavailable, match="not done within"):
