@@ -1,6 +1,6 @@
 """The files of a SQLite store: who may read them, whether they are still there, and their locks.
 
-Only SQLite may open the database: closing a descriptor of it drops the whole process's locks.
+Nothing but SQLite may close a descriptor of the database: that drops the whole process's locks.
 """
 
 import fcntl

@@ -6,6 +6,7 @@ import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from interleave.errors import InputError, UnavailableError
 from interleave.stores import files
 from interleave.stores.connection import LOCK_TIMEOUT
 from interleave.stores.files import LockFile
+from interleave.stores.leftovers import MOST_PAGES, Leftovers
 
 _SETTINGS = (
     "synchronous = FULL",
@@ -24,6 +26,7 @@ _SETTINGS = (
 _PASSING = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
 _BUSY_MS = 5000
 _PURGE_SECONDS = 5.0
+_PAGES_PER_LOCK = 500
 
 
 class SqliteFile:
@@ -72,6 +75,7 @@ class SqliteConnection:
     dialect: Mapping[str, str] = {"text": "TEXT", "bytes": "BLOB", "clustered": "WITHOUT ROWID"}
 
     def __init__(self, path: Path | None, experiment: str) -> None:
+        self._path = path
         with ExitStack() as opened:
             self._database = sqlite3.connect(
                 f"{path.as_uri()}?mode=rw" if path else ":memory:",
@@ -152,24 +156,56 @@ class SqliteConnection:
         self._folding.release()
 
     def purge(self) -> None:
-        """Tries briefly and often, as a checkpoint that waits for a reader holds up all writers."""
+        if self._path is None:
+            return
+        [(size, pages, auto_vacuum)] = self.execute(
+            "SELECT * FROM pragma_page_size, pragma_page_count, pragma_auto_vacuum"
+        )
+        with self._journal_empty():
+            pass
+        if auto_vacuum or pages > MOST_PAGES:
+            raise UnavailableError(
+                "the rows are changed, but the store is too large, or uses auto_vacuum, "
+                "for its unused bytes to be cleared; run VACUUM on it"
+            )
+        try:
+            leftovers = Leftovers(self._path, size)
+            found = leftovers.find()
+            while some := list(islice(found, _PAGES_PER_LOCK)):
+                with self._journal_empty():
+                    leftovers.clear(some)
+                    # No connection may write a page back from its cache; a commit empties others'.
+                    self.execute("PRAGMA shrink_memory")
+                    self.execute("UPDATE interleave_format SET version = -version")
+                    self.execute("UPDATE interleave_format SET version = -version")
+        except OSError as error:
+            raise _unavailable(error) from None
+
+    @contextmanager
+    def _journal_empty(self) -> Iterator[None]:
+        """A transaction in which the database's own file is all there is.
+
+        Tries briefly and often, as a checkpoint that waits for a reader holds up all writers.
+        """
         deadline = time.monotonic() + _PURGE_SECONDS
-        self.execute("PRAGMA busy_timeout = 20")
-        while not self._empty_journal():
+        while True:
+            self.execute("PRAGMA wal_checkpoint(PASSIVE)")  # most of the work needs no lock
+            self._writing.take_within(LOCK_TIMEOUT)
+            self.execute("PRAGMA busy_timeout = 20")
+            self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self.execute(f"PRAGMA busy_timeout = {_BUSY_MS}")
+            self.execute("BEGIN IMMEDIATE")
+            if not Path(f"{self._path}-wal").stat().st_size:
+                break
+            self._end_writing()
             if time.monotonic() > deadline:
                 raise UnavailableError(
                     "the old rows are still in the store's files, as another reader has it open "
                     "(a backup, or a sqlite3 shell); try again once that has ended"
                 )
             time.sleep(0.1)
-        self.execute(f"PRAGMA busy_timeout = {_BUSY_MS}")
-
-    def _empty_journal(self) -> bool:
-        self.execute("PRAGMA wal_checkpoint(PASSIVE)")  # most of the work needs no lock
-        self._writing.take_within(LOCK_TIMEOUT)
-        [(is_blocked, _, _)] = self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        self._writing.release()
-        return not is_blocked
+        yield
+        self._end_writing()
 
     def close(self) -> None:
         self._opened.close()

@@ -2,6 +2,8 @@
 
 import json
 import os
+import random
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -15,6 +17,7 @@ from interleave.cli.main import main
 from interleave.evidence.fold import user_digest
 from interleave.stores import sqlite
 from interleave.stores.backup import back_up
+from interleave.stores.store import Store
 from tests.stores.traffic import bytes_of, searching, visit, write_config
 
 FULL_DISK = """
@@ -135,3 +138,36 @@ def test_forget_fails_while_a_reader_keeps_the_old_rows(make, tmp_path, monkeypa
         assert all(trace in bytes_of(tmp_path) for trace in traces)
     experiment.forget("ada")
     assert not any(trace in bytes_of(tmp_path) for trace in traces)
+
+
+def test_a_purge_clears_the_copies_that_rearranged_pages_kept(tmp_path):
+    rng = random.Random(0)
+    queries = [rng.randbytes(rng.randint(6, 30)).hex() for _ in range(6000)]
+    kept, gone = queries[::2], queries[1::2]
+
+    def left_of(texts):
+        stored = bytes_of(tmp_path)
+        starts = {found[1] for found in re.finditer(rb"(?=<([0-9a-f]{12}))", stored)}
+        return sum(text[:12].encode() in starts for text in texts)
+
+    with closing(Store(str(tmp_path / "s.db"), "home")) as store:
+        for sign, texts in ((1, queries), (-1, gone)):
+            with store.appending() as repository:
+                repository.add_to_queries({(1, "a", "", f"<{q}"): (sign, sign) for q in texts})
+        with closing(sqlite3.connect(tmp_path / "s.db")) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            assert left_of(gone) > 0
+            store.purge()
+            assert (left_of(gone), left_of(kept)) == (0, len(kept))
+            assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_forgetting_under_traffic_loses_no_search(make, tmp_path):
+    experiment = make(store=tmp_path / "s.db", seed=None)
+    with searching(experiment) as pages:
+        for user in range(4):
+            experiment.click(experiment.search(f"rash {user}", user=user).id, "a0")
+            assert experiment.forget(user) == 1
+    assert (experiment.tallies().count("searches"), experiment.rebuild()) == (len(pages) + 4, True)
+    with closing(sqlite3.connect(tmp_path / "s.db")) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
