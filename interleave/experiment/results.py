@@ -58,7 +58,7 @@ class Results:
             queries = [
                 QueryTally(name, query, searches, margin / UNIT)
                 for name, fingerprint in setup.fingerprints.items()
-                for query, searches, margin in repository.extreme_queries(
+                for query, searches, margin in repository.margins.extremes(
                     (setup.run, versioned(name, fingerprint), setup.rules.goal), QUERIES_SHOWN
                 )
             ]

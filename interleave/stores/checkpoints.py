@@ -1,5 +1,6 @@
 """The tallies as of some position in the log, so that nothing need read the log again."""
 
+import time
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from interleave.statistics.tallies import Counts, Tallies, Totals, add_counts
 from interleave.stores.repository import Repository
 
 _CURSOR = "cursor"
+_PAUSE = 0.005  # seconds in which the writers that waited get their turn
 
 
 class Series(Struct):
@@ -84,16 +86,19 @@ def load_all(repository: Repository) -> dict[int, Checkpoint]:
 
 def start_over(repository: Repository) -> None:
     """Sets the tallies to those of the base, in steps so that appends never wait long."""
-    is_dropping, copied = True, None
-    while is_dropping:
-        with repository.saving():
-            is_dropping = repository.drop_some_sums()
     while True:
         with repository.saving():
-            if (copied := repository.copy_base_margins(after=copied)) is None:
+            if not repository.drop_some_sums():
+                break
+        time.sleep(_PAUSE)
+    copied = None
+    while True:
+        with repository.saving():
+            if (copied := repository.margins.copy_base(after=copied)) is None:
                 repository.copy_base_checkpoints()
                 repository.put({_CURSOR: b"0"})
                 return
+        time.sleep(_PAUSE)
 
 
 def save(repository: Repository, cursor: int, checkpoints: list[Checkpoint]) -> None:
@@ -109,8 +114,8 @@ def save(repository: Repository, cursor: int, checkpoints: list[Checkpoint]) -> 
 
 
 def snapshots(repository: Repository, run: int, closed: bool) -> Iterator[tuple[datetime, Totals]]:
-    for time, counts in map(_decode_snapshot, repository.get_all(f"history/{run}/{closed:d}/")):
-        yield to_time(time), Totals(counts)
+    for latest, counts in map(_decode_snapshot, repository.get_all(f"history/{run}/{closed:d}/")):
+        yield to_time(latest), Totals(counts)
 
 
 def _charted(counts: Counts) -> Counts:

@@ -48,7 +48,7 @@ def fold_some(repository: Repository, end: int | None = None, least: int = 0) ->
         checkpoint.closed.add(closed.totals[run])
     with repository.saving():
         repository.put_votes(so_far.votes | closed.votes)
-        repository.add_to_queries(so_far.queries)
+        repository.margins.add(so_far.queries)
         checkpoints.save(repository, reached, list(runs.values()))
     return reached < end
 

@@ -55,7 +55,7 @@ def exclude(repository: Repository, names: Iterable[str], cursor: int, until: in
             _Calendars(repository, checkpoint, excluded).shrink(series, gone)
 
     with repository.saving():
-        repository.add_to_queries({key: (-n, -by) for key, (n, by) in so_far.queries.items()})
+        repository.margins.add({key: (-n, -by) for key, (n, by) in so_far.queries.items()})
         for user in users:
             repository.take_votes(user)
             base.take_votes(user)

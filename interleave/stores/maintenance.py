@@ -89,13 +89,13 @@ def _rename(repository: Repository, events: dict[int, Event], user: bytes) -> No
     rows = [to_row(position, event, alias) for position, event in events.items()]
     dropped = [
         row._replace(searches=-row.searches, margin=-row.margin)
-        for row in base.margins_owned_by(user)
+        for row in base.margins.owned_by(user)
     ]
     with repository.saving():
         repository.rewrite(rows)
-        repository.add_to_queries(fold.queries)
+        repository.margins.add(fold.queries)
         for each in (repository, base):
-            each.add_margins(dropped)
+            each.margins.add_rows(dropped)
             votes = each.take_votes(user)
             each.put_votes({alias + key[len(user) :]: vote for key, vote in votes.items()})
         if is_excluded:

@@ -114,7 +114,10 @@ class PostgresConnection:
         self._in_transaction = True
 
     def commit(self) -> None:
-        self.execute("COMMIT")
+        try:
+            self._database.commit()
+        except psycopg.Error as error:
+            raise _unavailable(error) from None
         self._in_transaction = False
 
     def rollback(self) -> None:

@@ -1,33 +1,23 @@
-"""Every statement on one experiment's rows. Each takes many rows, to spare round trips."""
+"""The statements on one experiment's log, checkpoints and votes."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
-from hashlib import blake2b
-from itertools import chain
 from typing import Any, NamedTuple
-
-import msgspec
 
 from interleave.evidence.events import Event, FollowUp, Search, SearchEvent, search_id
 from interleave.statistics.calendar import microseconds
-from interleave.stores.connection import Connection
+from interleave.stores.margins import Margins
 from interleave.stores.rows import Row, as_line, search_key, unpack
+from interleave.stores.statements import BASE, NO_LIMIT, SUMS_AT_ONCE, Statements
 
 STATE = "state"
 
-_ROWS_PER_STATEMENT = 512
-_BASE = "\x1fbase"  # no experiment's name ends so
 _EXCLUDED = "excluded/"
-_SUMS_AT_ONCE = 5000
 _PROBE_BYTES = 65_536
-_NO_LIMIT = 2**62
 _LOG = "FROM interleave_log WHERE experiment = ?"
 _SEARCHES_BETWEEN = f"{_LOG} AND type = 'search' AND time > ? AND time <= ?"
 _VOTES_BY = "FROM interleave_votes WHERE experiment = ? AND key BETWEEN ? AND ?"
 _REPLACE = "ON CONFLICT (experiment, key) DO UPDATE SET value = excluded.value"
-
-QueryList = tuple[int, str, str]  # a run, a ranker and a goal
-QueryKey = tuple[int, str, str, str]  # and a query
 
 
 class Head(NamedTuple):
@@ -38,26 +28,15 @@ class Head(NamedTuple):
     state: bytes | None = None
 
 
-class Margin(NamedTuple):
-    """What one query has earned in one list."""
-
-    list: int
-    query: bytes  # in UTF-8, whatever the database's encoding
-    searches: int
-    margin: int
-    owner: bytes | None = None  # in the base, the digest of the only user who asked it
-
-
-class Repository:
-    def __init__(self, connection: Connection, experiment: str) -> None:
-        self._execute = connection.execute
-        self._connection = connection
-        self._experiment = experiment
-
+class Repository(Statements):
     @property
     def base(self) -> "Repository":
         """What the dropped events added up to: tallies, votes and margins, with no log."""
-        return Repository(self._connection, self._experiment + _BASE)
+        return Repository(self._connection, self._experiment + BASE)
+
+    @property
+    def margins(self) -> Margins:
+        return Margins(self._connection, self._experiment)
 
     def saving(self) -> AbstractContextManager[None]:
         return self._connection.saving()
@@ -88,7 +67,7 @@ class Repository:
         return {at: unpack(body) for at, _, body in self._between(after, until, limit)}
 
     def events_after(self, position: int, limit: int) -> list[Event]:
-        return list(self.numbered_events(position, _NO_LIMIT, limit).values())
+        return list(self.numbered_events(position, NO_LIMIT, limit).values())
 
     def lines_between(self, after: int, until: int, limit: int) -> tuple[int, list[bytes]]:
         """The last position read, and the events that an export holds, as JSON Lines."""
@@ -97,7 +76,7 @@ class Repository:
         return rows[-1][0] if rows else until, lines
 
     def events_of(
-        self, searches: Iterable[str], until: int = _NO_LIMIT
+        self, searches: Iterable[str], until: int = NO_LIMIT
     ) -> dict[str, list[SearchEvent]]:
         """The events of each search in order, up to a position."""
         found: dict[str, list[SearchEvent]] = {search: [] for search in searches}
@@ -119,7 +98,7 @@ class Repository:
         """The lowest among the next searches by time, whose clocks may have differed."""
         few = f"SELECT position {_SEARCHES_BETWEEN} ORDER BY time LIMIT 1000"
         [(position,)] = self._execute(
-            f"SELECT min(position) FROM ({few}) AS few", (self._experiment, time, _NO_LIMIT)
+            f"SELECT min(position) FROM ({few}) AS few", (self._experiment, time, NO_LIMIT)
         )
         return None if position is None else int(position)
 
@@ -216,7 +195,7 @@ class Repository:
         """Deletes a few votes and margins, so that appends never wait long. False at the end."""
         dropped: list[object] = []
         for table, key in (("interleave_votes", "key"), ("interleave_margins", "list, query")):
-            some = f"SELECT {key} FROM {table} WHERE experiment = ? LIMIT {_SUMS_AT_ONCE}"
+            some = f"SELECT {key} FROM {table} WHERE experiment = ? LIMIT {SUMS_AT_ONCE}"
             dropped += self._execute(
                 f"DELETE FROM {table} WHERE experiment = ? AND ({key}) IN ({some}) RETURNING 1",
                 (self._experiment, self._experiment),
@@ -227,19 +206,8 @@ class Repository:
         self._execute(
             "INSERT INTO interleave_checkpoints"
             f" SELECT ?, key, value FROM interleave_checkpoints WHERE experiment = ? {_REPLACE}",
-            (self._experiment, self._experiment + _BASE),
+            (self._experiment, self._experiment + BASE),
         )
-
-    def copy_base_margins(self, after: tuple[int, bytes] | None) -> tuple[int, bytes] | None:
-        """Copies a few, and gives the key to go on after. None at the end."""
-        keys = self._execute(
-            "INSERT INTO interleave_margins (experiment, list, query, searches, margin)"
-            " SELECT ?, list, query, searches, margin FROM interleave_margins"
-            " WHERE experiment = ? AND (list, query) > (?, ?)"
-            f" ORDER BY list, query LIMIT {_SUMS_AT_ONCE} RETURNING list, query",
-            (self._experiment, self._experiment + _BASE, *(after or (-_NO_LIMIT, b""))),
-        )
-        return max(keys, default=None)
 
     def votes(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
         """Where a voter has none, the base's."""
@@ -247,7 +215,7 @@ class Repository:
             "SELECT experiment, key, value FROM interleave_votes"
             " WHERE experiment IN (?, ?) AND key",
             keys,
-            *(self._experiment, self._experiment + _BASE),
+            *(self._experiment, self._experiment + BASE),
         )
         return {key: vote for _, key, vote in sorted(rows, reverse=True)}
 
@@ -266,56 +234,6 @@ class Repository:
         delete = f"DELETE {_VOTES_BY} RETURNING key, value"
         return dict(self._execute(delete, (self._experiment, *_starting_with(user))))
 
-    def add_to_queries(
-        self, sums: Mapping[QueryKey, Sequence[int]], owners: Mapping[QueryKey, bytes | None] = {}
-    ) -> None:
-        """Takes searches and margins by list and query."""
-        self.add_margins(
-            [
-                Margin(_list_key(key[:3]), key[3].encode(), searches, margin, owners.get(key))
-                for key, (searches, margin) in sums.items()
-                if searches or margin
-            ]
-        )
-
-    def add_margins(self, rows: Sequence[Margin]) -> None:
-        """A query left with no searches goes."""
-        self._insert(
-            "interleave_margins",
-            rows,
-            "ON CONFLICT (experiment, list, query) DO UPDATE"
-            " SET searches = interleave_margins.searches + excluded.searches,"
-            " margin = interleave_margins.margin + excluded.margin,"
-            " owner = CASE WHEN interleave_margins.owner = excluded.owner THEN excluded.owner END",
-        )
-        for row in rows:
-            if row.searches < 0:
-                self._execute(
-                    "DELETE FROM interleave_margins"
-                    " WHERE experiment = ? AND list = ? AND query = ? AND searches = 0",
-                    (self._experiment, row.list, row.query),
-                )
-
-    def margins_owned_by(self, user: bytes) -> list[Margin]:
-        rows = self._execute(
-            "SELECT list, query, searches, margin FROM interleave_margins"
-            " WHERE experiment = ? AND owner = ?",
-            (self._experiment, user),
-        )
-        return [Margin(*row) for row in rows]
-
-    def extreme_queries(self, among: QueryList, limit: int) -> list[tuple[str, int, int]]:
-        """The (query, searches, margin) rows of a list: its best, then its worst."""
-        return [
-            (query.decode(), searches, margin)
-            for side in ("margin > 0 ORDER BY margin DESC", "margin < 0 ORDER BY margin")
-            for query, searches, margin in self._execute(
-                "SELECT query, searches, margin FROM interleave_margins"
-                f" WHERE experiment = ? AND list = ? AND {side}, query LIMIT ?",
-                (self._experiment, _list_key(among), limit),
-            )
-        ]
-
     def _between(self, after: int, until: int, limit: int) -> list[tuple[int, str, bytes]]:
         return self._execute(
             f"SELECT position, type, body {_LOG} AND position > ? AND position <= ?"
@@ -328,29 +246,6 @@ class Repository:
         rows = self._among(select, keys, *values)
         return sorted(row[1:] for row in rows if row[0] == self._experiment)
 
-    def _insert(self, table: str, rows: Iterable[Sequence[Any]], on_conflict: str = "") -> None:
-        for part in _parts([(self._experiment, *row) for row in rows]):
-            values = ",".join([_marks(len(part[0]))] * len(part))
-            self._execute(f"INSERT INTO {table} VALUES {values} {on_conflict}", [*chain(*part)])
-
-    def _among(self, statement: str, keys: Iterable[object], *values: object) -> list[Any]:
-        rows = []
-        for part in _parts(list(keys)):
-            rows += self._execute(f"{statement} IN {_marks(len(part))}", (*values, *part))
-        return rows
-
-
-def _list_key(among: QueryList) -> int:
-    return int.from_bytes(blake2b(msgspec.json.encode(among), digest_size=6).digest(), signed=True)
-
 
 def _starting_with(prefix: bytes) -> tuple[bytes, bytes]:
     return prefix, prefix + b"\xff" * 16
-
-
-def _marks(count: int) -> str:
-    return f"({'?,' * (count - 1)}?)"
-
-
-def _parts(rows: list[Any]) -> Iterator[list[Any]]:
-    return (rows[at : at + _ROWS_PER_STATEMENT] for at in range(0, len(rows), _ROWS_PER_STATEMENT))

@@ -17,7 +17,8 @@ from interleave.stores import checkpoints
 from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.cursors import close_some, fold_some, up_to_a_snapshot
 from interleave.stores.exclusion import is_left_out
-from interleave.stores.repository import QueryKey, Repository
+from interleave.stores.margins import QueryKey
+from interleave.stores.repository import Repository
 from interleave.stores.state import read_state
 
 _CHUNK = 500  # events
@@ -95,7 +96,7 @@ def _move_to_base(
     owners = _owners(searches)
     with repository.saving():
         base.put_votes(votes)
-        base.add_to_queries(so_far.queries, owners)
+        base.margins.add(so_far.queries, owners)
         checkpoints.save(base, cursor, runs)
         repository.delete_votes(same)
         repository.delete_events(positions)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from interleave.stores import repository
+from interleave.stores import margins
 from tests.stores.traffic import analysis_of, bytes_of, live_days, visit
 
 
@@ -45,7 +45,7 @@ def test_no_tally_changes_for_any_kind_of_feedback(make, advance, feedback):
 
 
 def test_earlier_runs_go_too_but_not_setups_or_controls(make, advance, shared_store, monkeypatch):
-    monkeypatch.setattr(repository, "_SUMS_AT_ONCE", 3)
+    monkeypatch.setattr(margins, "SUMS_AT_ONCE", 3)
     whole, trimmed = make(), make(store=shared_store, retention_days=2)
     live_days([whole, trimmed], advance, 2, visits=2)
     for experiment in (whole, trimmed):

@@ -1,0 +1,39 @@
+"""Runs statements on one experiment's rows, many rows at a time to spare round trips."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from interleave.stores.connection import Connection
+
+BASE = "\x1fbase"  # ends the name under which an experiment's base is kept
+NO_LIMIT = 2**62
+SUMS_AT_ONCE = 5000  # dropped or copied in one transaction
+
+_ROWS_PER_STATEMENT = 512
+
+
+class Statements:
+    def __init__(self, connection: Connection, experiment: str) -> None:
+        self._execute = connection.execute
+        self._connection = connection
+        self._experiment = experiment
+
+    def _insert(self, table: str, rows: Iterable[Sequence[Any]], on_conflict: str = "") -> None:
+        for part in _parts([(self._experiment, *row) for row in rows]):
+            values = ",".join([_marks(len(part[0]))] * len(part))
+            self._execute(f"INSERT INTO {table} VALUES {values} {on_conflict}", [*chain(*part)])
+
+    def _among(self, statement: str, keys: Iterable[object], *values: object) -> list[Any]:
+        rows = []
+        for part in _parts(list(keys)):
+            rows += self._execute(f"{statement} IN {_marks(len(part))}", (*values, *part))
+        return rows
+
+
+def _marks(count: int) -> str:
+    return f"({'?,' * (count - 1)}?)"
+
+
+def _parts(rows: list[Any]) -> Iterator[list[Any]]:
+    return (rows[at : at + _ROWS_PER_STATEMENT] for at in range(0, len(rows), _ROWS_PER_STATEMENT))
