@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -123,3 +124,21 @@ def test_the_analysis_of_a_trimmed_export_says_that_it_is_partial(make, advance,
     analysis = analysis_of(experiment, tmp_path)
     assert analysis["health"][0]["check"] == "partial"
     assert analysis["searches"] < experiment.report().searches
+
+
+@pytest.mark.parametrize("voter", ["user", "user-day", "search"])
+def test_any_mix_of_upkeep_and_traffic_survives_a_rebuild(make, advance, voter):
+    rng, experiment = random.Random(voter), make(retention_days=2, voter=voter)
+    pages = [experiment.search("q")]
+    actions = {
+        lambda user: pages.append(experiment.search(f"q{rng.randrange(6)}", user=user)): 45,
+        lambda _: experiment.click(rng.choice(pages[-rng.choice([1, 3, 50]) :]).id, "a0"): 45,
+        lambda user: experiment.exclude([user]): 3,
+        experiment.forget: 4,
+    }
+    for action in rng.choices(list(actions), list(actions.values()), k=150):
+        advance(minutes=rng.choice([0, 1, 60, 700]))
+        action(rng.randrange(12))
+    before = experiment.report().to_dict()
+    assert len(log_of(experiment)) < before["searches"]
+    assert (experiment.rebuild(), experiment.report().to_dict()) == (True, before)
