@@ -11,6 +11,7 @@ NO_LIMIT = 2**62
 SUMS_AT_ONCE = 5000  # dropped or copied in one transaction
 
 _ROWS_PER_STATEMENT = 512
+_ROWS_STEP = 64
 
 
 class Statements:
@@ -36,4 +37,9 @@ def _marks(count: int) -> str:
 
 
 def _parts(rows: list[Any]) -> Iterator[list[Any]]:
-    return (rows[at : at + _ROWS_PER_STATEMENT] for at in range(0, len(rows), _ROWS_PER_STATEMENT))
+    """Long parts come in few sizes, as a connection keeps each size's statement in memory."""
+    whole = len(rows) - len(rows) % _ROWS_STEP
+    for at in range(0, whole, _ROWS_PER_STATEMENT):
+        yield rows[at : min(at + _ROWS_PER_STATEMENT, whole)]
+    if whole < len(rows):
+        yield rows[whole:]

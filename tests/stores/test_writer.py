@@ -9,6 +9,7 @@ import pytest
 from interleave import UnavailableError
 from interleave.evidence.clicks import Click
 from interleave.stores.admission import Record, Steer
+from interleave.stores.statements import _parts
 from interleave.stores.store import Store
 from interleave.stores.writer import Writer
 
@@ -78,3 +79,10 @@ def test_one_bad_job_does_not_sink_its_batch(store, writer):
         futures = [pool.submit(writer.submit, job, 30) for job in jobs]
     assert [future.exception() is None for future in futures] == [True, False, True]
     assert writer.position == 2
+
+
+def test_rows_go_in_few_sizes_of_statement_and_none_is_lost():
+    splits = [list(_parts(list(range(count)))) for count in range(1200)]
+    for count, parts in enumerate(splits):
+        assert [row for part in parts for row in part] == list(range(count))
+    assert len({len(part) for parts in splits for part in parts}) < 80
