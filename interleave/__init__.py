@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from interleave.evidence.planning import plan as plan
     from interleave.experiment.experiment import Experiment as Experiment
     from interleave.merging.balanced import balanced as balanced
+    from interleave.merging.competitive_blocks import competitive_blocks as competitive_blocks
     from interleave.merging.competitive_pairs import competitive_pairs as competitive_pairs
     from interleave.merging.optimized import optimized as optimized
     from interleave.merging.page import Page as Page
@@ -40,6 +41,7 @@ _HOMES = {
     "balanced": "merging.balanced",
     "borda_scores": "statistics.winners",
     "compare": "offline.screening.compare",
+    "competitive_blocks": "merging.competitive_blocks",
     "competitive_pairs": "merging.competitive_pairs",
     "condorcet_winner": "statistics.winners",
     "copeland_scores": "statistics.winners",

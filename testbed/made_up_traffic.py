@@ -13,7 +13,7 @@ from interleave.evidence.health.imbalance import find_imbalances
 from interleave.evidence.ratings import Rating
 from interleave.evidence.rewards import Reward
 from interleave.evidence.weighing import compare_pairs
-from interleave.merging.methods import DEFAULT_METHOD, METHODS, MULTILEAVE
+from interleave.merging.methods import DEFAULT_METHOD, METHODS, page_width
 from interleave.policies.base import PolicySetup
 from interleave.policies.registry import make_policy
 from interleave.reporting.report import Report, build_report
@@ -86,7 +86,8 @@ class Trial:
         self._fold = Fold()
         names = tuple(f"r{number}" for number in range(scenario.rankers))
         self.tallies = Tallies(tuple(sorted(names)), self._fold.totals[1].counts)  # always current
-        setup = PolicySetup(self.tallies.rankers, self.rules, scenario.method == MULTILEAVE)
+        width = page_width(scenario.method, len(self.tallies.rankers))
+        setup = PolicySetup(self.tallies.rankers, self.rules, width)
         self._policy = make_policy(scenario.policy, setup)
         self._lists = [
             self._random.sample(_DOCS, 12) for _ in range(1 if scenario.identical else 97)

@@ -1,4 +1,4 @@
-"""The tables of docs/policies.md: python -m benchmarks.accuracy.dueling_policies [TABLE...]
+"""The policies' figures: python -m benchmarks.accuracy.dueling_policies [TABLE...]
 
 Needs the public matrices beside the checkout. All tables take about ten CPU minutes.
 """
@@ -149,7 +149,6 @@ def clicks() -> Rows:
     """The same on simulated clicks, where many duels tie, with eight MQ2008 features as rankers."""
     users = ("navigational", "informational")
     options: dict[str, Any] = {"features": [1, 5, 15, 20, 25, 30, 39, 41], "runs": 20, "seed": 0}
-    options["method"] = "competitive-pairs"
     file = SHARED_DATA / "letor" / "mq2008" / "S123.txt"
     columns = [
         interleave.simulate(letor=file, click_model=user, policy=list(KERNELS), **options).results

@@ -10,7 +10,6 @@ from numpy.random import Generator
 from interleave.arrays import Row
 from interleave.policies.dueling.votes import Votes
 from interleave.policies.kernel import below
-from interleave.simulation.pages import World
 from interleave.simulation.problem import Environment, Observation, Order, observation_type
 from interleave.statistics.sequential import REVISION_COST
 from interleave.statistics.tallies import MARGIN_LIMIT, VOTE_SEARCHES
@@ -24,7 +23,7 @@ _REVISION = observation_type("margin", "clicked", "earlier", "searches")
 
 
 class Crowd(NamedTuple):
-    world: World
+    world: Any
     searches: Any  # with feedback, by user and pair
     margins: Any  # their sum
 
@@ -84,3 +83,4 @@ def _add(votes: Votes, a: int, b: int, margin: float, searches: float, times: in
     votes.total[a][b] += times * vote
     votes.total[b][a] -= times * vote
     votes.squares[a][b] = votes.squares[b][a] = votes.squares[a][b] + times * square
+    votes.magnitude[a][b] = votes.magnitude[b][a] = votes.magnitude[a][b] + times * abs(vote)

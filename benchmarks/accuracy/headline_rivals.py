@@ -7,45 +7,39 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from interleave.arrays import Row
-from interleave.policies.dueling import auto, dts, survivors
+from benchmarks.accuracy.headline_sets import DISCOUNTS, RankerSet
+from interleave.arrays import Row, Table
+from interleave.merging.team_draft import draft_teams
+from interleave.policies.dueling import auto, auto_wide, dts
 from interleave.policies.dueling.votes import Votes
-from interleave.policies.kernel import Kernel, below, learn_nothing
+from interleave.policies.kernel import below
 from interleave.simulation.duels import TALLYING
-from interleave.simulation.judged import Judged
-from interleave.simulation.pages import World, draft_of, new_world, observe_pairs, plays
+from interleave.simulation.pages import Draft, World, draft_of, new_world, observe_pairs, plays
 from interleave.simulation.problem import Environment, Order, Users
-from interleave.simulation.searchers import browse, make_searcher
-from interleave.statistics.rules import Rules
-from interleave.statistics.sequential import WON
+from interleave.simulation.searchers import PAGE_SIZE, browse, make_searcher
 
 Play = Callable[..., int]
 
+ALL = 16  # rankers a page
+USAGE = np.dtype([("searches", np.int64), ("calls", np.int64), ("attraction", np.float64)])
+
 
 class Contestant(NamedTuple):
-    kernel: Kernel
-    play: Play
-    scale: float  # of its margins; a rival's is the power of two that suited it best in tuning
-    searches_are_calls: bool = False  # a step serves one search to each ranker
-    knows_best: bool = False
-    slow: bool = False  # so far behind that one run a set will do
+    name: str
+    draft: Draft | None  # None for an A/B test
+    width: int
+    scale: float = 1.0  # of its margins: the power of two that suited it best in tuning
+    by_dts: bool = False  # whether D-TS picks its pairs, and not `auto`
+
+    def __str__(self) -> str:
+        if self.draft is None:
+            return self.name
+        return f"{self.name}, {'all' if self.width == ALL else self.width} a page"
 
 
-class Turn(NamedTuple):
-    pair: Row
-
-
-def _first_turn(k: int, rules: Rules) -> Turn:
-    return Turn(np.zeros(2, np.int64))
-
-
-def _round_robin(state: Turn, votes: Votes, t: int, rng: Generator) -> tuple[int, int]:
-    a, b = state.pair[0], state.pair[1] + 1
-    if b == votes.k:
-        a = a + 1 if a + 2 < votes.k else 0
-        b = a + 1
-    state.pair[0], state.pair[1] = a, b
-    return a, b
+class Metered(NamedTuple):
+    world: World
+    usage: Row  # one record
 
 
 def _dts_without_self(state: dts.State, votes: Votes, t: int, rng: Generator) -> tuple[int, int]:
@@ -62,84 +56,108 @@ def _dts_without_self(state: dts.State, votes: Votes, t: int, rng: Generator) ->
     return first, second
 
 
-def _first_against_rest(state: auto.State, votes: Votes, t: int, rng: Generator) -> tuple[int, int]:
-    for rival in range(1, votes.k):
-        if state.board.states[0][rival] != WON:
-            return 0, rival
-    return 0, 0
+def _draft_below_shared_top(world: World, lists: Table, lengths: Row, order: Row) -> int:
+    """Team-Draft that begins where the lists first differ; what is above credits nobody."""
+    top, agreed, ample = 0, True, True
+    while agreed and top < PAGE_SIZE:
+        doc = lists[order[0]][top]
+        for ranker in order:
+            agreed = agreed and top < lengths[ranker] and lists[ranker][top] == doc
+        if agreed:
+            world.docs[top], world.marks[doc] = doc, 1
+            top += 1
+    for ranker in order:
+        world.cursors[ranker] = top
+        ample = ample and lengths[ranker] == PAGE_SIZE
+    names, cursors, marks, coins, k = (
+        world.numbers,
+        world.cursors,
+        world.marks,
+        world.coins,
+        PAGE_SIZE - top,
+    )
+    docs, teams, weights = world.docs[top:], world.teams[top:], world.weights[top:]
+    filled = top + draft_teams(
+        lists, lengths, names, order, cursors, marks, ample, k, coins, docs, teams, weights
+    )
+    for slot in range(filled):
+        marks[world.docs[slot]] = 0
+    return filled
 
 
-def _split_traffic(world: World, picks: Any, rng: Generator, observations: Row, shown: Row) -> int:
+def _meter(metered: Metered, docs: Row, calls: int) -> None:
+    world, usage = metered.world, metered.usage[0]
+    usage["searches"] += 1
+    usage["calls"] += calls
+    for slot in range(min(len(docs), PAGE_SIZE)):
+        if docs[slot] >= 0:
+            grade = world.judged.grades[docs[slot]]
+            usage["attraction"] += world.searcher.clicks[grade] * DISCOUNTS[slot]
+
+
+def _split_traffic(
+    metered: Metered, picks: Any, rng: Generator, observations: Row, shown: Row
+) -> int:
     """An A/B round: a search for each ranker, scored by its first click's reciprocal rank."""
-    row, count = picks
+    world, (row, count) = metered.world, picks
     judged, answered = world.judged, False
     for place in range(count):
         ranker, query = world.rankers[row[place]], below(len(judged.lists), rng)
-        docs, size = judged.lists[query][ranker], judged.lengths[query][ranker]
-        answered |= browse(world.searcher, judged.grades, docs, size, rng, world.clicks)
+        docs = judged.lists[query][ranker][: judged.lengths[query][ranker]]
+        answered |= browse(world.searcher, judged.grades, docs, len(docs), rng, world.clicks)
         world.credit[ranker] = 0.0
-        for slot in range(size):
+        for slot in range(len(docs)):
             if world.clicks[slot]:
                 world.credit[ranker] = 1 / (slot + 1)
                 break
-        shown[row[place]] += 1
+        _meter(metered, docs, 1)
     return observe_pairs(world, row, count, answered, observations)
 
 
 @cache
-def _counting_calls(play_many: Play) -> Play:
-    """Makes `shown` count engine calls, as it does for a duel, and not shares of a page."""
+def _metering(draft: Draft, wide: bool) -> Play:
+    play_page = plays(draft)[wide]
 
-    def play(world: World, picks: Any, rng: Generator, observations: Row, shown: Row) -> int:
-        row, count = picks
-        for place in range(count):
-            shown[row[place]] += 1 - 2 / count
-        return play_many(world, picks, rng, observations, shown)
+    def play(metered: Metered, picks: Any, rng: Generator, observations: Row, shown: Row) -> int:
+        docs = metered.world.docs
+        for slot in range(PAGE_SIZE):
+            docs[slot] = -1
+        written = play_page(metered.world, picks, rng, observations, shown)
+        _meter(metered, docs, picks[1] if wide else 2)
+        return written
 
     return play
 
 
-def _duel(method: str) -> Play:
-    return plays(draft_of(method))[0]
-
-
-def _multileave(method: str) -> Play:
-    return _counting_calls(plays(draft_of(method))[1])
-
-
-DEFAULT = "default"
-CONTESTANTS = {
-    DEFAULT: Contestant(auto.KERNEL, _duel("competitive-pairs"), 1.0),
-    "A/B test, dropping losers": Contestant(
-        survivors.KERNEL, _split_traffic, 1.0, searches_are_calls=True, slow=True
+DEFAULT = "competitive blocks"
+_TEAMS = draft_of("team-draft")
+_WIDTHS = (ALL, 8, 4, 2)
+_DTS = dts.DTS._replace(choose=_dts_without_self)
+CONTESTANTS = [
+    *(Contestant(DEFAULT, draft_of("competitive-blocks"), width) for width in _WIDTHS),
+    *(
+        Contestant(
+            "Team-Draft below the shared top", _TEAMS._replace(fill=_draft_below_shared_top), width
+        )
+        for width in _WIDTHS
     ),
-    "Team-Draft, round robin": Contestant(
-        Kernel(_first_turn, learn_nothing, _round_robin), _duel("team-draft"), 0.5, slow=True
-    ),
-    "Team-Draft, D-TS": Contestant(
-        dts.DTS._replace(choose=_dts_without_self), _duel("team-draft"), 0.5
-    ),
-    "Team-Draft multileaving": Contestant(survivors.KERNEL, _multileave("team-draft"), 0.5),
-    "pairwise-preference multileaving": Contestant(
-        survivors.KERNEL, _multileave("pairwise-preference"), 0.125
-    ),
-    # No policy can do this. It shows how much any policy could gain.
-    "default, told the best ranker": Contestant(
-        auto.KERNEL._replace(choose=_first_against_rest),
-        _duel("competitive-pairs"),
-        1.0,
-        knows_best=True,
-    ),
-}
+    Contestant("Team-Draft", _TEAMS, ALL),
+    Contestant("pairwise preference", draft_of("pairwise-preference"), ALL, 0.25),
+    Contestant("competitive pairs", draft_of("competitive-pairs"), 2),
+    Contestant("Team-Draft with D-TS", _TEAMS, 2, by_dts=True),
+    Contestant("A/B test", None, ALL),
+]
 
 
-def environment_of(contestant: Contestant, judged: Judged, user: str) -> Environment:
-    k = len(judged.ndcg)
-    searcher = make_searcher(user, judged.top_grade)
+def environment_of(contestant: Contestant, ranker_set: RankerSet, usage: Row) -> Environment:
+    """Its runs add what they use to `usage`."""
+    judged, width = ranker_set.judged, min(contestant.width, ranker_set.cell.size)
+    searcher = make_searcher(ranker_set.cell.user, judged.top_grade)
 
-    def start(order: Order) -> World:
-        if contestant.knows_best:
-            order[:] = np.argsort(-judged.ndcg)  # in place: the runner names winners by it
-        return new_world(judged, searcher, contestant.scale, order)
+    def start(order: Order) -> Metered:
+        return Metered(new_world(judged, searcher, contestant.scale, order), usage)
 
-    return Environment(contestant.kernel, Users(start, contestant.play, k * (k - 1) // 2), TALLYING)
+    wide = width > 2 or contestant.draft is None
+    kernel = auto_wide.kernel(width) if wide else _DTS if contestant.by_dts else auto.KERNEL
+    play = _metering(contestant.draft, wide) if contestant.draft else _split_traffic
+    return Environment(kernel, Users(start, play, width * (width - 1) // 2), TALLYING)

@@ -1,34 +1,30 @@
-"""The ranker sets of the headline benchmark, and the rule that keeps or drops each."""
+"""The ranker sets of the headline benchmark, and the truth about each."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import count
-from math import inf, prod, sqrt
+from itertools import compress, count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from interleave.simulation.compiler import compiled
-from interleave.simulation.duels import DUEL
-from interleave.simulation.judged import Judged, rank_queries, scaled
-from interleave.simulation.letor_file import Query, read_queries
-from interleave.simulation.pages import World, draft_of, new_world, plays
+from interleave.simulation.judged import Judged, scaled
+from interleave.simulation.letor_file import read_queries
 from interleave.simulation.problem import Floats
-from interleave.simulation.searchers import PAGE_SIZE, make_searcher
+from interleave.simulation.searchers import PAGE_SIZE, Searcher, make_searcher
 
 DATASETS = {"MQ2008": "mq2008/S*.txt", "MSLR": "mslr_5k/msn1*.txt"}
-FAMILIES = ("far", "mid", "near")
 USERS = ("navigational", "informational", "position-based")
 SIZES = (2, 4, 8, 16)
 
-PENALTY = 100.0  # of the ridge fit; a lower one spreads the mid and near rankers further apart
-LEAD = 0.004  # of the best ranker over the second, in nDCG@10
-AFFORDABLE = 200_000  # searches, for someone who knows which pairs to duel
-_EVIDENCE = 12.0  # squared standard errors at which a pair is typically settled
-_PROBE_LIMIT = 500_000
-_MERGES = ("competitive-pairs", "team-draft")
+LEAD = 0.003  # of the best ranker over every other, relative, on both A/B measures
+DISCOUNTS = 1 / np.log2(np.arange(PAGE_SIZE) + 2)
+
+_FEWEST_DOCUMENTS = 15
+_PATIENCE = 10  # draws for each ranker of a set, before the next seed is tried
+_PENALTY = 100.0  # of the ridge fit
+_ABSENT = np.iinfo(np.int8).max
 
 
 class Cell(NamedTuple):
@@ -42,92 +38,174 @@ class RankerSet(NamedTuple):
     cell: Cell
     play_seed: int
     judged: Judged
-    dropped: str  # why, or "" for a set that is kept
+    attraction: Floats  # by ranker: the discounted attraction of its mean page
 
 
-def draw_sets(
-    folder: Path, cell: Cell, parity: int, penalty: float = PENALTY
-) -> Iterator[RankerSet]:
-    """Sets without end, from the even seeds (tuning) or the odd ones (reporting)."""
-    queries, fit = _dataset(folder, cell.dataset, penalty)
+class Ranker(NamedTuple):
+    order: Any  # by query: its documents, best first
+    lengths: Any
+    measures: Floats
+
+
+class Corpus(NamedTuple):
+    """Arrays by query and document, padded to the longest query."""
+
+    features: Floats
+    grades: Any
+    padding: Floats  # 0 for a document, and minus infinity for none
+    fit: Floats  # the ridge fit to the grades, of unit length
+
+    def score(self, weights: Floats) -> Floats:
+        # Rounding keeps equal documents tied, however the product was summed.
+        return np.tensordot(self.features, weights, 1).round(12) + self.padding
+
+    def noise(self, rng: Generator) -> Floats:
+        direction = rng.normal(size=len(self.fit))
+        return direction / np.linalg.norm(direction)
+
+
+def _order(scores: Floats) -> Any:
+    return np.argsort(-scores, axis=1, kind="stable")
+
+
+def _ranks(scores: Floats) -> Any:
+    return _order(scores).argsort(axis=1)
+
+
+def _moved(base: Any, docs: Any, rank: float) -> Floats:
+    """Scores that keep the ranks in `base`, but put one document of each query above `rank`."""
+    scores = -base.astype(float)
+    scores[np.arange(len(docs)), docs] = 0.5 - rank
+    return scores
+
+
+def _insert(base: Any, other: Floats, rng: Generator) -> Floats:
+    newcomers = np.where(base >= PAGE_SIZE, other, -np.inf).argmax(axis=1)
+    return _moved(base, newcomers, rng.integers(4))
+
+
+def _promote(base: Any, other: Floats, rng: Generator) -> Floats:
+    rank = rng.integers(4)
+    return _moved(base, np.where(base > rank, other, -np.inf).argmax(axis=1), rank)
+
+
+def _drop(base: Any, other: Floats, rng: Generator) -> Floats:
+    return _moved(base, np.where(base < 4, other, np.inf).argmin(axis=1), np.inf)
+
+
+def _blend(base: Any, other: Floats, rng: Generator) -> Floats:
+    return 1 / (61 + base) + 1 / (61 + _ranks(other))
+
+
+# Each of these changes a base ranker with the help of a second one, which is usually the better.
+_CHANGES: dict[str, Callable[[Any, Floats, Generator], Floats]] = {
+    "insert": _insert,
+    "promote": _promote,
+    "drop": _drop,
+    "blend": _blend,
+    "short": _blend,  # and its lists are then cut
+}
+FAMILIES = ("far", "mid", "near", *_CHANGES)
+
+
+def draw_sets(folder: Path, cell: Cell, parity: int) -> Iterator[RankerSet]:
+    """Sets without end, from the even seeds (tuning) or the odd ones (reporting).
+
+    A ranker that an A/B test could not tell from the best is drawn again. No merge has a say.
+    """
+    corpus = _corpus(folder, cell.dataset)
     place = [list(DATASETS).index(cell.dataset), FAMILIES.index(cell.family), cell.size]
     for seed in count(parity, 2):
         rng = np.random.default_rng([seed, *place, USERS.index(cell.user)])
-        weights = _weights(cell, fit, rng)
-        judged = rank_queries(queries, np.arange(len(fit)), weights)
-        yield RankerSet(
-            cell, int(rng.integers(2**32)), judged, _reason_to_drop(judged, cell.user, rng)
-        )
+        kept: list[Ranker] = []
+        for ranker in islice(_rankers(corpus, cell, rng), _PATIENCE * cell.size):
+            leads = _leads([*kept, ranker])
+            if leads[0] >= LEAD:  # the first stays, since most families are changes to it
+                kept = list(compress([*kept, ranker], leads >= LEAD))
+            if len(kept) == cell.size:
+                attraction = np.array([each.measures[1] for each in kept])
+                play_seed = int(rng.integers(2**32))
+                yield RankerSet(cell, play_seed, _pack(corpus, kept), attraction)
+                break
+
+
+def _leads(rankers: list[Ranker]) -> Floats:
+    """The best ranker's relative lead over each, on the measure where it is smaller."""
+    measures = np.array([ranker.measures for ranker in rankers])
+    best = measures[:, 1].argmax()
+    leads: Floats = (measures[best] / measures).min(axis=1) - 1
+    leads[best] = np.inf
+    return leads
+
+
+def ab_measures(grades: Any, lengths: Any, searcher: Searcher) -> Floats:
+    """What an endless A/B test would find for a page of each query, worked out exactly.
+
+    They are the reciprocal rank of the first click, and the discounted attraction of the page.
+    """
+    attraction = searcher.clicks[grades] * (np.arange(PAGE_SIZE) < lengths[:, None])
+    first = -np.diff(np.cumprod(1 - attraction * searcher.looks, axis=1), prepend=1)
+    return np.mean([first @ (1 / np.arange(1, PAGE_SIZE + 1)), attraction @ DISCOUNTS], axis=1)
 
 
 @cache
-def _dataset(folder: Path, name: str, penalty: float) -> tuple[list[Query], Floats]:
-    """The queries that fill a page, and the unit-length ridge fit to their grades."""
+def _corpus(folder: Path, name: str) -> Corpus:
     paths = sorted(folder.glob(DATASETS[name]))
     if not paths:
         raise SystemExit(f"needs {folder / DATASETS[name]}")
     rng = np.random.default_rng(0)
     queries = [scaled(query, rng) for path in paths for query in read_queries(path)]
-    queries = [query for query in queries if len(query.grades) >= PAGE_SIZE]
-    features = np.vstack([query.features for query in queries])
-    grades = np.concatenate([query.grades for query in queries])
-    features -= features.mean(axis=0)
-    ridge = penalty * np.eye(features.shape[1])
-    fit = np.linalg.solve(features.T @ features + ridge, features.T @ grades)
-    return queries, fit / np.linalg.norm(fit)
+    queries = [query for query in queries if len(query.grades) >= _FEWEST_DOCUMENTS]
+    sizes = np.array([len(query.grades) for query in queries])
+    held = np.arange(sizes.max()) < sizes[:, None]
+    rows = np.vstack([query.features for query in queries])
+    features, grades = np.zeros((*held.shape, rows.shape[1])), np.zeros(held.shape, np.int8)
+    features[held], grades[held] = rows, np.concatenate([query.grades for query in queries])
+    rows = rows - rows.mean(axis=0)
+    fit = np.linalg.solve(rows.T @ rows + _PENALTY * np.eye(rows.shape[1]), rows.T @ grades[held])
+    return Corpus(features, grades, np.where(held, 0, -np.inf), fit / np.linalg.norm(fit))
 
 
-def _weights(cell: Cell, fit: Floats, rng: Generator) -> Floats:
-    if cell.family == "far":
-        return np.eye(len(fit))[rng.choice(len(fit), cell.size, replace=False)]
-    noise = rng.normal(size=(cell.size, len(fit)))
-    noise /= np.linalg.norm(noise, axis=1, keepdims=True)
-    if cell.family == "mid":
-        return fit + noise
-    base = fit + noise[0]
-    return np.vstack([base, base + 0.3 * noise[1:]])
+def _rankers(corpus: Corpus, cell: Cell, rng: Generator) -> Iterator[Ranker]:
+    searcher, queries = make_searcher(cell.user, corpus.grades.max()), len(corpus.grades)
+    for number, scores in enumerate(_scores(corpus, cell.family, rng)):
+        order, lengths = _order(scores), np.full(queries, PAGE_SIZE)
+        if cell.family == "short" and number:  # on up to 15% of queries it finds 0 to 9 results
+            is_cut = rng.random(queries) < rng.uniform(0, 0.15)
+            lengths[is_cut] = rng.integers(PAGE_SIZE, size=is_cut.sum())
+        grades = np.take_along_axis(corpus.grades, order[:, :PAGE_SIZE], axis=1)
+        yield Ranker(order, lengths, ab_measures(grades, lengths, searcher))
 
 
-def _reason_to_drop(judged: Judged, user: str, rng: Generator) -> str:
-    best, *rivals = np.argsort(-judged.ndcg)
-    if judged.ndcg[best] - judged.ndcg[rivals[0]] < LEAD:
-        return "no clear best"
-    world = new_world(
-        judged, make_searcher(user, judged.top_grade), 1.0, np.arange(len(rivals) + 1)
-    )
-    scratch = np.zeros(1, DUEL), np.zeros(len(rivals) + 1)
-    costs = {}  # of the merges that agree with nDCG on the best ranker
-    for method in _MERGES:
-        probe = _compiled_probe(method, world, rng, *scratch)
-        cost = 0.0
-        for rival in rivals:
-            strength = probe(world, rng, *scratch, best, rival)
-            if strength < 0:
-                break
-            cost += _EVIDENCE / strength**2 if strength else inf
+def _scores(corpus: Corpus, family: str, rng: Generator) -> Iterator[Floats]:
+    fit = corpus.fit
+    if family == "far":
+        yield from map(corpus.score, rng.permutation(np.eye(len(fit))))
+        return
+    base = fit + corpus.noise(rng)
+    yield (first := corpus.score(base))
+    ranks = _ranks(first)
+    while True:
+        if family == "mid":
+            yield corpus.score(fit + corpus.noise(rng))
+        elif family == "near":
+            yield corpus.score(base + 0.3 * corpus.noise(rng))
         else:
-            costs[method] = cost
-    if len(costs) < len(_MERGES):
-        return f"only {next(iter(costs))} agrees with nDCG" if costs else "neither merge agrees"
-    return "too costly" if sqrt(prod(costs.values())) > AFFORDABLE else ""
+            second = corpus.score(fit + 0.5 * corpus.noise(rng))
+            yield _CHANGES[family](ranks, second, rng) + corpus.padding
 
 
-_probes: dict[str, Callable[..., float]] = {}
-
-
-def _compiled_probe(method: str, *example: object) -> Callable[..., float]:
-    play = plays(draft_of(method))[0]
-
-    def probe(world: World, rng: Generator, observations: Any, shown: Any, a: int, b: int) -> float:
-        """The mean margin of a over b, in standard deviations of one search."""
-        total, squares, searches = 0.0, 1.0, 0
-        while searches < _PROBE_LIMIT and total * total < 25 * (squares + 10):
-            play(world, (b, a), rng, observations, shown)
-            total += observations[0]["margin"]
-            squares += observations[0]["margin"] ** 2
-            searches += 1
-        return total / sqrt(squares * searches)
-
-    if method not in _probes:
-        _probes[method] = compiled(probe, *example, 0, 1)
-    return _probes[method]
+def _pack(corpus: Corpus, rankers: list[Ranker]) -> Judged:
+    queries, width = corpus.grades.shape
+    orders = np.stack([ranker.order for ranker in rankers], axis=1)
+    lengths = np.stack([ranker.lengths for ranker in rankers], axis=1)
+    ranks = np.minimum(orders.argsort(axis=2), _ABSENT)
+    ranks[(ranks >= lengths[..., None]) & (lengths[..., None] < PAGE_SIZE)] = _ABSENT
+    return Judged(
+        (orders[..., :PAGE_SIZE] + width * np.arange(queries)[:, None, None]).astype(np.int32),
+        lengths,
+        np.ascontiguousarray(ranks.swapaxes(0, 1).reshape(len(rankers), -1), np.int8),
+        corpus.grades.ravel(),
+        np.zeros(len(rankers)),  # nDCG has no part in this benchmark
+        int(corpus.grades.max()),
+    )

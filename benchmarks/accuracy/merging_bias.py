@@ -9,7 +9,7 @@ import sys
 import interleave
 
 METHODS = (
-    *("competitive_pairs", "team_draft", "balanced"),
+    *("competitive_blocks", "competitive_pairs", "team_draft", "balanced"),
     *("probabilistic", "optimized", "pairwise_preference"),
 )
 CASES = (("abcd", "bcda"), ("abcdefghij", "kabcdefghi"), ("abcde", "bcafg"), ("ab", "cdefgh"))

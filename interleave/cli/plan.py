@@ -34,6 +34,7 @@ def command(
         float | None, _guess(f"The share of users who favour either. Without it, {DECISIVE}.")
     ] = None,
     rankers: Annotated[int | None, _guess("How many are compared. Without it, 2.")] = None,
+    rankers_per_page: Annotated[int | None, _guess("As in a config.")] = None,
     searches_per_user: Annotated[
         float | None, _guess("Over the whole experiment; a user has one vote. Without it, 1.")
     ] = None,
@@ -46,6 +47,7 @@ def command(
         "preference": preference,
         "decisive": decisive,
         "rankers": rankers,
+        "rankers_per_page": rankers_per_page,
         "searches_per_user": searches_per_user,
         "alpha": alpha,
         "min_effect": min_effect,

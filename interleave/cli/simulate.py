@@ -33,6 +33,7 @@ def command(
     weights: Annotated[Path | None, _letor("Feature weights per ranker.", "CSV")] = None,
     click_model: Annotated[str | None, _letor("How users click.", "NAME")] = None,
     method: Annotated[str | None, _letor("How rankings are merged.", "NAME")] = None,
+    rankers_per_page: Annotated[int | None, _letor("From 2 to 16, under auto.", "N")] = None,
     policy: Annotated[
         list[str] | None,
         typer.Option(help="May repeat. Without it, the source's default.", metavar="NAME"),
@@ -78,6 +79,7 @@ def command(
             weights=weights,
             click_model=click_model,
             method=method,
+            rankers_per_page=rankers_per_page,
             alpha=alpha,
             min_effect=min_effect,
             policy=[name.strip() for names in policy or () for name in names.split(",")],

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from interleave.errors import InputError
 from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import Evidence, pairs_of
+from interleave.merging.methods import BLOCKS, MAX_RANKERS_PER_PAGE, page_width
 from interleave.statistics import calendar
 from interleave.statistics.pair import Pair, winners_bar
 from interleave.statistics.rules import Rules
@@ -41,6 +42,7 @@ class Forecast(Struct, frozen=True):
     days: float | None
     searches_per_day: float | None
     text: str
+    advice: str = ""  # what a wider page would save; `text` ends with it
 
     def to_dict(self) -> dict[str, object]:
         return structs.asdict(self)
@@ -54,6 +56,7 @@ def plan(
     searches_per_day: float | None = None,
     *,
     rankers: int = 2,
+    rankers_per_page: int = 2,
     decisive: float = DECISIVE,
     searches_per_user: float = 1.0,
     alpha: float = Rules().alpha,
@@ -71,6 +74,7 @@ def plan(
     _require("searches per user", searches_per_user, 1, 1e9, "a number from 1 up")
     if rankers not in range(2, MAX_RANKERS + 1):
         raise InputError(f"rankers must be a whole number from 2 to {MAX_RANKERS}, not {rankers!r}")
+    width = page_width(BLOCKS, rankers, rankers_per_page)
     _check_pace(searches_per_day)
     lead, bar = abs(2 * preference - 1), winner_threshold(rankers, rankers, alpha)
 
@@ -84,17 +88,28 @@ def plan(
     if rankers > 2:
         # Fitted to simulations: duels are lost on false leaders, most of all among equals.
         votes *= sqrt(rankers / 2) if state_after(votes) == EQUIVALENT else 1.2
-    found = _needing((rankers - 1) * votes * searches_per_user / decisive, searches_per_day, "")
+    searches = (rankers - 1) * votes * searches_per_user / decisive * _share_needed(width)
+    found = _needing(searches, searches_per_day, "")
     rivals = f" against each of {rankers - 1} rivals" * (rankers > 2)
     assumed = (
         f"This assumes that {decisive * 100:g}% of users favour a ranker, and {50 + lead * 50:g}% "
         f"of those the best one{rivals}."
     )
-    return structs.replace(found, text=f"{found.text} {assumed}")
+    found = structs.replace(found, text=f"{found.text} {assumed}")
+    return _advising(found, _wider_page(rankers, width))
 
 
-def forecast(tallies: Tallies, rules: Rules, evidence: Evidence, obstacle: str = "") -> Forecast:
-    """What a running experiment still needs if it goes on as it has, and nothing is in its way."""
+def forecast(
+    tallies: Tallies,
+    rules: Rules,
+    evidence: Evidence,
+    obstacle: str = "",
+    rankers_per_page: int | None = None,
+) -> Forecast:
+    """What a running experiment still needs if it goes on as it has, and nothing is in its way.
+
+    Give `rankers_per_page` where it could be raised, to hear what that would save.
+    """
     per_day = calendar.per_day(tallies.searched)
     if obstacle:
         return _unknown(obstacle, per_day)
@@ -118,11 +133,13 @@ def forecast(tallies: Tallies, rules: Rules, evidence: Evidence, obstacle: str =
     if not kind_of(rules.feedback).interleaves or min(paired) >= 0.7 * max(paired):
         # The traffic is spread without regard to need, so all of it grows with the slowest pair.
         searches = max(more for more, _ in extra) * tallies.count("searches")
-    elif sum(paired) > tallies.count("searches"):  # multileaving: a page serves every pair
-        searches = max(more * so_far for more, so_far in extra)
     else:
-        searches = sum(more * so_far for more, so_far in extra)
-    return _needing(searches, per_day, "more ")
+        # A page of n rankers has served n (n - 1) / 2 pairs, of which n - 1 are the leader's.
+        rivals = (sqrt(1 + 8 * max(sum(paired) / tallies.count("searches"), 1)) - 1) / 2
+        needs = [more * so_far for more, so_far in extra]
+        searches = max(*needs, sum(needs) / rivals)
+    advice = _wider_page(len(pending) + 1, rankers_per_page) if rankers_per_page else ""
+    return _advising(_needing(searches, per_day, "more "), advice)
 
 
 def at_pace(needed: Forecast, searches_per_day: float) -> Forecast:
@@ -130,7 +147,27 @@ def at_pace(needed: Forecast, searches_per_day: float) -> Forecast:
     _check_pace(searches_per_day)
     if not needed.searches:
         return structs.replace(needed, searches_per_day=searches_per_day)
-    return _needing(needed.searches, searches_per_day, "more ")
+    return _advising(_needing(needed.searches, searches_per_day, "more "), needed.advice)
+
+
+def _share_needed(width: int) -> float:
+    """The searches with so many rankers a page, over those with two. Fitted to simulations."""
+    return 1 / sqrt(width - 1)
+
+
+def _wider_page(rankers: int, width: int) -> str:
+    widest = min(rankers, MAX_RANKERS_PER_PAGE)
+    saved = 1 - _share_needed(widest) / _share_needed(width)
+    if saved < 0.1:
+        return ""
+    return (
+        f"With rankers_per_page = {widest} it should take about {round(saved, 1):.0%} fewer "
+        f"searches, at up to {widest} engine calls each."
+    )
+
+
+def _advising(found: Forecast, advice: str) -> Forecast:
+    return structs.replace(found, text=f"{found.text} {advice}".rstrip(), advice=advice)
 
 
 def _pending(tallies: Tallies, rules: Rules, evidence: Evidence) -> tuple[list[Pair], float]:

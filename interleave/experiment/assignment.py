@@ -13,7 +13,7 @@ from interleave.evidence.events import Assignment, Setup
 from interleave.evidence.guardrails import find_breaches, without_suspended
 from interleave.evidence.registry import kind_of
 from interleave.experiment.settings import Settings
-from interleave.merging.methods import MULTILEAVE
+from interleave.merging.methods import page_width
 from interleave.policies.base import Choice, PolicySetup
 from interleave.policies.fallback import FallbackPolicy
 from interleave.statistics.tallies import Tallies
@@ -137,6 +137,6 @@ class Assigner:
 
     def _new_policy(self, among: tuple[str, ...]) -> FallbackPolicy:
         settings = self._settings
-        multileave = settings.method == MULTILEAVE
-        setup = PolicySetup(among, settings.rules, multileave, settings.policy_parameters)
+        width = page_width(settings.method, len(among))
+        setup = PolicySetup(among, settings.rules, width, settings.policy_parameters)
         return FallbackPolicy(settings.policy, setup)

@@ -41,7 +41,7 @@ def balanced(rankings: Rankings, k: int = 10, seed: int | None = None) -> Page:
     filled = draft_balanced(lists[0], lists[1], ranks[0], ranks[1], k, coins, docs, teams, weights)
     short = add_surplus(names, lists, docs, filled)
     labels, weights = name_teams(names, teams, weights, len(docs))
-    return BalancedPage(docs, labels, weights, names, short, ranks, filled)
+    return BalancedPage(docs, labels, weights, names, short, ranks=ranks, merged=filled)
 
 
 def draft_balanced(

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from interleave.errors import InputError
 
+UNIT = 1000  # credit is counted in thousandths of a point
 NOBODY = -1  # the team, in a draft, of a result that credits no ranker
 _LOWEST = float("-inf")
 _FEW = 10  # clicks that are quicker to look up one by one
@@ -36,6 +37,9 @@ class Page(Struct, frozen=True):
     weights: list[float]  # 0 where the team is None
     rankers: tuple[str, ...]  # sorted
     short: tuple[str, ...] = ()  # the rankers that ran out while a rival had more for the page
+    # By position and then ranker, in thousandths. Where a method gives it, clicks are scored by it.
+    credit: list[list[int]] | None = None
+    coverage: list[list[int]] | None = None  # the part of `credit` owed to a list's greater length
 
     def positions(self, clicked: Iterable[object]) -> list[int]:
         """Where the clicked ids stand, from the top. Repeats and unknown ids are left out."""
@@ -44,6 +48,14 @@ class Page(Struct, frozen=True):
     def outcome(self, clicked: Iterable[object]) -> Outcome:
         """Each ranker's credit for the clicked ids, and the ranker with the most."""
         credit = {}
+        if self.credit is not None:
+            rows = [self.credit[position] for position in _find(self.docs, clicked)]
+            for place, ranker in enumerate(self.rankers):
+                total = 0
+                for row in rows:
+                    total += row[place]
+                credit[ranker] = total / UNIT
+            return Outcome.of(credit)
         for ranker in self.rankers:
             credit[ranker] = 0.0
         for position in _find(self.docs, clicked):
@@ -66,3 +78,10 @@ def _find(docs: list[Any], clicked: Iterable[object]) -> set[int]:
         raise InputError(f"clicked must be a list of ids, such as [{clicked!r:.60}]")
     wanted = set(map(str, clicked))
     return {position for position, doc in enumerate(docs) if str(doc) in wanted}
+
+
+def short_lists(names: tuple[str, ...], lists: list[list[Any]], docs: list[Any]) -> tuple[str, ...]:
+    """The rankers whose whole list is on the page, while a rival's list is longer."""
+    shown, longest = set(docs), min(max(map(len, lists)), len(docs))
+    pairs = zip(names, lists, strict=True)
+    return tuple(name for name, ids in pairs if len(ids) < longest and shown.issuperset(ids))

@@ -27,7 +27,7 @@ class Policy(Protocol):
 class PolicySetup(NamedTuple):
     rankers: tuple[str, ...]  # sorted; at least two, and perhaps only some of the tallies'
     rules: Rules
-    multileave: bool = False  # whether a page may merge more than two rankers
+    rankers_per_page: int = 2  # the most that a page may merge
     parameters: Mapping[str, float] = {}  # the config's `policy_parameters`
 
 

@@ -48,8 +48,6 @@ class FallbackPolicy:
             self._tallies = tallies
             self._doubted = self._has_favourite and self._is_doubted(tallies)
             self._policy.update(_for_policy(tallies, self._setup.rules))
-        if self._doubted and self._setup.multileave:
-            return Choice(self._setup.rankers, 1.0)
         if self._doubted or self._detour:
             self._detour = max(self._detour - 1, 0)
             return self._choose_evenly(seed, segment)

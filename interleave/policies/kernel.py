@@ -60,13 +60,13 @@ class Kernel(NamedTuple):
     `choose(state, tallies, t, rng)` gives the picks for search number t, counted from 1.
 
     `propensity(state, tallies, t, picks)` is never compiled. Called right after `choose`, it gives
-    the probability that those rankers, in any order, were picked.
+    the probability that those rankers, in any order, were picked, or None if it cannot say.
     """
 
     start: Callable[..., Any]
     learn: Callable[[Any, Any, int, int], None]
     choose: Callable[[Any, Any, int, Generator], Any]
-    propensity: Callable[[Any, Any, int, Any], float] | None = None
+    propensity: Callable[[Any, Any, int, Any], float | None] | None = None
     parameters: Mapping[str, Parameter] = {}
 
     def begin(self, k: int, rules: Rules, given: Mapping[str, float]) -> Any:

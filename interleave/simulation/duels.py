@@ -1,6 +1,6 @@
 """The tallying of simulated duels."""
 
-from interleave.policies.dueling.kernels import KERNELS, MULTILEAVE_KERNELS
+from interleave.policies.dueling.kernels import KERNELS, WIDE_KERNELS
 from interleave.policies.dueling.scoreboard import Scoreboard, retest, status_of
 from interleave.policies.dueling.votes import Votes, no_votes
 from interleave.simulation.problem import (
@@ -16,10 +16,15 @@ from interleave.statistics.verdict import STATUS_NAMES, UNDECIDED
 DUEL = observation_type("margin", "clicked")  # a's margin in points; 1 or 0
 
 
-def duel_environments(users: Users, multileave: bool = False) -> dict[str, Environment]:
-    """Every dueling policy, or every multileaving one, played against these users."""
-    kernels = MULTILEAVE_KERNELS if multileave else KERNELS
-    return {name: Environment(kernel, users, TALLYING) for name, kernel in kernels.items()}
+def duel_environments(
+    users: Users, wide_users: Users | None = None, rankers_per_page: int = 2
+) -> dict[str, Environment]:
+    """Every dueling policy, played against `users`, or `wide_users` where it picks over two."""
+    environments = {name: Environment(kernel, users, TALLYING) for name, kernel in KERNELS.items()}
+    if wide_users and rankers_per_page > 2:
+        for name, kernel_for in WIDE_KERNELS.items():
+            environments[name] = Environment(kernel_for(rankers_per_page), wide_users, TALLYING)
+    return environments
 
 
 def _no_votes(k: int, rules: Rules) -> Votes:

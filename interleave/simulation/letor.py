@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from interleave.errors import InputError, unknown
-from interleave.merging.methods import ALL_METHODS, DEFAULT_METHOD
+from interleave.merging.methods import ALL_METHODS, BLOCKS, page_width
 from interleave.simulation.duels import duel_environments
 from interleave.simulation.judged import Judged, rank_queries, scaled
 from interleave.simulation.letor_file import MAX_FEATURES, Query, read_queries
@@ -37,6 +37,7 @@ def letor_problem(
     weights: Any,
     click_model: str | None,
     method: str | None,
+    rankers_per_page: int | None,
     rules: Rules,
 ) -> Problem:
     """Each of `features` ranks alone; `weights` is a CSV file or rows, one per linear ranker."""
@@ -44,7 +45,7 @@ def letor_problem(
         raise InputError("LETOR files need rankers: give either features or weights")
     if not paths:
         raise InputError("give at least one LETOR file")
-    click_model, method = _spelled(click_model, "navigational"), _spelled(method, DEFAULT_METHOD)
+    click_model, method = _spelled(click_model, "navigational"), _spelled(method, BLOCKS)
     make_searcher(click_model, 0)  # refuses a wrong name before a long read
     if method not in ALL_METHODS:
         raise unknown("method", method, ALL_METHODS)
@@ -53,22 +54,20 @@ def letor_problem(
         raise InputError(
             f"a simulation takes 2 to {MAX_RANKERS:,} rankers, not {len(rankers.names)}"
         )
+    width = page_width(method, len(rankers.names), rankers_per_page)
     judged = rank_queries(_queries(paths, rankers), rankers.columns, rankers.weights)
-    return judged_problem(rankers.names, judged, click_model, method, rules)
+    return judged_problem(rankers.names, judged, click_model, method, width, rules)
 
 
 def judged_problem(
-    names: tuple[str, ...], judged: Judged, click_model: str, method: str, rules: Rules
+    names: tuple[str, ...], judged: Judged, click_model: str, method: str, width: int, rules: Rules
 ) -> Problem:
     draft, k = draft_of(method), len(names)
     searcher = make_searcher(click_model, judged.top_grade)
     start = partial(new_world, judged, searcher, draft.scale)
     play_pair, play_many = plays(draft)
-    environments = duel_environments(Users(start, play_pair))
-    if ALL_METHODS[method].multileaves:
-        environments |= duel_environments(
-            Users(start, play_many, k * (k - 1) // 2), multileave=True
-        )
+    wide_users = Users(start, play_many, width * (width - 1) // 2)
+    environments = duel_environments(Users(start, play_pair), wide_users, width)
 
     quality = judged.ndcg
     best = np.argsort(-quality, kind="stable")[:_LISTED]

@@ -9,11 +9,12 @@ from numpy.random import Generator
 
 from interleave.arrays import Row, Table
 from interleave.merging.balanced import balanced, credit_balanced, draft_balanced
+from interleave.merging.competitive_blocks import competitive_blocks, draft_blocks, rank_values
 from interleave.merging.competitive_pairs import competitive_pairs, draft_pairs
 from interleave.merging.inputs import COIN_RANGE
-from interleave.merging.methods import ALL_METHODS, Merge
+from interleave.merging.methods import ALL_METHODS, MAX_RANKERS_PER_PAGE, Merge
 from interleave.merging.optimized import draft_optimized, optimized
-from interleave.merging.page import NOBODY
+from interleave.merging.page import NOBODY, UNIT
 from interleave.merging.pairwise_preference import (
     credit_preferences,
     draft_preferences,
@@ -26,6 +27,8 @@ from interleave.simulation.judged import Judged
 from interleave.simulation.problem import Order
 from interleave.simulation.searchers import PAGE_SIZE, Searcher, browse
 from interleave.statistics.tallies import MARGIN_LIMIT
+
+_SLOTS = PAGE_SIZE + MAX_RANKERS_PER_PAGE  # the last block may pass the end of the page
 
 
 class World(NamedTuple):
@@ -42,6 +45,9 @@ class World(NamedTuple):
     entries: Row
     shares: Table
     tally: Row
+    points: Table  # and by place on the page's list of rankers, like the next two
+    coverage: Table
+    work: Table
     # By ranker.
     numbers: Row
     pair: Row
@@ -49,6 +55,7 @@ class World(NamedTuple):
     cursors: Row
     credit: Row
     trees: Table
+    values: Row  # by rank
     # By document.
     marks: Row
     pool: Row
@@ -65,6 +72,7 @@ class Draft(NamedTuple):
     credit: Callable[[World, Row, int], None]
     scale: float = 1.0  # from its credit to the points of the test
     coins: int = PAGE_SIZE
+    covers: bool = False  # whether its own credit counts coverage
 
 
 def new_world(judged: Judged, searcher: Searcher, scale: float, rankers: Order) -> World:
@@ -75,13 +83,17 @@ def new_world(judged: Judged, searcher: Searcher, scale: float, rankers: Order) 
         float(scale),
         rankers,
         coins=np.zeros(2 * PAGE_SIZE, np.int64),
-        docs=np.zeros(PAGE_SIZE, np.int32),
+        docs=np.zeros(_SLOTS, np.int32),
         teams=np.zeros(PAGE_SIZE, np.int64),
         weights=np.zeros(PAGE_SIZE),
         clicks=np.zeros(PAGE_SIZE, np.bool_),
         entries=np.zeros(PAGE_SIZE, np.int64),
         shares=np.zeros((PAGE_SIZE, k)),
         tally=np.zeros(PAGE_SIZE + 1),
+        points=np.zeros((PAGE_SIZE, MAX_RANKERS_PER_PAGE), np.int64),
+        coverage=np.zeros((PAGE_SIZE, MAX_RANKERS_PER_PAGE), np.int64),
+        work=np.zeros((3, MAX_RANKERS_PER_PAGE), np.int64),
+        values=np.pad(rank_values(PAGE_SIZE), (0, np.iinfo(np.int8).max)),
         numbers=np.arange(k),
         pair=np.zeros(2, np.int64),
         order=np.zeros(k, np.int64),
@@ -96,7 +108,7 @@ def new_world(judged: Judged, searcher: Searcher, scale: float, rankers: Order) 
 @cache
 def plays(draft: Draft) -> tuple[Callable[..., int], Callable[..., int]]:
     """`Users.play` for a policy that picks pairs, and for one that picks (row, count)."""
-    fill, credit, coins = draft.fill, draft.credit, draft.coins
+    fill, credit, _, coins, covers = draft
 
     def play_many(world: World, picks: Any, rng: Generator, observations: Row, shown: Row) -> int:
         row, count = picks
@@ -123,7 +135,7 @@ def plays(draft: Draft) -> tuple[Callable[..., int], Callable[..., int]]:
         for observation in observations[:written]:
             a, b = world.rankers[observation["a"]], world.rankers[observation["b"]]
             margin = observation["margin"]
-            if clicked and lengths[a] != lengths[b]:
+            if clicked and not covers and lengths[a] != lengths[b]:
                 margin += _coverage(world, lengths, a, b, size)
             observation["margin"] = max(-MARGIN_LIMIT, min(MARGIN_LIMIT, margin))
         return written
@@ -184,6 +196,28 @@ def _shortest(lengths: Row, order: Row) -> int:
     for ranker in order:
         depth = min(depth, lengths[ranker])
     return depth
+
+
+def _draft_blocks(world: World, lists: Table, lengths: Row, order: Row) -> int:
+    n, k, ranks, values = len(order), PAGE_SIZE, world.judged.ranks, world.values
+    coins, marks, docs, work = world.coins, world.marks, world.docs, world.work[:, :n]
+    points, coverage = world.points[:, :n], world.coverage[:, :n]
+    for place in range(n):
+        work[0][place] = 0
+    filled = draft_blocks(
+        lists, lengths, ranks, order, values, k, 0, k, coins, marks, work, docs, points, coverage
+    )
+    for slot in range(filled):
+        marks[docs[slot]] = 0
+    return min(filled, k)
+
+
+def _credit_blocks(world: World, order: Row, size: int) -> None:
+    for place in range(len(order)):
+        total = 0
+        for slot in range(size):
+            total += world.points[slot][place] * world.clicks[slot]
+        world.credit[order[place]] = total / UNIT
 
 
 def _draft_pairs(world: World, lists: Table, lengths: Row, order: Row) -> int:
@@ -274,6 +308,7 @@ def _credit_preferences(world: World, order: Row, size: int) -> None:
 
 
 _DRAFTS: dict[Merge, Draft] = {
+    competitive_blocks: Draft(_draft_blocks, _credit_blocks, covers=True),
     competitive_pairs: Draft(_draft_pairs, _credit_teams),
     team_draft: Draft(_draft_teams, _credit_teams),
     balanced: Draft(_for_two(draft_balanced), _credit_balanced, coins=1),

@@ -36,6 +36,7 @@ def simulate(
     weights: Any = None,
     click_model: str | None = None,
     method: str | None = None,
+    rankers_per_page: int | None = None,
     alpha: float = Rules().alpha,
     min_effect: float = Rules().min_effect,
     policy: str | Sequence[str] | None = None,
@@ -58,7 +59,8 @@ def simulate(
     """
     rules = convert({"alpha": _plain(alpha), "min_effect": _plain(min_effect)}, Rules)
     given = {"matrix": matrix, "ratings": ratings, "reward_rates": reward_rates, "letor": letor}
-    options = dict(features=features, weights=weights, click_model=click_model, method=method)  # noqa: C408
+    options = {"features": features, "weights": weights, "click_model": click_model}
+    options |= {"method": method, "rankers_per_page": _plain(rankers_per_page)}
     problem = _open_problem(given, options, rules, until_verdict)
     if len(problem.rankers) > MAX_RANKERS:
         raise InputError(f"a simulation takes at most {MAX_RANKERS:,} rankers")

@@ -39,7 +39,7 @@ class Pair(NamedTuple):
         firm_bar = sequential.cycle_threshold(tallies.rankers_ever, rules.alpha)
         return cls(
             *(a, b, searches, voters, wins, losses),
-            *sequential.interval(total, squares, magnitude, bar),
+            *sequential.interval(total, squares, magnitude, bar, clicked, rules.min_effect),
             sequential.pair_state(total, squares, magnitude, clicked, bar, rules.min_effect),
             sequential.pair_state(total, squares, magnitude, clicked, firm_bar, rules.min_effect),
             0.5 + (wins - losses) / (2 * voters) if voters else 0.5,

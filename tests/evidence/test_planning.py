@@ -30,6 +30,14 @@ def test_ties_returning_users_and_traffic_scale_a_plan():
     assert f"{scaled.days:.0f} days at 500 searches a day" in str(scaled)
 
 
+def test_a_plan_says_what_a_wider_page_would_save():
+    narrow, wide = (interleave.plan(0.55, rankers=8, rankers_per_page=n) for n in (2, 16))
+    assert narrow.text.endswith(narrow.advice)
+    assert "rankers_per_page = 8 it should take about 60% fewer" in narrow.advice
+    assert wide.searches == pytest.approx(0.4 * narrow.searches, rel=0.15)
+    assert wide.advice == interleave.plan(0.55).advice == ""
+
+
 def test_equal_rankers_need_a_min_effect():
     assert interleave.plan(0.5, min_effect=0).searches is None
     assert interleave.plan(0.5, min_effect=0.1).searches < interleave.plan(0.5).searches
@@ -43,6 +51,7 @@ def test_equal_rankers_need_a_min_effect():
         ({"preference": "0.55"}, "preference"),
         ({"decisive": 0}, "decisive"),
         ({"rankers": 1}, "rankers"),
+        ({"rankers_per_page": 17}, "rankers_per_page"),
         ({"rankers": 2.5}, "rankers"),
         ({"searches_per_day": 0}, "searches per day"),
         ({"searches_per_user": 0.5}, "searches per user"),
@@ -63,7 +72,7 @@ def test_the_forecast_waits_for_some_votes_and_takes_its_pace_from_the_log():
 
 
 def test_a_cycle_in_the_making_has_a_forecast():
-    duels = [("a", "b", 234, 166), ("b", "c", 234, 166), ("a", "c", 166, 234)]
+    duels = [("a", "b", 235, 165), ("b", "c", 235, 165), ("a", "c", 165, 235)]
     report = report_of(*(duel(*each) for each in duels))
     assert "each ranker seems to lose" in report.verdict.text
     assert 1 < report.forecast.searches < 1200

@@ -102,6 +102,14 @@ def test_votes_that_change_sides_change_the_favourite(name):
     assert picks(policy, 50)["b"] > 45
 
 
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "auto"])
+def test_many_narrow_wins_count_for_less_than_a_few_wide_ones(name):
+    tallies = tallies_of("ab", {"ab": (7000, 3000, 0)})
+    sums = {"total": (700 - 1800) * UNIT, "magnitude": (700 + 1800) * UNIT}  # of 0.1 and 0.6 points
+    tallies.counts.update({(key, "a", "b", "click", ""): value for key, value in sums.items()})
+    assert picks(policy_on(name, tallies), 50)["b"] > 45
+
+
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_restarted_experiment_forgets_its_losers(name):
     policy = policy_on(name, tallies_of("ab", {"ab": (700, 300, 0)}))

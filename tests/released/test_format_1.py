@@ -80,10 +80,14 @@ def assert_counts(report, was, name):
         assert report[key] == approx_tree(was[key])
     for key in ("pairs", "rankers"):
         for row, old in zip(report[key], was[key], strict=True):
-            bounds = {"low", "high"} & old.keys()  # these are of the test, and no counts
-            assert {k: row[k] for k in old.keys() - bounds} == approx_tree(
-                {k: old[k] for k in old.keys() - bounds}
-            )
+            assert without_bounds({k: row[k] for k in old}) == approx_tree(without_bounds(old))
+
+
+def without_bounds(value):
+    """Bounds are of the test, and no counts."""
+    if not isinstance(value, dict):
+        return value
+    return {key: without_bounds(part) for key, part in value.items() if key not in ("low", "high")}
 
 
 def approx_tree(value):

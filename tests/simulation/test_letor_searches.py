@@ -3,19 +3,22 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 
 import interleave
 from interleave import InputError
-from interleave.merging.methods import ALL_METHODS
+from interleave.merging.methods import ALL_METHODS, BLOCKS
 from interleave.simulation import runner
-from interleave.simulation.duels import DUEL
+from interleave.simulation.duels import DUEL, duel_environments
 from interleave.simulation.judged import Judged, rank_queries, scaled
 from interleave.simulation.letor_file import Query, read_queries
 from interleave.simulation.pages import draft_of, new_world, plays
-from interleave.simulation.searchers import browse, make_searcher
+from interleave.simulation.problem import Users
+from interleave.simulation.searchers import Searcher, browse, make_searcher
+from interleave.statistics.rules import Rules
 from testbed.commands import run_command
 from tests.support import ROOT, shared_data
 
@@ -68,7 +71,9 @@ def test_click_rates(user, top_grade, rates):
     assert clicks.mean(axis=0) == pytest.approx(rates, abs=0.02)
 
 
-@pytest.mark.parametrize("name", ["competitive-pairs", "team-draft", "optimized", "balanced"])
+@pytest.mark.parametrize(
+    "name", ["competitive-blocks", "competitive-pairs", "team-draft", "optimized", "balanced"]
+)
 def test_a_simulated_page_is_the_page_of_the_public_function(name, monkeypatch):
     rng = np.random.default_rng(0)
     judged = rank_queries([next(read_queries(SAMPLE))], np.arange(3), np.eye(3))
@@ -79,23 +84,28 @@ def test_a_simulated_page_is_the_page_of_the_public_function(name, monkeypatch):
     for _ in range(50):
         plays(draft_of(name))[0](world, (0, 1), rng, observations, np.zeros(3))
         page = method({"a": judged.lists[0, 2], "b": judged.lists[0, 0]})
-        credit = page.outcome(world.docs[world.clicks]).credit
+        credit = page.outcome(world.docs[:10][world.clicks]).credit
         margin = credit["b"] - credit["a"]
-        assert page.docs == world.docs.tolist()
+        assert page.docs == world.docs[:10].tolist()
         expected = np.sign(margin) if name == "balanced" else np.clip(margin, -2, 2)
         assert observations[0].tolist()[:3] == pytest.approx((1, 0, expected))
 
 
 def judged_lists(lists, grades):
     """One query, with a list of document numbers for each ranker."""
-    padded, ranks = np.zeros((1, len(lists), 10), np.int32), np.full((len(lists), len(grades)), 99)
+    padded, ranks = (
+        np.zeros((1, len(lists), 10), np.int32),
+        np.full((len(lists), len(grades)), 99, np.int8),
+    )
     for ranker, docs in enumerate(lists):
         padded[0, ranker, : len(docs)], ranks[ranker, docs] = docs, range(len(docs))
     lengths = np.array([list(map(len, lists))])
-    return Judged(padded, lengths, ranks, np.array(grades), np.zeros(len(lists)), max(grades))
+    return Judged(
+        padded, lengths, ranks, np.array(grades, np.int8), np.zeros(len(lists)), max(grades)
+    )
 
 
-@pytest.mark.parametrize("method", ALL_METHODS)
+@pytest.mark.parametrize("method", sorted(ALL_METHODS.keys() - {BLOCKS}))
 @pytest.mark.parametrize(("short", "margin"), [([], 1), ([0, 1], 1), ([0, 1, 2, 4], 0)])
 def test_a_result_that_only_the_longer_list_could_supply_is_its_point(method, short, margin):
     judged = judged_lists([short, [0, 1, 2, 3]], grades=[0, 0, 0, 1, 0])
@@ -119,6 +129,45 @@ def test_random_users_name_no_winner_and_a_winner_stays_on_every_page():
     assert result.verdicts.wrong <= 0.05
     result = simulate(weights=LINEAR, steps=1_000_000).results[0]
     assert result.shares["tuned"] == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("lengths", [(10, 10, 10), (0, 10, 4), (3, 3, 7)])
+def test_a_simulated_block_page_has_the_credit_of_the_public_function(lengths, monkeypatch):
+    rng = np.random.default_rng(0)
+    monkeypatch.setattr(
+        "interleave.merging.competitive_blocks.toss_coins", lambda *_: world.coins.tolist()
+    )
+    for _ in range(50):
+        lists = [np.argsort(rng.normal(range(14), 2))[:length].tolist() for length in lengths]
+        world = new_world(judged_lists(lists, [0] * 14), make_searcher("random", 0), 1, range(3))
+        plays(draft_of(BLOCKS))[1](world, (range(3), 3), rng, np.zeros(3, DUEL), np.zeros(3))
+        page = interleave.competitive_blocks(dict(zip("abc", lists, strict=True)))
+        assert page.credit == world.points[: len(page.docs), :3].tolist()
+
+
+def test_a_wider_page_needs_fewer_searches():
+    options = {"features": [1, 2, 3, 4, 5], "runs": 40, "until_verdict": True}
+    narrow, wide = (simulate(rankers_per_page=n, **options).results[0].verdicts for n in (2, 5))
+    assert (narrow.wrong, wide.wrong, wide.reached) == (0, 0, 1)
+    assert wide.median_steps < narrow.median_steps
+
+
+@pytest.mark.parametrize("width", [2, 4])
+@pytest.mark.parametrize(("wanted", "winner"), [(0.15, 1), (0.02, 0)])
+def test_an_inserted_result_is_judged_against_those_it_pushes_down(width, wanted, winner):
+    """Ranker 1 inserts a result at rank 2. On the wider page two others insert a useless one."""
+    shares = np.array([0.3, 0.2, 0.08, 0.04, 0.03, 0.02, 0.01, 0.01, 0.005, 0.005, wanted, 0, 0])
+    old = list(range(10))
+    lists = [old, [0, 10, *old[1:9]], [11, *old[:9]], [0, 1, 12, *old[2:9]]][:width]
+    judged = judged_lists(lists, grades=range(13))
+    start = partial(new_world, judged, Searcher(0.9 ** np.arange(10), shares, np.zeros(13)), 1.0)
+    users = [Users(start, play, 6) for play in plays(draft_of(BLOCKS))]
+    environment = duel_environments(*users, width)["auto"]
+    config = runner.RunConfig(
+        environment, Rules(), {}, np.zeros(width), np.array([50_000]), 0, True, 0
+    )
+    runs = runner.play_runs(config, range(50), lambda steps: None)
+    assert {(run.status, run.winners) for run in runs} == {("winner", (winner,))}
 
 
 def test_the_command():
@@ -146,6 +195,8 @@ def test_weights_in_any_form_and_at_any_scale(uncompiled):
         ({"features": [1, 6]}, "feature 6, but the last in the files is 5"),
         ({"weights": [[1, 2], [3]]}, "one length"),
         ({"features": [1, 2], "method": "teamdraft"}, "did you mean 'team-draft'"),
+        ({"features": [1, 2], "rankers_per_page": 17}, "from 2 to 16"),
+        ({"features": [1, 2], "method": "balanced", "rankers_per_page": 3}, "two rankers a page"),
         ({"features": [1, 2], "click_model": "navigation"}, "did you mean 'navigational'"),
         ({"features": [1, 2], "letor": "absent.txt"}, "cannot read"),
     ],
@@ -156,8 +207,8 @@ def test_bad_options_are_named(options, message):
 
 
 def test_the_headline_benchmark_runs():
-    options = "--tuning --sets 1 --runs 1 --sizes 2 --families mid --rivals robin"
+    options = "--tuning --sets 1 --runs 1 --sizes 2 --families mid --widths 2 --rivals D-TS"
     command = [sys.executable, "-m", "benchmarks.accuracy.headline", "--data", shared_data("letor")]
     rows = subprocess.check_output([*command, *options.split()], cwd=ROOT, text=True).splitlines()
-    assert rows[2].startswith("| default |")
+    assert rows[2].startswith("| competitive blocks, 2 a page |")
     assert "| 0 of 6 | 0 |" in rows[2]

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from interleave.statistics.sequential import (
     EQUIVALENT,
     LOST,
+    NEGLIGIBLE,
     OPEN,
+    REVISION_COST,
     WON,
     cycle_threshold,
     interval,
@@ -47,9 +49,10 @@ def test_votes_that_returning_users_revise_stay_within_alpha():
     for _ in range(runs):
         searches = rng.choice([-1.2, 1.2], (5, 10, 200))  # by wave, turn and user
         votes = np.clip(searches.cumsum(axis=1), -2, 2)
-        total, squares = (np.diff(part, axis=1, prepend=0).cumsum() for part in (votes, votes**2))
+        costs = votes**2 * (1 + REVISION_COST * np.arange(10)[:, None])
+        total, squares = (np.diff(part, axis=1, prepend=0).cumsum() for part in (votes, costs))
         named += (np.abs(total) > np.interp(squares, grid, reach)).any()
-    assert 0.02 < named / runs < 0.05
+    assert 0.005 < named / runs < 0.05
 
 
 @pytest.mark.parametrize("equal", [3, 4, 8])
@@ -69,10 +72,35 @@ def test_retired_rankers_and_cycles_raise_the_bar():
     assert winner_threshold(8, 8, 0.05) < winner_threshold(8, 9, 0.05) < cycle_threshold(8, 0.05)
 
 
+def first_verdicts(preference, runs, min_effect=0.03):
+    """The state of each run of decisive votes when it first settled, and its votes by then."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(runs):
+        total = votes = 0
+        while (state := pair_state(total, votes, votes, 0, BAR, min_effect)) == OPEN:
+            step = 10 + votes // 100
+            total, votes = total + 2 * rng.binomial(step, preference) - step, votes + step
+        found.append((state, votes))
+    return np.array(found).T
+
+
+@pytest.mark.parametrize(("preference", "most"), [(0.5, 15_500), (0.52, 5700), (0.6, 240)])
+def test_a_verdict_comes_soon(preference, most):
+    assert np.median(first_verdicts(preference, 300)[1]) < most
+
+
+def test_a_difference_of_min_effect_is_seldom_called_equivalent():
+    assert 0 < np.mean(first_verdicts(0.55, 1000, min_effect=0.1)[0] == EQUIVALENT) < 0.03
+
+
+def test_any_lead_shows_in_the_end():
+    assert pair_state(10**6, 10**9, 10**9, 0, BAR, 0.0) == WON
+
+
 def test_equivalence_needs_clicks():
     assert pair_state(0, 0, 0, 0, BAR, 0.03) == OPEN
-    assert pair_state(0, 0, 0, 20_000, BAR, 0.03) == OPEN
-    assert pair_state(0, 0, 0, 30_000, BAR, 0.03) == EQUIVALENT
+    assert pair_state(0, 0, 0, 10_000, BAR, 0.03) == OPEN
+    assert pair_state(0, 0, 0, 20_000, BAR, 0.03) == EQUIVALENT
     assert pair_state(0, 0, 0, 10**9, BAR, 0.0) == OPEN
     assert pair_state(100, 50_000, 50_000, 50_000, BAR, 0.03) == EQUIVALENT
 
@@ -81,7 +109,10 @@ def test_equivalence_needs_clicks():
 def test_a_state_agrees_with_its_interval_from_both_sides(wins, losses, min_effect):
     votes = wins + losses
     state = pair_state(wins - losses, votes, votes, votes, BAR, min_effect)
-    share, low, high = interval(wins - losses, votes, votes, BAR)
+    share, low, high = interval(wins - losses, votes, votes, BAR, votes, min_effect)
     assert share == (pytest.approx(wins / votes) if votes else None)
     assert (state == WON, state == LOST) == (low > 0.5, high < 0.5)
+    if votes and min_effect and state in (OPEN, EQUIVALENT):
+        edge = (min_effect + NEGLIGIBLE) / 2 + 1e-9
+        assert (state == EQUIVALENT) == (max(high - 0.5, 0.5 - low) <= edge)
     assert pair_state(losses - wins, votes, votes, votes, BAR, min_effect) == mirrored(state)

@@ -63,7 +63,7 @@ def test_a_cycle_needs_firm_results():
     assert verdict("a>b b>c c>a", 3, firm="a>b b>c") == ("undecided", "")
 
 
-def policy_after(records, name="auto", k=4, multileave=False):
+def policy_after(records, name="auto", k=4, width=2):
     """`records` holds wins and losses by pair."""
     counts = {}
     for (a, b), (wins, losses) in records.items():
@@ -73,7 +73,7 @@ def policy_after(records, name="auto", k=4, multileave=False):
         counts |= {(statistic, a, b, "click", ""): value for statistic, value in sums.items()}
     counts["searches", "", "", "", ""] = sum(map(sum, records.values()))
     rankers = tuple(NAMES[:k])
-    policy = make_policy(name, PolicySetup(rankers, Rules(), multileave))
+    policy = make_policy(name, PolicySetup(rankers, Rules(), width))
     policy.update(Tallies(rankers, counts))
     return policy
 
@@ -95,29 +95,40 @@ def test_the_leader_meets_its_open_rivals_and_the_closest_most():
     assert pairs["ac"] > 3 * pairs["ad"]
 
 
-@pytest.mark.parametrize("multileave", [False, True])
-def test_a_winner_goes_on_meeting_all_its_rivals(multileave):
+@pytest.mark.parametrize("width", [2, 3, 4])
+def test_a_winner_goes_on_meeting_all_its_rivals(width):
     records = {"ab": (300, 100), "ac": (3000, 100), "ad": (3000, 2500)}
-    pages = served(policy_after(records, multileave=multileave))
-    assert set(pages) == ({"abcd"} if multileave else {"ab", "ac", "ad"})
+    pages = served(policy_after(records, width=width))
+    assert set(pages) == {"a" + "".join(rivals) for rivals in combinations("bcd", width - 1)}
     assert min(pages.values()) > 600
 
 
-def test_multileaving_drops_the_beaten_until_the_last_must_beat_them():
-    assert set(served(policy_after({}, multileave=True))) == {"abcd"}
-    assert set(served(policy_after({"bc": (300, 100)}, multileave=True))) == {"abd"}
+def test_a_wide_page_holds_the_leader_and_its_open_rivals_the_closest_most():
+    assert set(served(policy_after({}, width=4))) == {"abcd"}
+    assert set(served(policy_after({"bc": (300, 100)}, width=4))) == {"abd"}
     records = dict.fromkeys(["ab", "bc", "ad"], (300, 100))
-    assert set(served(policy_after(records, multileave=True))) == {"ac"}
+    assert set(served(policy_after(records, width=4))) == {"ac"}
+    pages = served(policy_after({"ab": (52, 48), "ac": (53, 47), "ad": (62, 38)}, width=3))
+    assert set(pages) <= {"abc", "abd", "acd"}
+    assert pages["abc"] > 1600
 
 
-@given(st.lists(st.sampled_from(RECORDS), min_size=6, max_size=6), st.booleans())
-def test_in_any_state_the_stated_chances_are_the_real_ones(records, multileave):
+@given(
+    st.lists(st.sampled_from(RECORDS), min_size=6, max_size=6),
+    st.integers(2, 4),
+    st.sampled_from(["auto", "uniform"]),
+)
+def test_in_any_state_the_stated_chances_are_the_real_ones(records, width, name):
     policy = policy_after(
-        dict(zip(combinations(NAMES, 2), records, strict=True)), multileave=multileave
+        dict(zip(combinations(NAMES, 2), records, strict=True)), name, width=width
     )
     choices = [policy.choose(seed, "") for seed in range(500)]
     times = Counter(choice.rankers for choice in choices)
     for choice in choices:
+        assert 2 <= len(choice.rankers) <= width
+        if choice.chance is None:  # its rivals were drawn by weight
+            assert (name, width) == ("auto", 3)
+            continue
         assert times[choice.rankers] / 500 == pytest.approx(choice.chance, abs=0.09)
 
 

@@ -29,6 +29,7 @@ _FARTHEST = 30.0  # standard errors
 class State(NamedTuple):
     board: Scoreboard
     scores: Row  # each ranker's mean margin over all its duels, shrunk toward 0
+    rescore: Row  # 1 where that is out of date
     threats: Table  # [a][b]: b's weight as the rival of a
     eligible: Table  # [a][b]: 1 if b may be the rival of a
     may_lead: Row
@@ -38,10 +39,10 @@ class State(NamedTuple):
 
 
 def start(k: int, rules: Rules) -> State:
-    may_lead, leaders = np.zeros((2, k), np.int64)
+    rescore, may_lead, leaders = np.zeros((3, k), np.int64)
     threats, eligible = np.ones((2, k, k))
     board, tied, stale = new_scoreboard(k, rules), np.zeros(1, np.int64), np.ones(1, np.int64)
-    return State(board, np.zeros(k), threats, eligible, may_lead, leaders, tied, stale)
+    return State(board, np.zeros(k), rescore, threats, eligible, may_lead, leaders, tied, stale)
 
 
 def learn(state: State, votes: Votes, a: int, b: int) -> None:
@@ -51,22 +52,12 @@ def learn(state: State, votes: Votes, a: int, b: int) -> None:
     lead = votes.total[a][b] / sqrt(votes.squares[a][b] + 1)
     state.threats[b][a] = exp(_STEEPNESS * max(-_FARTHEST, min(_FARTHEST, lead)))
     state.threats[a][b] = 1 / state.threats[b][a]
-    for ranker in (a, b):
-        total, squares = 0.0, PRIOR_SQUARES
-        totals, all_squares = votes.total[ranker], votes.squares[ranker]
-        for rival in range(votes.k):
-            total += totals[rival]
-            squares += all_squares[rival]
-        state.scores[ranker] = total / squares
+    state.rescore[a] = state.rescore[b] = 1
 
 
 def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int]:
     decided = status_of(state.board) != UNDECIDED
-    if state.stale[0]:
-        _admit(state, decided)
-    if not state.tied[0]:
-        _find_leaders(state)
-    leader = rival = state.leaders[below(state.tied[0], rng)]
+    leader = rival = draw_leader(state, votes, decided, rng)
     if decided:
         rival = below(votes.k - 1, rng)
         return leader, rival + 1 if rival >= leader else rival
@@ -79,6 +70,16 @@ def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int
             if draw < 0:
                 break
     return leader, rival
+
+
+def draw_leader(state: State, votes: Votes, decided: bool, rng: Generator) -> int:
+    """Brings `eligible` and `leaders` up to date, and draws one of the latter."""
+    if state.stale[0]:
+        _admit(state, decided)
+    if not state.tied[0]:
+        _find_leaders(state, votes)
+    leader: int = state.leaders[below(state.tied[0], rng)]
+    return leader
 
 
 def propensity(state: State, votes: Votes, t: int, picks: tuple[int, int]) -> float:
@@ -123,9 +124,16 @@ def _admit(state: State, decided: bool) -> None:
     state.stale[0] = 0
 
 
-def _find_leaders(state: State) -> None:
+def _find_leaders(state: State, votes: Votes) -> None:
     best, tied = -inf, 0
     for ranker in range(len(state.scores)):
+        if state.rescore[ranker] and state.may_lead[ranker]:
+            total, squares = 0.0, PRIOR_SQUARES
+            totals, all_squares = votes.total[ranker], votes.squares[ranker]
+            for rival in range(votes.k):
+                total += totals[rival]
+                squares += all_squares[rival]
+            state.scores[ranker], state.rescore[ranker] = total / squares, 0
         score = state.scores[ranker]
         if state.may_lead[ranker] and score >= best:
             if score > best:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from interleave.arrays import Row
-from interleave.policies.dueling.votes import Votes, next_pair
+from interleave.policies.dueling.votes import Votes, net_wins, next_pair
 from interleave.policies.kernel import Kernel, Parameter, certain, learn_nothing
 from interleave.statistics.rules import Rules
 
@@ -67,7 +67,7 @@ def _judge_round(state: State, votes: Votes) -> int:
         for rival in range(votes.k):
             if rival != ranker:
                 duels = votes.voters[ranker][rival]
-                lead = votes.wins[ranker][rival] - votes.wins[rival][ranker]
+                lead = net_wins(votes, ranker, rival)
                 rate = 0.5 + 0.5 * lead / duels if duels > 0 else 0.5
                 radius = sqrt(state.confidence / duels) if duels > 0 else 1.0
                 total += rate

@@ -1,7 +1,10 @@
 """The dueling kernels by name, the default first."""
 
+from collections.abc import Callable
+
 from interleave.policies.dueling import (
     auto,
+    auto_wide,
     borda_racing,
     dts,
     low_regret,
@@ -10,7 +13,6 @@ from interleave.policies.dueling import (
     rmed,
     rucb,
     self_sparring,
-    survivors,
     uniform,
 )
 from interleave.policies.kernel import Kernel
@@ -30,9 +32,9 @@ KERNELS: dict[str, Kernel] = {
     "borda-racing": borda_racing.KERNEL,
 }
 
-# What a policy does instead where a page may merge many rankers. Its picks are (row, n): the
-# first n entries of the row. The other policies go on picking pairs.
-MULTILEAVE_KERNELS: dict[str, Kernel] = {
-    "auto": survivors.KERNEL,
-    "uniform": uniform.MULTILEAVE_KERNEL,
+# What a policy does where a page may merge up to so many rankers, more than two. Its picks are
+# (row, n): the first n entries of the row. The other policies go on picking pairs.
+WIDE_KERNELS: dict[str, Callable[[int], Kernel]] = {
+    "auto": auto_wide.kernel,
+    "uniform": uniform.wide_kernel,
 }

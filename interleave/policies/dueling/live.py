@@ -5,7 +5,7 @@ from itertools import combinations
 
 from interleave.policies.adapter import Dice, as_lists
 from interleave.policies.base import Choice, PolicyFactory, PolicySetup
-from interleave.policies.dueling.kernels import KERNELS, MULTILEAVE_KERNELS
+from interleave.policies.dueling.kernels import KERNELS, WIDE_KERNELS
 from interleave.policies.dueling.votes import Votes, no_votes, set_sums
 from interleave.statistics.tallies import Sums, Tallies
 
@@ -15,8 +15,9 @@ class DuelingPolicy:
 
     def __init__(self, name: str, setup: PolicySetup) -> None:
         self._setup = setup
-        self._multileaves = setup.multileave and name in MULTILEAVE_KERNELS
-        self._kernel = (MULTILEAVE_KERNELS if self._multileaves else KERNELS)[name]
+        width = min(setup.rankers_per_page, len(setup.rankers))
+        self._multileaves = width > 2 and name in WIDE_KERNELS
+        self._kernel = WIDE_KERNELS[name](width) if self._multileaves else KERNELS[name]
         self._dice = Dice()
         # Most pairs are unchanged at an update, which their raw counters show soonest.
         self._keys = {

@@ -39,11 +39,23 @@ def set_sums(
     votes.magnitude[a][b] = votes.magnitude[b][a] = magnitude
 
 
+def net_wins(votes: Votes, a: int, b: int) -> float:
+    """The wins of a over b less its losses, with the decisive votes shared out by their points.
+
+    Counting them would mislead: between equals, one side may win often by a little and lose
+    seldom by a lot.
+    """
+    decisive: float = votes.wins[a][b] + votes.wins[b][a]
+    magnitude: float = votes.magnitude[a][b]
+    total: float = votes.total[a][b]
+    return max(-decisive, min(decisive, decisive * total / magnitude)) if magnitude > 0 else 0.0
+
+
 def score(votes: Votes, a: int, b: int) -> float:
     """The wins of a over b, with its half of their ties."""
-    won: float = votes.wins[a][b]
-    ties: float = votes.voters[a][b] - won - votes.wins[b][a]
-    return won + 0.5 * TIE_WEIGHT * max(ties, 0.0)
+    decisive: float = votes.wins[a][b] + votes.wins[b][a]
+    ties: float = votes.voters[a][b] - decisive
+    return (decisive + net_wins(votes, a, b)) / 2 + 0.5 * TIE_WEIGHT * max(ties, 0.0)
 
 
 def divergence(rate: float) -> float:
