@@ -8,13 +8,15 @@ store = "interleave.db"  # or a postgresql:// URL, which several servers can sha
 # allowed_origins = ["https://shop.example"]  # the sites whose pages report clicks
 """
 
+_WIDTH = "rankers_per_page = 2  # up to 16: a wider page decides sooner, for more engine calls\n"
+
 WITHOUT_ENGINE = f"""\
 {_HEAD}
 # Your own code fetches each ranker's ids and posts them to /interleave.
 [experiments.home]
 rankers = ["current", "candidate"]
 control = "current"  # served while the experiment is paused
-
+{_WIDTH}
 # Or interleave asks your cluster, and you post only the query, to /search.
 # `interleave init --url URL --index NAME` writes such a config from your index.
 #
@@ -52,7 +54,7 @@ def starter_config(engine: Mapping[str, str], fields: Sequence[str]) -> str:
 [experiments.home]
 engine = "main"
 control = "current"  # served while the experiment is paused
-
+{_WIDTH}
 {_rankers(kind, fields)}{"" if kind == "http" else _FILTER}"""
 
 

@@ -92,6 +92,7 @@ class Setup(Event, tag="setup", kw_only=True):
     rules: Rules
     method: str
     fingerprints: dict[str, str]  # of every ranker
+    rankers_per_page: int | None = None  # without it, what is usual for the method
     control: str | None = None
     policy: str | None = None
     policy_parameters: dict[str, float] = {}

@@ -58,7 +58,7 @@ class Assigner:
         self._tallies = Tallies(rankers)
         self._policy_among = lru_cache(maxsize=256)(self._new_policy)
         # A bad policy or parameter is refused at once, even while one ranker needs none.
-        self._policy_among(rankers if len(rankers) > 1 else ("", *rankers))
+        self._policy_among(rankers if len(rankers) > 1 else ("", *rankers), 2)
 
     def reseed(self, seed: int, events: int) -> None:
         """A process that reopens a store with the same seed must not repeat its coins."""
@@ -114,7 +114,8 @@ class Assigner:
             seed = int.from_bytes(self._draws.take(8))
             with self._turn:
                 self._follow(setup, recent)
-                policy = self._policy_among(tuple(sorted(among)))
+                width = page_width(setup.method, len(among), setup.rankers_per_page)
+                policy = self._policy_among(tuple(sorted(among)), width)
                 choice = policy.choose(self._tallies, seed, segment, must_compare)
         named = choice.chances or choice.rankers
         return Assignment(
@@ -135,8 +136,7 @@ class Assigner:
             self._tallies = without_suspended(tallies, breaches)
             self._checkpoint, self._setup = recent, setup
 
-    def _new_policy(self, among: tuple[str, ...]) -> FallbackPolicy:
+    def _new_policy(self, among: tuple[str, ...], width: int) -> FallbackPolicy:
         settings = self._settings
-        width = page_width(settings.method, len(among))
         setup = PolicySetup(among, settings.rules, width, settings.policy_parameters)
         return FallbackPolicy(settings.policy, setup)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from interleave.engines.base import Fetched, Rankers, Request
 from interleave.errors import InputError, UnavailableError, unknown
-from interleave.evidence.events import Control, Event, FollowUp
+from interleave.evidence.events import Control, FollowUp
 from interleave.experiment.assignment import Assigner
 from interleave.experiment.availability import Availability
 from interleave.experiment.decisions import Decisions
@@ -89,7 +89,7 @@ class Experiment:
         self._clock = _checked_clock(clock)
         self._traffic = checked.traffic
         setup = checked.setup(definitions, self.control)
-        self.method, self.policy = setup.method, setup.policy
+        self.policy = setup.policy
         self._assigner = Assigner(name, self.rankers, checked)
         self._store = Store(MEMORY if store is None else fspath(store), name)
         self._writer = Writer(self._store, self._clock)
@@ -114,6 +114,10 @@ class Experiment:
             logging.getLogger("interleave").warning("%s; nothing counts until it is back", error)
         if seed is not None:
             self._assigner.reseed(seed, self._writer.position)
+
+    @property
+    def method(self) -> str:
+        return self._runs.setup(self._writer.state).method
 
     @property
     def has_engine(self) -> bool:
@@ -260,12 +264,7 @@ class Experiment:
 
     def restart(self) -> Status:
         """Starts the count afresh and ends a promotion, but not a pause. The log keeps all runs."""
-
-        def restarting(state: State) -> list[Event]:
-            setup = replace(state.setup or self._runs.setup(state), run=state.run + 1, reason="")
-            return [Control(action="restart", run=setup.run), setup]
-
-        return self._status(self._runs.steer(restarting, _TIMEOUT))
+        return self._status(self._runs.steer(self._runs.restarting, _TIMEOUT))
 
     def leave_folding(self) -> None:
         """Relies on another process to fold the log, unless that one falls far behind."""

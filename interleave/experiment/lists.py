@@ -10,7 +10,7 @@ from interleave.engines.breakers import Breakers
 from interleave.errors import InputError, unknown
 from interleave.experiment.availability import CUT_OFF, Availability
 from interleave.experiment.requests import SearchRequest
-from interleave.merging.competitive_pairs import HORIZON
+from interleave.merging.competitive_blocks import list_depth
 from interleave.merging.team_draft import team_draft
 
 RankerFunction = Callable[[Request], Iterable[Any]]
@@ -47,7 +47,7 @@ class FunctionRankers:
             try:
                 ids = self._functions[name](request)
                 if not (type(ids) is list and set(map(type, ids)) <= {str}):
-                    ids = top(name, ids, max(request.k, HORIZON))
+                    ids = top(name, ids, list_depth(request.k))
             except Exception as error:
                 _log.exception("ranker %r failed", name)
                 reason = fetched.failures[name] = f"{type(error).__name__}: {error}"

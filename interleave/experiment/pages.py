@@ -7,11 +7,12 @@ from typing import Any
 from msgspec import structs
 
 from interleave.errors import UnavailableError
+from interleave.evidence.credit import coins_of_blocks
 from interleave.evidence.events import LOG_VERSION, Assignment, NextPage, Search, SearchEvent, Setup
 from interleave.evidence.registry import kind_of
 from interleave.experiment.lists import Lists, top
 from interleave.experiment.requests import SearchRequest, ServedPage
-from interleave.merging.competitive_pairs import HORIZON
+from interleave.merging.competitive_blocks import list_depth
 from interleave.merging.methods import METHODS
 from interleave.merging.page import Page
 
@@ -29,6 +30,12 @@ class PageMaker:
         page = self._merge(lists, names, method, assignment.seed or 0)
         if request.offset:
             page = _cut(page, range(request.offset, len(page.docs)))
+        # On a page that starts further down, the first block may be cut, so it tests no coin.
+        coins = (
+            coins_of_blocks(page.credit, page.coverage)
+            if page.credit and not request.offset
+            else None
+        )
         rankings, times = _logged_lists(lists, names), lists.fetched.milliseconds
         return page, Search(
             id=search,
@@ -42,6 +49,9 @@ class PageMaker:
             docs=list(map(str, page.docs)),
             teams=page.teams,
             weights=page.weights,
+            credit=_logged_credit(page),
+            coverage=page.coverage,
+            coins=coins,
             offset=request.offset,
             rankings=rankings,
             chance=assignment.chance,
@@ -76,6 +86,8 @@ class PageMaker:
             docs=docs,
             teams=page.teams,
             weights=page.weights,
+            credit=_logged_credit(page),
+            coverage=page.coverage,
             short=list(page.short),
             rankings=_logged_lists(lists, names) if page.short else {},
         )
@@ -122,8 +134,13 @@ def loggable(query: str) -> str:
     return query.replace("\0", " ")  # PostgreSQL text cannot hold it
 
 
+def _logged_credit(page: Page) -> list[list[int]] | None:
+    """Between two rankers, the teams and weights say the same."""
+    return page.credit if len(page.rankers) > 2 else None
+
+
 def _logged_lists(lists: Lists, names: Sequence[str]) -> dict[str, list[str]]:
-    depth = max(lists.depth, HORIZON)  # weights look this far down, however short the page
+    depth = list_depth(lists.depth)  # credit looks this far down, however short the page
     rankings = lists.fetched.rankings
     return {name: list(map(str, rankings[name][:depth])) for name in names if name in rankings}
 
@@ -134,13 +151,13 @@ def _cut(page: Page, slots: Sequence[int]) -> Page:
         docs=[page.docs[slot] for slot in slots],
         teams=[page.teams[slot] for slot in slots],
         weights=[page.weights[slot] for slot in slots],
+        credit=page.credit and [page.credit[slot] for slot in slots],
+        coverage=page.coverage and [page.coverage[slot] for slot in slots],
     )
 
 
 def _uncredited(page: Page) -> Page:
-    return structs.replace(
-        page, teams=[None] * len(page.docs), weights=[0.0] * len(page.docs), short=()
-    )
+    return Page(page.docs, [None] * len(page.docs), [0.0] * len(page.docs), page.rankers)
 
 
 def shown_so_far(events: Sequence[SearchEvent]) -> dict[int, str]:

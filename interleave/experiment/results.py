@@ -49,7 +49,7 @@ class Results:
         setup = self._runs.setup(state)
         checkpoint = self._follower.catch_up(setup)
         state = self._decisions.review(checkpoint, state)
-        run = Run(setup.run, setup.control, setup.reason, setup.guardrails)
+        run = Run.of(setup)
         if state.run == setup.run:
             run = run._replace(
                 decisions=state.decisions, standing=state.standing(setup.fingerprints)

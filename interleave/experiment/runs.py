@@ -9,8 +9,9 @@ from hashlib import blake2b
 
 from msgspec.structs import asdict, replace
 
-from interleave.evidence.events import Event, Setup
+from interleave.evidence.events import Control, Event, Setup
 from interleave.evidence.registry import kind_of
+from interleave.merging.methods import ALL_METHODS, DEFAULT_METHOD
 from interleave.stores.admission import Steer
 from interleave.stores.state import State
 from interleave.stores.writer import Writer
@@ -38,8 +39,10 @@ class Runs:
         if joined is None:
             return self._fitted(state)
         # A server whose rules another has replaced goes on counting in its own, earlier run.
-        if joined.run < state.run and state.setup and not any(_changes(joined, state.setup)):
-            self._joined = joined = replace(joined, run=state.run, reason=state.setup.reason)
+        logged = state.setup
+        if joined.run < state.run and logged and not any(_changes(logged, self._under(logged))):
+            joined = replace(joined, run=state.run, reason=logged.reason, method=logged.method)
+            self._joined = joined
         return joined
 
     def is_logged(self, state: State) -> bool:
@@ -61,6 +64,13 @@ class Runs:
         self._joined = self.setup(state)
         return state
 
+    def restarting(self, state: State) -> list[Event]:
+        """The events of a restart. The new run has the latest setup, whichever server made that."""
+        setup = replace(state.setup or self.setup(state), run=state.run + 1, reason="")
+        if not any(_changes(setup, self._under(setup))):
+            setup.method = self._under(None).method
+        return [Control(action="restart", run=setup.run), setup]
+
     def look_at_sources(self) -> None:
         """A stored template may change while the service runs. The next search then says so."""
         if self._sources and time.monotonic() > self._looked + _SOURCE_SECONDS:
@@ -69,11 +79,19 @@ class Runs:
             if sources != self._sources:
                 self._sources, self._joined = sources, None
 
+    def _under(self, logged: Setup | None) -> Setup:
+        """The configured setup. Unless that names a method, a run under way keeps its own."""
+        own = self._configured
+        kept = logged and logged.method in ALL_METHODS and logged.method
+        if kept and (own.rankers_per_page or 2) > ALL_METHODS[kept].widest:
+            kept = None
+        return replace(own, method=own.method or kept or DEFAULT_METHOD)
+
     def _fitted(self, state: State) -> Setup:
-        own, logged = self._configured, state.setup
-        run, reason = state.run, ""
+        logged, run, reason = state.setup, state.run, ""
+        own = self._under(logged)
         if logged and (changes := list(_changes(logged, own))):
-            run, reason = state.run + 1, " and ".join(changes)
+            own, run, reason = self._under(None), state.run + 1, " and ".join(changes)
         elif logged and logged.run == run:
             reason = logged.reason
         fingerprints, sources = {}, {}

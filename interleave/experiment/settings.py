@@ -10,7 +10,7 @@ from msgspec import Meta
 from interleave.errors import InputError, unknown
 from interleave.evidence.events import LOG_VERSION, Guardrails, Setup
 from interleave.evidence.registry import kind_of
-from interleave.merging.methods import DEFAULT_METHOD, METHODS
+from interleave.merging.methods import DEFAULT_METHOD, METHODS, page_width
 from interleave.statistics.rules import Rules
 
 MAX_RANKERS = 200
@@ -21,7 +21,8 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 class Settings(Rules, frozen=True, kw_only=True):
     control: str | None = None  # by default the first ranker
-    method: str = DEFAULT_METHOD
+    method: str | None = None  # by default that of the run under way, or else the best
+    rankers_per_page: int | None = None
     policy: str | None = None
     policy_parameters: dict[str, float] = {}
     traffic: Share = 1.0
@@ -43,16 +44,29 @@ class Settings(Rules, frozen=True, kw_only=True):
             raise unknown("control", self.control, rankers)
         if self.retention_days and self.retention_days * 24 <= self.attribution_hours:
             raise InputError("retention_days must be longer than attribution_hours")
-        if self.method not in METHODS:
+        if self.method is not None and self.method not in METHODS:
             raise unknown("method for live traffic:", self.method, METHODS)
+        self._check_width()
         for name in self.versions.keys() - set(rankers):
             raise unknown("ranker in versions:", name, rankers)
+
+    def _check_width(self) -> None:
+        page_width(self.method or DEFAULT_METHOD, MAX_RANKERS, self.rankers_per_page)
+        if (self.rankers_per_page or 2) == 2:
+            return
+        if not kind_of(self.feedback).interleaves:
+            raise InputError(f"rankers_per_page: with {self.feedback!r} a page has one ranker")
+        if self.policy not in (None, "auto", "uniform"):
+            raise InputError(
+                f"rankers_per_page: {self.policy!r} picks pairs; use the policy 'auto'"
+            )
 
     def setup(self, definitions: Mapping[str, str], control: str) -> Setup:
         return Setup(
             version=LOG_VERSION,
             rules=self.rules,
-            method=self.method,
+            method=self.method or "",
+            rankers_per_page=self.rankers_per_page,
             fingerprints=self._fingerprints(definitions),
             control=control,
             policy=self.policy or kind_of(self.feedback).default_policy,

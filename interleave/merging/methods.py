@@ -30,7 +30,7 @@ MAX_RANKERS_PER_PAGE = 16
 _ANY = sys.maxsize
 
 BLOCKS = "competitive-blocks"
-DEFAULT_METHOD = "competitive-pairs"
+DEFAULT_METHOD = BLOCKS
 MULTILEAVE = "team-draft-multileave"
 
 ALL_METHODS = {

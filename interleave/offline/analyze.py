@@ -108,7 +108,7 @@ def analyze(
         *_, latest = None, *(event for event in tally.log.steering if isinstance(event, Setup))
         if run is None and latest and latest.run > tally.log.run:  # and has no search yet
             empty = Tallies(tuple(sorted(latest.fingerprints)))
-            begun = Run(latest.run, control or latest.control, latest.reason)
+            begun = Run.of(latest)._replace(control=control or latest.control)
             return _with_caveats(
                 _report(tally.log.name, empty, latest.rules, begun, []), Skips(), []
             )
@@ -119,10 +119,8 @@ def analyze(
 
 def _run(tally: BulkTally, scope: Scope, control: str | None) -> Run:
     state = tally.state
-    run = Run(tally.log.run, control)
-    if state.setup:
-        run = Run(run.number, control or state.setup.control or None, state.setup.reason)
-        run = run._replace(guardrails=state.setup.guardrails)
+    run = Run.of(state.setup) if state.setup else Run(tally.log.run)
+    run = run._replace(control=control or run.control)
     # The logged decisions were made on the whole run, under its own rules.
     if scope == Scope(scope.experiment, scope.run):
         return run._replace(decisions=state.decisions, standing=state.standing(tally.fingerprints))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from interleave.evidence import latency
-from interleave.evidence.events import Decision, Guardrails
+from interleave.evidence.events import Decision, Guardrails, Setup
 from interleave.evidence.guardrails import find_breaches
 from interleave.evidence.health import Check, withholds_verdict
 from interleave.evidence.judging import Judgement, days_spanned, judge, judging, pending
@@ -22,6 +22,7 @@ from interleave.evidence.weighing import (
     seen_from,
     standings,
 )
+from interleave.merging.methods import BLOCKS
 from interleave.reporting.fields import (
     DecisionRow,
     PairRow,
@@ -68,6 +69,15 @@ class Run(NamedTuple):
     guardrails: Guardrails = Guardrails()
     decisions: Sequence[Decision] = ()
     standing: Decision | None = None  # the latest, if it was made among the present rankers
+    rankers_per_page: int | None = None  # where it could be raised
+
+    @classmethod
+    def of(cls, setup: Setup) -> "Run":
+        could_widen = (setup.method, setup.policy) == (BLOCKS, "auto")
+        width = (setup.rankers_per_page or 2) if could_widen else None
+        return cls(
+            setup.run, setup.control or None, setup.reason, setup.guardrails, rankers_per_page=width
+        )
 
 
 def build_report(
@@ -113,7 +123,7 @@ def build_report(
             DecisionRow(each.time.isoformat() if each.time else None, each.status, each.winners)
             for each in run.decisions
         ],
-        forecast=_forecast(tallies, rules, judgement),
+        forecast=_forecast(tallies, rules, judgement, run),
         standings=_standings(everyone, evidence, judgement),
         rankers=_ranker_rows(tallies, rules, evidence),
         pairs=[_pair_row(pair, counted, rules.goal, is_doubted) for pair in evidence.pairs],
@@ -158,11 +168,17 @@ def _period(tallies: Tallies) -> Period | None:
     return Period(_iso(votes.first), _iso(votes.last), days_spanned(tallies)) if votes else None
 
 
-def _forecast(tallies: Tallies, rules: Rules, judgement: Judgement) -> Forecast:
+def _forecast(tallies: Tallies, rules: Rules, judgement: Judgement, run: Run) -> Forecast:
     counted = replace(judging(tallies, rules, rules.goal), searched=tallies.searched)
     if judgement.final:
         return forecast(counted, rules, judgement.evidence._replace(status=judgement.status))
-    needed = forecast(counted, rules, judgement.evidence, obstacle(tallies, judgement.health))
+    needed = forecast(
+        counted,
+        rules,
+        judgement.evidence,
+        obstacle(tallies, judgement.health),
+        run.rankers_per_page,
+    )
     if needed.searches == 0:
         return msgspec.structs.replace(needed, text="There are enough votes, but it is not final.")
     return needed

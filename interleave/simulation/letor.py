@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from interleave.errors import InputError, unknown
-from interleave.merging.methods import ALL_METHODS, BLOCKS, page_width
+from interleave.merging.methods import ALL_METHODS, DEFAULT_METHOD, page_width
 from interleave.simulation.duels import duel_environments
 from interleave.simulation.judged import Judged, rank_queries, scaled
 from interleave.simulation.letor_file import MAX_FEATURES, Query, read_queries
@@ -45,7 +45,7 @@ def letor_problem(
         raise InputError("LETOR files need rankers: give either features or weights")
     if not paths:
         raise InputError("give at least one LETOR file")
-    click_model, method = _spelled(click_model, "navigational"), _spelled(method, BLOCKS)
+    click_model, method = _spelled(click_model, "navigational"), _spelled(method, DEFAULT_METHOD)
     make_searcher(click_model, 0)  # refuses a wrong name before a long read
     if method not in ALL_METHODS:
         raise unknown("method", method, ALL_METHODS)

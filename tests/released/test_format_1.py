@@ -80,14 +80,16 @@ def assert_counts(report, was, name):
         assert report[key] == approx_tree(was[key])
     for key in ("pairs", "rankers"):
         for row, old in zip(report[key], was[key], strict=True):
-            assert without_bounds({k: row[k] for k in old}) == approx_tree(without_bounds(old))
+            assert counts_in(row, old) == approx_tree(counts_in(old, old))
 
 
-def without_bounds(value):
-    """Bounds are of the test, and no counts."""
-    if not isinstance(value, dict):
-        return value
-    return {key: without_bounds(part) for key, part in value.items() if key not in ("low", "high")}
+def counts_in(row, keys):
+    """Bounds come from the test, which may change, and not from the counting."""
+    return {
+        key: counts_in(row[key], row[key]) if isinstance(row[key], dict) else row[key]
+        for key in keys
+        if key not in ("low", "high")
+    }
 
 
 def approx_tree(value):

@@ -57,7 +57,7 @@ def test_search_click_and_reveal(page, demo, audit):
     expect(page.locator("#moves")).to_contain_text("went from 50% to 100%")
     expect(result).to_contain_text(f"{team} gained {points}")
     side = logged["rankers"].index(team)
-    expect(result.locator(".coin")).to_contain_text(f"so {'AB'[side]} goes first")
+    expect(result.locator(".coin")).to_contain_text(f"in which {'AB'[side]} goes first")
     for name, own in zip(logged["rankers"], ("#list-a", "#list-b"), strict=True):
         expect(page.locator(f"{own} li")).to_have_count(len(logged["rankings"][name]))
         expect(page.locator(f"{own} .drafted")).to_have_count(logged["teams"].count(name))

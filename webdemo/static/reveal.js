@@ -2,7 +2,7 @@
 
 import { API, byId, call, element, feedback, meanStars, percent } from "./common.js";
 
-const points = (value) => `${value} ${value === 1 ? "point" : "points"}`;
+const points = (value) => `${Number(value.toFixed(2))} ${value === 1 ? "point" : "points"}`;
 const clicks = (events) => [...new Set(events.filter(({ type }) => type === "click").map(({ doc }) => doc))];
 
 function badge(search, ranker) {
@@ -55,41 +55,50 @@ function showDraft(page, { search, feedback: events }) {
     const list = byId(`list-${"ab"[side]}`);
     list.replaceChildren(
       element("h3", "", badge(search, ranker)),
-      element("p", "quiet", rows.length ? "Its own list (✓ drafted)" : "It found nothing."),
+      element("p", "quiet", rows.length ? "Its own list (✓ earns it points)" : "It found nothing."),
       element("ol", "", ...rows),
     );
     list.hidden = false;
   });
-  let picks = 0;
+  let lead = 0;
   [...byId("results").children].forEach((row, place) => {
-    const team = search.teams[place];
-    if (!team) {
-      const agreed = search.rankers.every((name) => search.rankings[name].includes(search.docs[place]));
-      const why = agreed ? "Both rankers picked it" : "The other ranker had run out";
-      return row.append(element("p", "draft", `${why}: no points`));
-    }
+    const { team, worth, covered } = credit(search, place);
+    if (!team) return row.append(element("p", "draft", "Both rankers value it alike: no points"));
     const side = search.rankers.indexOf(team);
     row.classList.add("ab"[side]);
-    const worth = points(search.weights[place]);
-    const gain = clicks(events).includes(search.docs[place]) ? element("b", "", ` gained ${worth} from your click`) : ` gains ${worth} if clicked`;
-    row.append(element("p", "draft", badge(search, team), gain));
-    // Picks come in twos, and one coin orders each two.
-    if (picks++ % 2 === 0) {
-      row.prepend(element("p", "coin", `Coin toss: ${["heads, so A", "tails, so B"][side]} goes first`));
+    const clicked = clicks(events).includes(search.docs[place]);
+    const gain = clicked ? element("b", "", ` gained ${points(worth)} from your click`) : ` gains ${points(worth)} if clicked`;
+    row.append(element("p", "draft", badge(search, team), gain, covered && ", as the other list had run out"));
+    if (covered) return;
+    // The points of a block's results cancel out, so a new one begins where the last is even.
+    if (Math.abs(lead) < 0.02) {
+      lead = 0;
+      row.prepend(element("p", "coin", `A shuffled block, in which ${"AB"[side]} goes first`));
     }
+    lead += side ? -worth : worth;
   });
+}
+
+// Whom a click on a result favours, by how much, and whether that is for a longer list.
+function credit(search, place) {
+  const [team, doc] = [search.teams[place], search.docs[place]];
+  if (team || search.coins || !search.short) {
+    return { team, worth: search.weights[place], covered: Boolean(search.coverage?.[place].some(Boolean)) };
+  }
+  const [longer, shorter] = search.rankers.toSorted((a, b) => search.rankings[b].length - search.rankings[a].length);
+  const [more, fewer] = [search.rankings[longer], search.rankings[shorter]];
+  return { team: more.length > fewer.length && !fewer.includes(doc) ? longer : null, worth: 1, covered: true };
 }
 
 function duelMoves(page, { search, feedback: events, margins }, report) {
   const [a, b] = search.rankers;
   const moves = clicks(events).map((doc) => {
-    const place = search.docs.indexOf(doc);
-    const team = search.teams[place];
-    const effect = team ? [`${points(search.weights[place])} to `, badge(search, team)] : ["no points"];
+    const { team, worth } = credit(search, search.docs.indexOf(doc));
+    const effect = team ? [`${points(worth)} to `, badge(search, team)] : ["no points"];
     return element("li", "", `You clicked “${page.titles.get(doc)}”: `, ...effect);
   });
   const intro = element("h3", "", "This page mixes ", badge(search, a), " and ", badge(search, b));
-  if (!search.teams.some(Boolean)) {
+  if (!search.docs.some((_, place) => credit(search, place).team)) {
     return [intro, element("p", "", "No result here sets one ranker against the other, so the page is a tie. Try another query.")];
   }
   if (!moves.length) {
@@ -113,7 +122,7 @@ function soloMoves(page, { search, feedback: events }, report) {
   const own = ({ rankers }) => rankers.find((ranker) => ranker.name === name);
   const intro = element("h3", "", "This whole page came from ", badge(search, name));
   if (feedback === "clicks") {
-    return [intro, element("p", "", "It leads, so it now serves most pages alone. Reset to see rankers duel again.")];
+    return [intro, element("p", "", "Its rivals are not answering, so this page compares nothing.")];
   }
   const rating = events.findLast(({ type }) => type === "rating");
   let move = feedback === "ratings" ? "Rate the page to see its score move." : "Click a film to see its score move.";

@@ -45,7 +45,16 @@ _KIND = (
 )
 # Scores are few, so they are part of a line's kind. Any other content of feedback is its `detail`.
 _VALUES = sorted({event.content for event in FEEDBACK.values()} - {"", "score"})
-_STEERING = ("control", "status", "winners", "suspended", "guardrails", "reason")
+_STEERING = (
+    "control",
+    "status",
+    "winners",
+    "suspended",
+    "guardrails",
+    "policy",
+    "rankers_per_page",
+    "reason",
+)
 _FIELDS = (
     *_KIND,
     *("chance", "chances", "baseline", "rankings", "seed", "coins", "credit", "coverage"),
@@ -183,6 +192,7 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Event]:
             for key, absent in (("suspended", "[]"), ("guardrails", "{}")):
                 fields[key] = _plain(json.loads(given.get(key) or absent))
             fields |= {"run": _whole(given, "run", 1), "version": _whole(given, "version", 0)}
+            fields["rankers_per_page"] = _whole(given, "rankers_per_page", 0) or None
             own = {key: fields[key] for key in event.__struct_fields__ if key in fields}
             yield convert(own, event)
         except (ValueError, _UnusableError) as error:
