@@ -44,7 +44,7 @@ def suppliers(search: Search, names: list[str], result: Place) -> tuple[set[str]
 def coins(search: Search, names: list[str]) -> list[int]:
     """For each pair, 1 or -1 for the ranker that came first; on fair pages both are as likely."""
     if search.method == BLOCKS:
-        return search.coins or [0] * (len(names) * (len(names) - 1) // 2)
+        return search.coins or []
     teams = search.teams
     first = [teams.index(name) if name in teams else len(teams) for name in names]
     return [(a < b) - (b < a) for a, b in combinations(first, 2)]
@@ -69,8 +69,10 @@ def room(search: Search, names: list[str], displayed: Collection[str]) -> list[i
         if displayed:
             teams = [team for doc, team in zip(search.docs, teams, strict=True) if doc in displayed]
         return [max(-2, min(2, gap)) for gap in _by_pair([teams.count(name) for name in names])]
+    if not displayed:
+        return []
     lost = [0] * len(names)
-    for place, doc in enumerate(search.docs) if displayed else ():
+    for place, doc in enumerate(search.docs):
         if doc not in displayed:
             lost = list(map(add, lost, _credit(search, place, names)))
             lost = list(map(sub, lost, search.coverage[place])) if search.coverage else lost

@@ -8,7 +8,7 @@ from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
-from itertools import combinations
+from itertools import combinations, zip_longest
 from operator import add, attrgetter, mul
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ class PairBallot(Struct, gc=False):
     rankers: Names
     segment: str
     goal: str  # the one that decides
-    coins: list[int]
+    coins: list[int]  # either may be empty, for all 0
     shown: list[int]
     margins: dict[tuple[Names, str], Margins]  # by the rankers that they are about, and goal
 
@@ -104,13 +104,12 @@ def count_votes(votes: Sequence[list[Meeting]]) -> Counts:
                 cast[pairs, goal, met.segment, len(earliest)].append(_summed(earliest))
     counts: Counts = Counter()
     for (pairs, segment, searches, answered), meetings in voters.items():
-        coins = zip(*[met.coins for met in meetings], strict=True)
-        shown = zip(
-            *[_leaning(met) if met.lopsided else met.shown for met in meetings], strict=True
-        )
-        for pair, first, more in zip(pairs, coins, shown, strict=True):
-            add_voters(counts, pair, segment, searches, answered, len(meetings))
-            add_fairness(counts, pair, first, more)
+        add_voters(counts, pairs, segment, searches, answered, len(meetings))
+        coins = [met.coins for met in meetings if met.coins]
+        shown = [_leaning(met) for met in meetings if met.shown or met.lopsided]
+        for topic, rows in ((COINS, coins), (SHOWN, shown)):
+            for pair, leanings in zip(pairs, zip(*rows, strict=True), strict=bool(rows)):
+                add_leanings(counts, pair, topic, leanings)
     for (pairs, goal, segment, ballots), sums in cast.items():
         columns = zip(*[each.points for each in sums], strict=True)
         for pair, column in zip(pairs, columns, strict=True):
@@ -124,30 +123,25 @@ def count_votes(votes: Sequence[list[Meeting]]) -> Counts:
 
 
 def add_voters(
-    counts: Counts, pair: tuple[str, str], segment: str, searches: int, answered: int, voters: int
+    counts: Counts, pairs: Pairs, segment: str, searches: int, answered: int, voters: int
 ) -> None:
     """Voters who each made so many searches, `answered` of them with feedback for the goal."""
-    a, b = pair
-    for part in {"", segment}:
-        counts["voters", a, b, "", part] += voters
-    counts["crowding", a, b, "", ""] += voters * searches * searches
-    if answered > VOTE_SEARCHES:
-        counts["spent", a, b, "", ""] += voters * (
-            searches * (answered - VOTE_SEARCHES) // answered
-        )
+    spent = searches * (answered - VOTE_SEARCHES) // answered if answered > VOTE_SEARCHES else 0
+    for a, b in pairs:
+        counts["voters", a, b, "", ""] += voters
+        counts["crowding", a, b, "", ""] += voters * searches * searches
+        if segment:
+            counts["voters", a, b, "", segment] += voters
+        if spent:
+            counts["spent", a, b, "", ""] += voters * spent
 
 
-def add_fairness(
-    counts: Counts,
-    pair: tuple[str, str],
-    coins: Sequence[int],
-    shown: Sequence[int],
-    times: int = 1,
+def add_leanings(
+    counts: Counts, pair: tuple[str, str], topic: str, leanings: Sequence[int], times: int = 1
 ) -> None:
-    """Who came first on each voter's first page, 1 or -1, and how their pages leaned."""
-    for topic, leanings in ((COINS, coins), (SHOWN, shown)):
-        if decisive := [UNIT * leaning for leaning in leanings if leaning]:
-            add_votes(counts, pair, topic, "", decisive, times=times)
+    """How each voter's pages leaned: COINS for who came first, SHOWN for who had more room."""
+    if decisive := [UNIT * leaning for leaning in leanings if leaning]:
+        add_votes(counts, pair, topic, "", decisive, times=times)
 
 
 def add_votes(
@@ -199,7 +193,7 @@ def _plus(sums: list[int], more: list[int]) -> list[int]:
 
 def _leaning(meeting: Meeting) -> list[int]:
     """However many of a voter's pages were lopsided, they count as one."""
-    both = zip(meeting.lopsided, meeting.shown, strict=True)
+    both = zip_longest(meeting.lopsided, meeting.shown, fillvalue=0)
     return [2 if pages > 0 else -2 if pages else first for pages, first in both]
 
 

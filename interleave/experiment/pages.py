@@ -36,7 +36,9 @@ class PageMaker:
             if page.credit and not request.offset
             else None
         )
-        rankings, times = _logged_lists(lists, names), lists.fetched.milliseconds
+        credit, times = _logged_credit(page), lists.fetched.milliseconds
+        # A wide page's lists would be a third of its bytes, and its credit tells what they said.
+        rankings = _logged_lists(lists, names) if page.short or not credit else {}
         return page, Search(
             id=search,
             run=self._setup.run,
@@ -49,7 +51,7 @@ class PageMaker:
             docs=list(map(str, page.docs)),
             teams=page.teams,
             weights=page.weights,
-            credit=_logged_credit(page),
+            credit=credit,
             coverage=page.coverage,
             coins=coins,
             offset=request.offset,
@@ -58,7 +60,7 @@ class PageMaker:
             chances=assignment.chances,
             baseline=assignment.baseline,
             fingerprints=assignment.fingerprints,
-            degraded=[name for name in names if name not in rankings],
+            degraded=[name for name in names if name not in lists.fetched.rankings],
             short=list(page.short),
             seed=assignment.seed,
             milliseconds={name: times[name] for name in names if name in times} if times else {},

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 import msgspec
+import zstandard
 from msgspec import Struct, field
 
 from interleave.evidence.events import Search
@@ -108,13 +109,15 @@ def save(repository: Repository, cursor: int, checkpoints: list[Checkpoint]) -> 
             if series.searches >= series.next_snapshot and (days := extent(series.totals.searched)):
                 series.next_snapshot = series.searches + max(10, series.searches // 10)
                 key = f"history/{checkpoint.run}/{closed}/{series.searches:015}"
-                records[key] = msgspec.msgpack.encode((days.last, _charted(series.totals.counts)))
+                charted = days.last, _charted(series.totals.counts)
+                records[key] = zstandard.compress(msgspec.msgpack.encode(charted))
         records[f"tallies/{checkpoint.run}"] = msgspec.msgpack.encode(checkpoint)
     repository.put(records)
 
 
 def snapshots(repository: Repository, run: int, closed: bool) -> Iterator[tuple[datetime, Totals]]:
-    for latest, counts in map(_decode_snapshot, repository.get_all(f"history/{run}/{closed:d}/")):
+    for stored in repository.get_all(f"history/{run}/{closed:d}/"):
+        latest, counts = _decode_snapshot(zstandard.decompress(stored))
         yield to_time(latest), Totals(counts)
 
 

@@ -2,20 +2,20 @@
 
 from collections import Counter
 
-from interleave.evidence.pair_votes import add_fairness, add_voters, add_votes
+from interleave.evidence.pair_votes import add_leanings, add_voters, add_votes
 from interleave.reporting.report import build_report
 from interleave.statistics.rules import Rules
-from interleave.statistics.tallies import UNIT, Tallies
+from interleave.statistics.tallies import COINS, UNIT, Tallies
 
 
 def duel(a, b, wins, losses, ties=0, *, goal="click", segment=""):
     """The counters of one-time users on fair pages, each clicked once."""
     counts = Counter()
     for margin, voters in ((UNIT, wins), (-UNIT, losses), (0, ties)):
-        add_voters(counts, (a, b), segment, 1, 1, voters)
+        add_voters(counts, ((a, b),), segment, 1, 1, voters)
         add_votes(counts, (a, b), goal, segment, [margin], times=voters)
         for coin, share in ((1, voters // 2), (-1, voters - voters // 2)):
-            add_fairness(counts, (a, b), [coin], [0], share)
+            add_leanings(counts, (a, b), COINS, [coin], share)
     searches = wins + losses + ties
     for part in {"", segment}:
         counts["searches", "", "", "", part] = counts["searches", a, b, "", part] = searches

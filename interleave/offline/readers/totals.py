@@ -66,7 +66,7 @@ def tally_totals(rows: Iterable[Outcomes], goal: str) -> Tallies:
         wins, losses, ties = int(wins), int(losses), int(ties)
         pair, win = (min(a, b), max(a, b)), UNIT if a < b else -UNIT
         # A tie may have had no click at all, so it is no evidence that the rankers are alike.
-        add_voters(counts, pair, "", 1, 1, wins + losses + ties)
+        add_voters(counts, (pair,), "", 1, 1, wins + losses + ties)
         for vote, voters in (win, wins), (-win, losses):
             add_votes(counts, pair, goal, "", [vote], times=voters)
         for first, second in ("", ""), (a, ""), (b, ""), pair:

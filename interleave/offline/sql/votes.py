@@ -1,14 +1,16 @@
 """From placed feedback to margins, and from margins to votes: `evidence.clicks` in SQL."""
 
-from interleave.evidence.pair_votes import LIMIT, add_coverage, add_fairness, add_voters, add_votes
+from interleave.evidence.pair_votes import LIMIT, add_coverage, add_leanings, add_voters, add_votes
 from interleave.offline.readers.logs import RATED, SIDE
 from interleave.offline.sql.coverage import count_coverage, open_credit
 from interleave.offline.sql.tally import PLACED, BulkTally
 from interleave.statistics.calendar import DAY
 from interleave.statistics.tallies import (
+    COINS,
     QUERIES_SHOWN,
     QUERY_LENGTH,
     RATING,
+    SHOWN,
     UNIT,
     VOTE_SEARCHES,
     QueryTally,
@@ -69,8 +71,9 @@ def count_votes(tally: BulkTally) -> None:
         FROM {voters} GROUP BY ALL"""
     ):
         for totals in (tally.so_far, tally.closed)[: 1 + is_closed]:
-            add_voters(totals.counts, tally.pairs[pair], segment, casts, answered or 0, count)
-        add_fairness(tally.counts, tally.pairs[pair], [coin or 0], [shown], count)
+            add_voters(totals.counts, (tally.pairs[pair],), segment, casts, answered or 0, count)
+        for topic, leaning in ((COINS, coin), (SHOWN, shown)):
+            add_leanings(tally.counts, tally.pairs[pair], topic, [leaning], count)
     for totals, condition in ((tally.so_far, "true"), (tally.closed, tally.is_closed)):
         for pair, goal, segment, vote, ballots, count, covered in db.stream(
             f"""SELECT pair, goal, segment, vote, ballots, count(*), sum(vote - plain) FROM (
