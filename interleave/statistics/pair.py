@@ -26,7 +26,7 @@ class Pair(NamedTuple):
     high: float
     state: int  # OPEN, WON, LOST or EQUIVALENT, at `winners_bar`
     firm: int  # the same at sequential.cycle_threshold
-    win_rate: float  # with ties as halves, for the standings
+    win_rate: float  # for the standings: ties as halves, and the rest shared out by points
     sums: Sums  # what the test was given
 
     @classmethod
@@ -42,6 +42,6 @@ class Pair(NamedTuple):
             *sequential.interval(total, squares, magnitude, bar, clicked, rules.min_effect),
             sequential.pair_state(total, squares, magnitude, clicked, bar, rules.min_effect),
             sequential.pair_state(total, squares, magnitude, clicked, firm_bar, rules.min_effect),
-            0.5 + (wins - losses) / (2 * voters) if voters else 0.5,
+            0.5 + (wins + losses) * total / magnitude / (2 * voters) if magnitude else 0.5,
             sums,
         )
