@@ -23,17 +23,17 @@ PAGES = 500
 PLAIN_REPORT = """
 import collections, json, sqlite3, sys
 teams, clicks = {}, collections.Counter()
-for (body,) in sqlite3.connect(sys.argv[1]).execute("SELECT body FROM interleave_events"):
+for (body,) in sqlite3.connect(sys.argv[1]).execute("SELECT body FROM log"):
     event = json.loads(body)
     if event["type"] == "search":
         teams[event["id"]] = dict(zip(event["docs"], event["teams"]))
-    else:
+    elif event["type"] == "click":
         clicks[teams[event["search"]][event["doc"]]] += 1
 print(clicks)
 """
 PLAIN_EXPORT = """
 import sqlite3, sys
-for (body,) in sqlite3.connect(sys.argv[1]).execute("SELECT body FROM interleave_events"):
+for (body,) in sqlite3.connect(sys.argv[1]).execute("SELECT body FROM log"):
     print(body)
 """
 
@@ -47,6 +47,17 @@ def wall_seconds(*arguments: object, repeats: int = 3) -> float:
         )
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def plain_copy(config: Path) -> Path:
+    """The same events as a team would keep them: one JSON text a row."""
+    command = [sys.executable, "-m", "interleave", "export", str(config), NAME]
+    lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    copy = config.with_name(f"plain-{len(lines)}.db")
+    with closing(sqlite3.connect(copy)) as database, database:
+        database.execute("CREATE TABLE log (body)")
+        database.executemany("INSERT INTO log VALUES (?)", zip(lines))
+    return copy
 
 
 def in_process(folder: Path) -> Timing:
@@ -84,13 +95,14 @@ def timings() -> Iterator[Timing]:
         for events in (1_000, 200_000):
             fill(store := folder / f"{events}.db", events)
             config, size = write_config(folder, store.name, NAME), f"{events:,} events"
+            plain = plain_copy(config)
             for command, argument, script, baseline in (
                 ("report", NAME, PLAIN_REPORT, "a script that counts the log's clicks"),
                 ("export", NAME, PLAIN_EXPORT, "a script that prints the table"),
                 ("forget", "user-7", PLAIN_REPORT, "a script that parses the log"),
             ):
                 seconds = wall_seconds("-m", "interleave", command, config, argument)
-                theirs = wall_seconds("-c", script, store)
+                theirs = wall_seconds("-c", script, plain)
                 yield Timing(command, "command", size, seconds, baseline, theirs)
 
 

@@ -37,11 +37,12 @@ class Pair(NamedTuple):
         clicked, wins, losses, total, squares, magnitude = sums
         bar = winners_bar(tallies, rules)
         firm_bar = sequential.cycle_threshold(tallies.rankers_ever, rules.alpha)
+        net_wins = (wins + losses) * total / magnitude if magnitude else 0.0
         return cls(
             *(a, b, searches, voters, wins, losses),
             *sequential.interval(total, squares, magnitude, bar, clicked, rules.min_effect),
             sequential.pair_state(total, squares, magnitude, clicked, bar, rules.min_effect),
             sequential.pair_state(total, squares, magnitude, clicked, firm_bar, rules.min_effect),
-            0.5 + (wins + losses) * total / magnitude / (2 * voters) if magnitude else 0.5,
+            0.5 + net_wins / (2 * voters) if voters else 0.5,
             sums,
         )

@@ -135,6 +135,8 @@ def test_users_who_have_spent_their_votes_still_meet_the_other_rankers(feedback,
             page = experiment.interleave(f"query {search}", lists_of(RANKERS), user=search % 2)
             if feedback == "ratings":
                 experiment.rate(page.id, 3)
+            elif feedback == "clicks":  # only a search with feedback spends anything
+                experiment.click(page.id, page.docs[0])
         assert all(pair.voters >= 2 for pair in experiment.report().pairs)
 
 

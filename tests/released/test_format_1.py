@@ -76,8 +76,10 @@ def assert_counts(report, was, name):
     if "plain" not in name:
         assert report["searches"] == was["searches"] - repeats_in(was["export"])
         return
-    for key in ("searches", "voters", "latest", "events", "standings", "queries"):
+    for key in ("searches", "voters", "latest", "events", "queries"):
         assert report[key] == approx_tree(was[key])
+    for key in ("condorcet", "copeland"):  # Borda scores are now shared out by points
+        assert report["standings"][key] == was["report"]["standings"][key]
     for key in ("pairs", "rankers"):
         for row, old in zip(report[key], was[key], strict=True):
             assert counts_in(row, old) == approx_tree(counts_in(old, old))
