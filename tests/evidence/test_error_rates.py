@@ -38,7 +38,7 @@ def test_equal_rankers_seldom_get_a_winner_or_an_alarm():
 
 
 def test_a_threshold_that_errs_in_one_run_of_five_would_be_noticed(monkeypatch):
-    relax(monkeypatch, 1.2)
+    relax(monkeypatch, 0.2)
     errors = ever(watch(Scenario(150), 150), "winner")
     assert errors <= 0.3 * 150
     assert not keeps_alpha(errors, 150)
