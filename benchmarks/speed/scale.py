@@ -35,7 +35,7 @@ SEARCHES_PER_COMMIT = 20_000
 
 
 def fill(store: Path, events: int) -> None:
-    """A new user and query in each search, and a click on it, through the real ledger."""
+    """A new user and query in each search, and a click on it, through the real write path."""
     rng = random.Random(0)
     docs = [f"sku-{n}" for n in range(14)]
     rankings = [{name: rng.sample(docs, 10) for name in RANKERS} for _ in range(20_000)]

@@ -27,7 +27,7 @@ def one_spark():
             yield
 
 
-def test_spark_counts_a_messy_log_as_duckdb_and_the_ledger_do(tmp_path):
+def test_spark_counts_a_messy_log_as_duckdb_and_the_fold_do(tmp_path):
     events = messy_log(3, Rules(voter="user-day"))
     parts = [
         write_log(tmp_path / "a [1].jsonl", events[:90]),
