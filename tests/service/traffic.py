@@ -16,11 +16,12 @@ LISTS = {"a": ["a0", "a1"], "b": ["b0", "b1"]}
 
 
 class Traffic:
+    _users = count()  # shared, or a test would repeat another's search on the same server
+
     def __init__(self):
         self.searches, self.clicks, self.unconfirmed = set(), set(), set()
         self.statuses = Counter()
         self.broken = self.unlogged = 0
-        self._users = count()
         self._pool = urllib3.PoolManager(maxsize=8, retries=False, timeout=30)
 
     def post(self, url, call, body):
