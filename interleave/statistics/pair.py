@@ -37,7 +37,9 @@ class Pair(NamedTuple):
         clicked, wins, losses, total, squares, magnitude = sums
         bar = winners_bar(tallies, rules)
         firm_bar = sequential.cycle_threshold(tallies.rankers_ever, rules.alpha)
-        net_wins = (wins + losses) * total / magnitude if magnitude else 0.0
+        # Dividing first keeps a clean sweep at exactly 1, where rounding could pass it.
+        lead = max(-1.0, min(1.0, total / magnitude)) if magnitude else 0.0
+        net_wins = (wins + losses) * lead
         return cls(
             *(a, b, searches, voters, wins, losses),
             *sequential.interval(total, squares, magnitude, bar, clicked, rules.min_effect),
