@@ -13,6 +13,7 @@ from typing import Annotated, Any, BinaryIO, NamedTuple
 import msgpack
 import msgspec
 
+from interleave.disk import flush
 from interleave.errors import InputError
 from interleave.policies.plain.bandit import Bandit
 from interleave.policies.plain.config import Config, read_config
@@ -57,7 +58,7 @@ def save_model(path: Path, model_id: str, config_text: str, players: Players) ->
             with draft.open("w+b") as file:
                 _write(file, system, players)
             draft.replace(path)
-        _sync(path.parent)
+        flush(path.parent)
     except OSError as error:
         raise InputError(f"cannot write output file: {error.strerror}") from None
 
@@ -154,11 +155,3 @@ def _checksum(file: BinaryIO) -> int:
     while piece := file.read(1 << 20):
         checksum = zlib.crc32(piece, checksum)
     return checksum
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

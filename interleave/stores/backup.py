@@ -1,11 +1,11 @@
 """Copies a SQLite store that is in use. It migrates nothing, so it may come before an upgrade."""
 
-import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from interleave.disk import flush
 from interleave.errors import InputError, UnavailableError
 from interleave.stores.store import is_url
 
@@ -31,9 +31,9 @@ def back_up(location: str, target: Path) -> None:
             _copy(store, copy)
         except sqlite3.Error as error:
             raise UnavailableError(f"the backup of {store} failed: {error}") from None
-        _flush(copy)
+        flush(copy)
         copy.rename(target)
-    _flush(target.parent)
+    flush(target.parent)
 
 
 def _copy(store: Path, copy: Path) -> None:
@@ -45,11 +45,3 @@ def _copy(store: Path, copy: Path) -> None:
         [(finding,)] = database.execute("PRAGMA integrity_check(1)")
     if finding != "ok":
         raise sqlite3.DatabaseError(finding)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
