@@ -17,6 +17,7 @@ class Request:
     k: int = 10
     params: Mapping[str, Any] = field(default_factory=dict)
     sort: Any = None
+    context: Mapping[str, Any] = field(default_factory=dict)  # may differ between repeats
 
 
 @dataclass(slots=True)

@@ -143,17 +143,23 @@ def _origin(url: str) -> tuple[str, str | None, int | None]:
 
 def _standard_body(ranker: str) -> Fill:
     def fill(values: Values) -> dict[str, Any]:
-        names = [name for name in values if name.startswith("params.")]
-        return {
+        body = {
             "ranker": ranker,
             "query": values["query"],
             "user": values["user"] or None,
             "k": values["k"],
-            "params": {name.removeprefix("params."): values[name] for name in names},
+            "params": _under("params.", values),
             "sort": values["sort"],
         }
+        if context := _under("context.", values):  # an endpoint may refuse keys that it lacks
+            body["context"] = context
+        return body
 
     return fill
+
+
+def _under(prefix: str, values: Values) -> dict[str, Any]:
+    return {name.removeprefix(prefix): values[name] for name in values if name.startswith(prefix)}
 
 
 def _dig(reply: Any, path: str) -> Any:

@@ -30,6 +30,8 @@ class MissingParam(Failure):
 
 def values_of(request: Request) -> dict[str, Any]:
     values = {f"params.{name}": value for name, value in request.params.items()}
+    for name, value in request.context.items():
+        values[f"context.{name}"] = value
     query = request.query.encode(errors="replace").decode()  # half a character is not text
     # An anonymous user is a value, not an absence, so that a filter on the user always holds.
     return {**values, "query": query, "user": request.user or "", "k": request.k}
@@ -146,10 +148,10 @@ def _compile_text(text: str, syntax: Syntax | None, keys: Keys) -> Fill | None:
     if not names:
         return None
     for name in names:
-        if name not in _BUILT_IN and not name.startswith("params."):
+        if name not in _BUILT_IN and not name.startswith(("params.", "context.")):
             raise InputError(
                 f"unknown placeholder {{{{{name}}}}}; "
-                "use {{query}}, {{user}}, {{k}} or {{params.NAME}}"
+                "use {{query}}, {{user}}, {{k}}, {{params.NAME}} or {{context.NAME}}"
             )
     write = syntax(keys, text) if syntax else None
     if write is None and literals == ["", ""]:

@@ -126,8 +126,8 @@ class Experiment:
     def search(self, query: str, user: object = None, **options: Any) -> ServedPage:
         """Asks the chosen rankers and merges their lists.
 
-        `options` are `k`, `params`, `segment`, `sort`, `offset` with `search` for paging, and
-        `enrol=False` for a page outside the experiment.
+        `options` are `k`, `params`, `context`, `segment`, `sort`, `offset` with `search` for
+        paging, and `enrol=False` for a page outside the experiment.
         """
         return self.answer(check_search(query, user, options))
 
@@ -173,7 +173,7 @@ class Experiment:
     def preview(self, query: str, rankers: Sequence[str], **options: Any) -> Fetched:
         """Each ranker's own list. Nothing is recorded."""
         asked = check_search(query, None, options)
-        request = Request(asked.query, None, asked.k, asked.params)
+        request = Request(asked.query, None, asked.k, asked.params, context=asked.context)
         return self._engine().fetch(request, [self._known(name) for name in dict.fromkeys(rankers)])
 
     def click(self, search: str, doc: object, action: str = "click") -> None:

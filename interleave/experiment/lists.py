@@ -124,7 +124,7 @@ class Lists:
 
     def _question(self) -> Request:
         asked = self._request
-        return Request(asked.query, asked.user, self.depth, asked.params, asked.sort)
+        return Request(asked.query, asked.user, self.depth, asked.params, asked.sort, asked.context)
 
     def _add(self, more: Fetched) -> None:
         have = self.fetched

@@ -36,6 +36,7 @@ class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
     offset: Annotated[int, Meta(ge=0, lt=MAX_RESULTS)] | None = None
     search: Annotated[str, Meta(max_length=256)] | None = None
     enrol: bool | None = None
+    context: dict[str, Any] | None = None
 
     def checked(self) -> "SearchRequest":
         k, offset, params = self.k or PAGE_SIZE, self.offset or 0, self.params or {}
@@ -51,7 +52,17 @@ class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
         segment = "" if self.segment is None else str(self.segment)
         enrol = self.enrol is not False and not self.sort
         return SearchRequest(
-            self.query, user, k, params, segment, self.sort, offset, self.search, key, enrol
+            self.query,
+            user,
+            k,
+            params,
+            segment,
+            self.sort,
+            offset,
+            self.search,
+            key,
+            enrol,
+            self.context or {},
         )
 
 
@@ -75,6 +86,7 @@ class SearchRequest(Struct):
     search: str | None
     key: bytes | None  # the same for the repeats of a search; an anonymous one has none
     enrol: bool  # false if the caller says so, or wants an order that is no ranker's
+    context: dict[str, Any] = {}  # for the rankers, like `params`, but no part of `key`
 
 
 class SelectionToken(Struct, array_like=True):

@@ -58,6 +58,7 @@ class Preview(Struct, forbid_unknown_fields=True):
     rankers: Annotated[list[str], Meta(min_length=1)]
     k: Annotated[int, Meta(ge=1, le=MAX_RESULTS)] = 10
     params: dict[str, Any] | None = None
+    context: dict[str, Any] | None = None
 
 
 def search(experiment: Experiment, body: SearchBody) -> Results:
@@ -126,7 +127,9 @@ def exclude(experiment: Experiment, body: Users) -> Excluded:
 
 def preview(experiment: Experiment, body: Preview) -> Any:
     """Each ranker's own list. Nothing is recorded."""
-    return experiment.preview(body.query, body.rankers, k=body.k, params=body.params)
+    return experiment.preview(
+        body.query, body.rankers, k=body.k, params=body.params, context=body.context
+    )
 
 
 def searches(experiment: Experiment, search_id: str) -> dict[str, Any]:
