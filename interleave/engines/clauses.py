@@ -52,6 +52,14 @@ def read_sort(sort: Any) -> list[SortKey]:
     return [_sort_key(item) for item in items]
 
 
+def is_by_score(sort: Any, score: str = "_score") -> bool:
+    """Whether a sort asks for nothing but the rankers' own order. `score` is the engine's word."""
+    try:
+        return read_sort(sort) in ([], [SortKey(score, "desc")])
+    except InputError:
+        return False
+
+
 def _sort_key(item: Any) -> SortKey:
     if isinstance(item, dict):
         field, order = _only_item(item)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from interleave.engines.clauses import is_by_score
 from interleave.errors import InputError
 from interleave.evidence.events import MAX_RESULTS, Assignment, FollowUp, Id, known_id
 from interleave.evidence.fold import user_digest
@@ -50,14 +51,15 @@ class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
             raise InputError(f"params: give plain values under text keys ({error})") from None
         key = None if user is None else user_digest(user) + asked.digest()[:REQUEST_BYTES]
         segment = "" if self.segment is None else str(self.segment)
-        enrol = self.enrol is not False and not self.sort
+        sort = self.sort if self.sort and not is_by_score(self.sort) else None
+        enrol = self.enrol is not False and not sort
         return SearchRequest(
             self.query,
             user,
             k,
             params,
             segment,
-            self.sort,
+            sort,
             offset,
             self.search,
             key,
