@@ -8,6 +8,7 @@ from interleave.evidence.events import Event, FollowUp, Search, SearchEvent, sea
 from interleave.statistics.calendar import microseconds
 from interleave.stores.margins import Margins
 from interleave.stores.rows import Row, as_line, search_key, unpack
+from interleave.stores.schema import STEERING
 from interleave.stores.statements import BASE, NO_LIMIT, SUMS_AT_ONCE, Statements
 
 STATE = "state"
@@ -68,6 +69,11 @@ class Repository(Statements):
 
     def events_after(self, position: int, limit: int) -> list[Event]:
         return list(self.numbered_events(position, NO_LIMIT, limit).values())
+
+    def steering(self) -> dict[int, Event]:
+        """The setups, decisions and controls of every run by position, from their own index."""
+        rows = self._execute(f"SELECT position, body {_LOG} AND {STEERING}", (self._experiment,))
+        return {position: unpack(body) for position, body in sorted(rows)}
 
     def lines_between(self, after: int, until: int, limit: int) -> tuple[int, list[bytes]]:
         """The last position read, and the events that an export holds, as JSON Lines."""

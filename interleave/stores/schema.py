@@ -2,6 +2,9 @@
 
 FORMAT_VERSION = 2
 
+# The rows of setups, decisions and controls, but for those that name a user.
+STEERING = "type IN ('setup', 'control', 'decision') AND request IS NULL"
+
 # The log and the base are the truth; the rest is kept from them. `{text}` sorts by its bytes.
 TABLES = (
     """CREATE TABLE interleave_log (
@@ -13,6 +16,8 @@ TABLES = (
         ON interleave_log (request, time) WHERE request IS NOT NULL""",
     """CREATE INDEX interleave_log_by_time
         ON interleave_log (experiment, time) WHERE type = 'search'""",
+    f"""CREATE INDEX interleave_log_steering
+        ON interleave_log (experiment, position) WHERE {STEERING}""",
     """CREATE TABLE interleave_checkpoints (
         experiment {text}, key {text}, value {bytes} NOT NULL, PRIMARY KEY (experiment, key))""",
     """CREATE TABLE interleave_votes (
