@@ -6,7 +6,7 @@ from interleave.cli.output import JsonFlag
 
 def command(config: ConfigFile, name: ExperimentName, as_json: JsonFlag = False) -> None:
     """Write an experiment's event log to standard output, always as JSON Lines."""
-    from interleave.experiment.opening import open_experiment
+    from interleave.experiment.opening import open_results
 
-    with open_experiment(config, name) as experiment:
+    with open_results(config, name) as experiment:
         sys.stdout.buffer.writelines(experiment.export())

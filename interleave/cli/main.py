@@ -11,7 +11,8 @@ from interleave.cli.output import say
 from interleave.errors import InputError, UnavailableError
 
 COMMANDS = (
-    *("demo", "init", "check", "serve", "report", "export", "forget", "rebuild", "backup"),
+    *("demo", "init", "check", "serve", "report", "runs", "export"),
+    *("forget", "rebuild", "backup"),
     *("analyze", "replay", "compare", "plan", "simulate"),
 )
 

@@ -25,7 +25,7 @@ class Config(Struct, forbid_unknown_fields=True):
     experiments: dict[str, dict[str, Any]] = {}
 
 
-def read_config(path: Location) -> Config:
+def read_config(path: Location, may_be_empty: bool = False) -> Config:
     with open_text(Path(path)) as file:
         try:
             config = convert(tomllib.loads(file.read()), Config)
@@ -33,7 +33,7 @@ def read_config(path: Location) -> Config:
             raise InputError(f"{fspath(path)} is not valid TOML: {error}") from None
         except RecursionError:
             raise InputError(f"{fspath(path)} is nested too deeply") from None
-    if not config.experiments:
+    if not (config.experiments or may_be_empty):
         raise InputError(f"{fspath(path)} has no [experiments.NAME] table")
     config.allowed_origins = list(map(_read_origin, config.allowed_origins))
     if not (is_url(config.store) or config.store == MEMORY):

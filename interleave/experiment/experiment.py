@@ -44,6 +44,7 @@ from interleave.validation import convert
 
 if TYPE_CHECKING:
     from interleave.reporting.report import Report
+    from interleave.reporting.runs import RunRecord
 
 _TIMEOUT = 5.0  # seconds that anything but a search waits for the store
 _USERS_AT_ONCE = 1000
@@ -206,14 +207,19 @@ class Experiment:
         self._pipeline.notice()
         return accepted + len(checked) - len(logged)
 
-    def report(self) -> "Report":
-        return self._results.report(self._state())
+    def report(self, run: int | None = None) -> "Report":
+        """On the run under way, or on an earlier one under the rules that it had."""
+        return self._results.report(self._state(), run)
+
+    def runs(self) -> list["RunRecord"]:
+        """Every run with its rules, its decisions and who was promoted when."""
+        return self._results.runs(self._state())
 
     def tallies(self) -> Tallies:
         return self._results.tallies(self._state())
 
-    def history(self) -> list[Snapshot]:
-        return self._results.history(self._state())
+    def history(self, run: int | None = None) -> list[Snapshot]:
+        return self._results.history(self._state(), run)
 
     def explain(self, search: str) -> dict[str, Any]:
         """A logged search, its feedback, and each ranker's margin for the goal."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from interleave.engines.base import Engine
 from interleave.engines.registry import EXPERIMENT_KEYS, EngineConfig
@@ -13,6 +13,9 @@ from interleave.experiment.experiment import Experiment
 from interleave.experiment.settings import Settings
 from interleave.stores.store import require_store
 from interleave.validation import convert
+
+if TYPE_CHECKING:
+    from interleave.experiment.archive import Archive
 
 _KEYS = frozenset(("engine", *EXPERIMENT_KEYS, *Settings.__struct_fields__))
 
@@ -51,6 +54,19 @@ def open_experiment(path: Location, name: str) -> Iterator[Experiment]:
     require_store(config.store)
     with Experiment(name, rankers, store=config.store, **settings) as experiment:
         yield experiment
+
+
+@contextmanager
+def open_results(path: Location, name: str) -> Iterator["Experiment | Archive"]:
+    """As `open_experiment`, but also one that has left the config and is still in its store."""
+    from interleave.experiment.archive import open_archive
+
+    config = read_config(path, may_be_empty=True)
+    if name in config.experiments:
+        with open_experiment(path, name) as experiment:
+            yield experiment
+    else:
+        yield open_archive(config.store, name, config.experiments)
 
 
 def _engine_configs(config: Config, path: Location) -> dict[str, EngineConfig]:

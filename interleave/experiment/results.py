@@ -2,34 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from msgspec.structs import replace
 
 from interleave.errors import InputError, UnavailableError
-from interleave.evidence.events import Clock, Event, FollowUp, search_of
+from interleave.evidence.events import FollowUp, search_of
 from interleave.evidence.kind import counted_name
-from interleave.evidence.registry import kind_of
 from interleave.evidence.scoring import score_search
 from interleave.experiment.decisions import Decisions
+from interleave.experiment.requests import as_plain
 from interleave.experiment.runs import Runs
-from interleave.statistics.calendar import to_time
 from interleave.statistics.tallies import (
-    QUERIES_SHOWN,
     UNIT,
-    QueryTally,
     Snapshot,
     Tallies,
-    versioned,
 )
-from interleave.stores import checkpoints, maintenance
 from interleave.stores.follower import Follower
 from interleave.stores.state import State
 from interleave.stores.store import Store
+from interleave.validation import convert
 
 if TYPE_CHECKING:
+    from interleave.experiment.archive import Archive
     from interleave.reporting.report import Report
+    from interleave.reporting.runs import RunRecord
 
 
 class Results:
@@ -43,52 +41,31 @@ class Results:
         setup = self._runs.setup(state)
         return self._follower.catch_up(setup).tallies(setup.fingerprints)
 
-    def report(self, state: State) -> "Report":
-        from interleave.reporting.report import Run, build_report
-
+    def report(self, state: State, run: int | None = None) -> "Report":
+        if self._is_past(run, state):
+            return self._archive.report(run)
         setup = self._runs.setup(state)
         checkpoint = self._follower.catch_up(setup)
         state = self._decisions.review(checkpoint, state)
-        run = Run.of(setup)
-        if state.run == setup.run:
-            run = run._replace(
-                decisions=state.decisions, standing=state.standing(setup.fingerprints)
-            )
-        with self._store.reading() as repository:
-            queries = [
-                QueryTally(name, query, searches, margin / UNIT)
-                for name, fingerprint in setup.fingerprints.items()
-                for query, searches, margin in repository.margins.extremes(
-                    (setup.run, versioned(name, fingerprint), setup.rules.goal), QUERIES_SHOWN
-                )
-            ]
-        tallies = checkpoint.tallies(setup.fingerprints)
-        return build_report(self._store.experiment, tallies, setup.rules, run, queries)
+        return self._archive.report_on(setup, state, checkpoint)
 
-    def history(self, state: State) -> list[Snapshot]:
+    def history(self, state: State, run: int | None = None) -> list[Snapshot]:
+        if self._is_past(run, state):
+            return self._archive.history(run)
+        return self._archive.history_of(self._runs.setup(state))
+
+    def runs(self, state: State) -> list["RunRecord"]:
         setup = self._runs.setup(state)
-        self._follower.catch_up(setup)
-        waits = kind_of(setup.rules.feedback).waits(setup.rules.goal)
-        with self._store.reading() as repository:
-            return [
-                Snapshot(time, Tallies.current(totals, setup.fingerprints))
-                for time, totals in checkpoints.snapshots(repository, setup.run, closed=waits)
-            ]
+        state = self._decisions.review(self._follower.catch_up(setup), state)
+        return self._archive.runs([setup] * (self._runs.as_if_joined(state) is not state))
 
     def export(self, state: State) -> Iterator[bytes]:
-        """The log, and then what else it takes to give the present report."""
-        setup, name = self._runs.setup(state), self._store.experiment
-        ending: list[Event] = []
-        if state.setup and not self._runs.is_logged(state):
-            ending.append(replace(setup, experiment=name))
+        setup = self._runs.setup(state)
         with suppress(UnavailableError):  # a store that is full must still give up its log
-            checkpoint = self._follower.catch_up(setup)
-            self._decisions.review(checkpoint, state)
-            if checkpoint.closed_until:
-                time = to_time(checkpoint.closed_until + setup.rules.window)
-                ending.append(Clock(time=time, experiment=name, run=setup.run))
-        yield from maintenance.export(self._store)
-        yield from (msgspec.json.encode(event) + b"\n" for event in ending)
+            self._decisions.review(self._follower.catch_up(setup), state)
+        yield from self._archive.export(
+            [setup] * bool(state.setup and not self._runs.is_logged(state))
+        )
 
     def explain(self, search: str) -> dict[str, Any]:
         with self._store.reading() as repository:
@@ -104,3 +81,16 @@ class Results:
             "feedback": msgspec.to_builtins(follow_ups),
             "margins": {n: margins.get(counted_name(found, n), 0) / UNIT for n in found.rankers},
         }
+
+    @cached_property
+    def _archive(self) -> "Archive":
+        """Loaded on first use, as a program that only serves searches needs no reports."""
+        from interleave.experiment.archive import Archive
+
+        return Archive(self._store, self._follower)
+
+    def _is_past(self, run: int | None, state: State) -> bool:
+        """Whether only the log can tell of that run."""
+        if run is None:
+            return False
+        return convert(as_plain(run), int, "run") != self._runs.setup(state).run or run < state.run

@@ -25,6 +25,7 @@ from interleave.offline.sql.streamed import fold_log
 from interleave.offline.sql.tally import BulkTally
 from interleave.offline.sql.votes import best_and_worst, count_votes
 from interleave.reporting.report import Report, Run, build_report
+from interleave.reporting.runs import end_of
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, UNIT, QueryTally, Tallies, versioned
 from interleave.tables import column_key
@@ -120,7 +121,7 @@ def analyze(
 def _run(tally: BulkTally, scope: Scope, control: str | None) -> Run:
     state = tally.state
     run = Run.of(state.setup) if state.setup else Run(tally.log.run)
-    run = run._replace(control=control or run.control)
+    run = run._replace(control=control or run.control, ended=end_of(run.number, tally.log.steering))
     # The logged decisions were made on the whole run, under its own rules.
     if scope == Scope(scope.experiment, scope.run):
         return run._replace(decisions=state.decisions, standing=state.standing(tally.fingerprints))

@@ -89,6 +89,7 @@ class DecisionRow(Struct, frozen=True):
 class ReportFields(Struct, frozen=True, kw_only=True):
     name: str
     run: int
+    ended: str | None  # when the next run began
     feedback: str
     goal: str
     alpha: float

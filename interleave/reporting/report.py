@@ -24,7 +24,6 @@ from interleave.evidence.weighing import (
 )
 from interleave.merging.methods import BLOCKS
 from interleave.reporting.fields import (
-    DecisionRow,
     PairRow,
     Period,
     QueryRow,
@@ -33,7 +32,8 @@ from interleave.reporting.fields import (
     ReportFields,
     Slice,
 )
-from interleave.reporting.sentences import obstacle, word_verdict
+from interleave.reporting.runs import decision_row
+from interleave.reporting.sentences import obstacle, word_ending, word_verdict
 from interleave.statistics import calendar
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Rules
@@ -70,6 +70,7 @@ class Run(NamedTuple):
     decisions: Sequence[Decision] = ()
     standing: Decision | None = None  # the latest, if it was made among the present rankers
     rankers_per_page: int | None = None  # where it could be raised
+    ended: str | None = None  # when the next run began
 
     @classmethod
     def of(cls, setup: Setup) -> "Run":
@@ -101,9 +102,11 @@ def build_report(
     by_ranker = sum(counted.count("voters", ranker) for ranker in everyone)
     goals, segments = _slices(tallies, rules, evidence, is_doubted)
     searched = calendar.extent(tallies.searched)
+    verdict = word_verdict(tallies, rules, judgement, run.decisions)
     return Report(
         name=name,
         run=run.number,
+        ended=run.ended,
         feedback=rules.feedback,
         goal=rules.goal,
         alpha=rules.alpha,
@@ -118,11 +121,8 @@ def build_report(
         latest=_iso(searched.last) if searched else None,
         pending=pending(tallies),
         period=_period(counted),
-        verdict=word_verdict(tallies, rules, judgement, run.decisions),
-        decisions=[
-            DecisionRow(each.time.isoformat() if each.time else None, each.status, each.winners)
-            for each in run.decisions
-        ],
+        verdict=word_ending(verdict, run.ended) if run.ended else verdict,
+        decisions=list(map(decision_row, run.decisions)),
         forecast=_forecast(tallies, rules, judgement, run),
         standings=_standings(everyone, evidence, judgement),
         rankers=_ranker_rows(tallies, rules, evidence),
@@ -176,7 +176,7 @@ def _forecast(tallies: Tallies, rules: Rules, judgement: Judgement, run: Run) ->
         counted,
         rules,
         judgement.evidence,
-        obstacle(tallies, judgement.health),
+        "The run has ended." if run.ended else obstacle(tallies, judgement.health),
         run.rankers_per_page,
     )
     if needed.searches == 0:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from interleave.evidence.events import Decision
 from interleave.evidence.health import Check
@@ -32,13 +33,20 @@ def word_verdict(
 ) -> Verdict:
     text, advice = _words(tallies, rules, judgement)
     if tallies.suspended and len(tallies.rankers) > 1:
-        text += f" This leaves out the suspended {_listed(tallies.suspended)}."
+        text += f" This leaves out the suspended {listed(tallies.suspended)}."
     earlier = [each for each in decisions if each.winners and each.winners != judgement.winners]
     if earlier:
         date = f" of {earlier[-1].time:%Y-%m-%d}" if earlier[-1].time else ""
-        text += f" The final verdict{date} for {_listed(earlier[-1].winners)} no longer stands."
+        text += f" The final verdict{date} for {listed(earlier[-1].winners)} no longer stands."
     status, winners = judgement.status, judgement.winners
     return Verdict(status, winners, text, advice, judgement.final, judgement.waiting_for)
+
+
+def word_ending(verdict: Verdict, ended: str) -> Verdict:
+    """No advice fits a run that is over."""
+    outcome = "" if verdict.final else " without a final verdict"
+    advice = f"This run ended on {ended[:10]}{outcome}. Go by the latest run."
+    return replace(verdict, next=advice)
 
 
 def _words(tallies: Tallies, rules: Rules, judgement: Judgement) -> tuple[str, str]:
@@ -87,13 +95,13 @@ def _undecided(
     if tallies.suspended and len(tallies.rankers) < 2:
         verb = "are" if len(tallies.suspended) > 1 else "is"
         return (
-            f"No verdict: {_listed(tallies.suspended)} {verb} suspended, "
+            f"No verdict: {listed(tallies.suspended)} {verb} suspended, "
             "so there is nothing to compare.",
             "The health warnings say why, and how to bring a ranker back.",
         )
     if broken := _broken(tallies):
         return (
-            f"No verdict yet: {_listed(broken)} failed on every search.",
+            f"No verdict yet: {listed(broken)} failed on every search.",
             "Look at the errors in the log. A verdict needs every ranker, so mend or remove those "
             "that fail.",
         )
@@ -152,7 +160,7 @@ def _share(pair: Pair) -> str:
 def _equivalent(_: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
     rest = ", and no other ranker is better" * (len(evidence.winners) < len(evidence.order))
     return (
-        f"{_listed(evidence.winners)} do not differ enough to matter{so_far}{rest}.",
+        f"{listed(evidence.winners)} do not differ enough to matter{so_far}{rest}.",
         "Serve whichever of them is cheapest or simplest to run.",
     )
 
@@ -160,14 +168,13 @@ def _equivalent(_: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
 def _cycle(_: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
     verb = "lose" if len(evidence.winners) > 1 else "loses"
     return (
-        f"No ranker beats all the others{so_far}; "
-        f"{_listed(evidence.winners)} {verb} to the fewest.",
+        f"No ranker beats all the others{so_far}; {listed(evidence.winners)} {verb} to the fewest.",
         "Look at the segments and queries, as users may want different things; or serve "
         f"{evidence.order[0]}, which does best overall.",
     )
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMES:
         names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} more"]
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]

@@ -36,15 +36,16 @@ def _summary(report: ReportFields) -> list[str]:
     verdict = report.verdict
     so_far = " SO FAR" if verdict.winners and not verdict.final else ""
     decided_by = f"goal {report.goal}" if kind_of(report.feedback).interleaves else report.feedback
+    run = f", run {report.run}" if report.ended else ""
     lines = [
-        printable(f"{report.name}: {report.searches:,} {noun}, {decided_by}"),
+        printable(f"{report.name}{run}: {report.searches:,} {noun}, {decided_by}"),
         "",
         *_paragraph(f"{verdict.status.upper()}{so_far}: {verdict.text}"),
         *_paragraph(f"Next: {verdict.next}"),
         *_paragraph(" ".join(notes(report))),
     ]
     if verdict.waiting_for and report.searches:
-        lines.append("Waiting for:")
+        lines.append("It lacked:" if report.ended else "Waiting for:")
         lines += [line for reason in verdict.waiting_for for line in _paragraph(f"- {reason}")]
     if verdict.status == "undecided" and report.searches:
         lines += _paragraph(report.forecast.text)

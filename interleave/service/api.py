@@ -10,18 +10,20 @@ from functools import partial
 from http import HTTPStatus
 from itertools import islice
 from typing import Any
+from urllib.parse import parse_qsl
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import msgspec
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 
 from interleave.errors import InputError, UnavailableError, unknown
+from interleave.experiment.archive import Archive, UnknownExperimentError, open_archive
 from interleave.experiment.experiment import Experiment
 from interleave.service import metrics, shares
 from interleave.service.access import Access
 from interleave.service.bodies import read_body
 from interleave.service.calls import CALLS, Call, events
-from interleave.validation import explain
+from interleave.validation import convert, explain
 
 PREFIX = "/v1/experiments/"
 
@@ -42,7 +44,11 @@ class Api:
     """Wraps the rest of the service, which gets every other path."""
 
     def __init__(
-        self, experiments: Mapping[str, Experiment], access: Access, rest: WSGIApplication
+        self,
+        experiments: Mapping[str, Experiment],
+        access: Access,
+        store: str,
+        rest: WSGIApplication,
     ) -> None:
         # WSGI hands over the bytes of a path as Latin-1.
         self._experiments = {n.encode().decode("latin-1"): e for n, e in experiments.items()}
@@ -51,6 +57,7 @@ class Api:
             for name in self._experiments
         }
         self._access = access
+        self._store = store
         self._rest = rest
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
@@ -91,6 +98,16 @@ class Api:
             self._access.admit_search(environ)
         else:
             self._access.admit(environ)
+        if (
+            experiment is None
+            and call
+            and call.reads_archives
+            and (method, search_id) == ("GET", "")
+        ):
+            title = name.encode("latin-1").decode(errors="replace")
+            configured = [each.name for each in self._experiments.values()]
+            archive = shares.READING.run(partial(open_archive, self._store, title, configured))
+            return _run_shared(environ, call, shares.READING, archive, search_id)
         if experiment is None:
             hint = unknown("experiment", name, self._experiments)
             raise NotFound(f"unknown experiment {name[:100]!r}" if is_open else str(hint))
@@ -106,13 +123,7 @@ class Api:
                 return call.run(experiment, asked)
         if is_open:
             return self._take_feedback(environ, experiment, call)
-        argument = (
-            _decode(call, read_body(environ, trusted=True)) if call.body else search_id or None
-        )
-        reply = call.share.run(partial(call.run, experiment, argument))
-        if isinstance(reply, Iterator):
-            return shares.DOWNLOADS.stream(iter(lambda: b"".join(islice(reply, 500)), b""))
-        return reply
+        return _run_shared(environ, call, call.share, experiment, search_id)
 
     def _take_feedback(self, environ: WSGIEnvironment, experiment: Experiment, call: Call) -> Any:
         trusted = self._access.has_token(environ)
@@ -125,9 +136,26 @@ class Api:
             return events(experiment, sent, trusted)
 
 
+def _run_shared(
+    environ: WSGIEnvironment,
+    call: Call,
+    share: shares.Share,
+    experiment: Experiment | Archive,
+    search_id: str,
+) -> Any:
+    argument = _decode(call, read_body(environ, trusted=True)) if call.body else search_id or None
+    if call.query:
+        asked = dict(parse_qsl(environ.get("QUERY_STRING", ""), keep_blank_values=True))
+        argument = convert(asked, call.query, from_text=True)
+    reply = share.run(partial(call.run, experiment, argument))
+    if isinstance(reply, Iterator):
+        return shares.DOWNLOADS.stream(iter(lambda: b"".join(islice(reply, 500)), b""))
+    return reply
+
+
 def describe_error(error: Exception) -> tuple[int, str]:
     if isinstance(error, InputError):
-        return 400, str(error)
+        return 404 if isinstance(error, UnknownExperimentError) else 400, str(error)
     if isinstance(error, HTTPException):
         return error.code or 500, str(error.description)
     # The cause may name hosts and files, and anyone can send a click.

@@ -66,7 +66,7 @@ def create_app(
     _add_guard(app, access)
     add_sign_in(app, access)
     add_forget(app, experiments, store)
-    app.wsgi_app = Api(experiments, access, app.wsgi_app)  # type: ignore[method-assign,assignment]
+    app.wsgi_app = Api(experiments, access, store, app.wsgi_app)  # type: ignore[method-assign,assignment]
     return app
 
 

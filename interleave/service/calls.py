@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from interleave.evidence.events import MAX_RESULTS, FollowUp
 from interleave.evidence.registry import SentEvent
+from interleave.experiment.archive import Archive
 from interleave.experiment.experiment import Experiment, Status
 from interleave.experiment.requests import (
     MAX_BATCH,
@@ -16,6 +17,7 @@ from interleave.experiment.requests import (
     Selection,
 )
 from interleave.experiment.settings import Share
+from interleave.reporting.runs import RunRecord
 from interleave.service import metrics, shares
 
 Events: Any = SentEvent | Annotated[list[SentEvent], Meta(max_length=MAX_BATCH)]
@@ -53,6 +55,14 @@ class Excluded(Struct):
     excluded: int
 
 
+class WhichRun(Struct):
+    run: int | None = None
+
+
+class Runs(Struct):
+    runs: list[RunRecord]
+
+
 class Preview(Struct, forbid_unknown_fields=True):
     query: Annotated[str, Meta(max_length=MAX_QUERY)]
     rankers: Annotated[list[str], Meta(min_length=1)]
@@ -85,9 +95,14 @@ def events(experiment: Experiment, sent: list[FollowUp], trusted: bool = True) -
     return Accepted(experiment.record(sent, trusted=trusted))
 
 
-def report(experiment: Experiment, _: None) -> dict[str, Any]:
+def report(experiment: Experiment | Archive, which: WhichRun) -> dict[str, Any]:
     """The verdict, the standings and the health checks."""
-    return experiment.report().to_dict()
+    return experiment.report(which.run).to_dict()
+
+
+def runs(experiment: Experiment | Archive, _: None) -> Runs:
+    """Every run with its rules, its decisions and who was promoted when."""
+    return Runs(experiment.runs())
 
 
 def state(experiment: Experiment, _: None) -> Status:
@@ -137,17 +152,19 @@ def searches(experiment: Experiment, search_id: str) -> dict[str, Any]:
     return experiment.explain(search_id)
 
 
-def export(experiment: Experiment, _: None) -> Iterator[bytes]:
+def export(experiment: Experiment | Archive, _: None) -> Iterator[bytes]:
     """The event log, as JSON Lines."""
     return experiment.export()
 
 
 class Call(NamedTuple):
     method: str
-    run: Callable[[Experiment, Any], Any]
+    run: Callable[[Any, Any], Any]
     body: Any = None  # its type
     takes_id: bool = False  # as one more part of the path
     share: shares.Share | None = shares.STEERING  # searches have all the other threads
+    query: Any = None  # the type of what its URL may ask
+    reads_archives: bool = False  # whether it serves an experiment that has left the config
 
 
 CALLS = {
@@ -157,7 +174,8 @@ CALLS = {
         Call("POST", select, SearchBody, share=None),
         Call("POST", interleave, InterleaveBody, share=None),
         Call("POST", events, Events, share=shares.FEEDBACK),
-        Call("GET", report, share=shares.READING),
+        Call("GET", report, share=shares.READING, query=WhichRun, reads_archives=True),
+        Call("GET", runs, share=shares.READING, reads_archives=True),
         Call("GET", state),
         Call("POST", pause),
         Call("POST", resume),
@@ -167,6 +185,6 @@ CALLS = {
         Call("POST", exclude, Users, share=shares.UPKEEP),
         Call("POST", preview, Preview, share=shares.READING),
         Call("GET", searches, takes_id=True, share=shares.READING),
-        Call("GET", export, share=shares.READING),
+        Call("GET", export, share=shares.READING, reads_archives=True),
     )
 }

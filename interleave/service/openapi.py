@@ -79,6 +79,11 @@ def _operation(
         "parameters": _in_path(parameters),
         "responses": _responses(content, schemas),
     }
+    if call.query:
+        operation["parameters"] += [
+            {"name": field.name, "in": "query", "schema": msgspec.json.schema(field.type)}
+            for field in msgspec.structs.fields(call.query)
+        ]
     if call.body:
         operation["requestBody"] = {"required": True, "content": _json(schemas[call.body])}
     return operation

@@ -181,7 +181,7 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Event]:
         given = dict(zip(_KIND, text.split(MARK, len(_KIND) - 1), strict=True))
         given |= zip(_STEERING, detail.split(MARK, len(_STEERING) - 1), strict=False)
         event: Any = {"setup": Setup, "decision": Decision, "clock": Clock}.get(given["type"])
-        if given["type"] == "control" and given["action"] in ("exclude", "trim"):
+        if given["type"] == "control" and given["action"] in ("exclude", "restart", "trim"):
             event = Control
         if event is None or given["experiment"] != experiment:
             continue
