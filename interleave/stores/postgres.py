@@ -29,7 +29,12 @@ _TABLES = "LOCK interleave_log, interleave_checkpoints IN ROW EXCLUSIVE MODE"
 class PostgresConnection:
     """Writers number their events under a lock, so positions never commit out of order."""
 
-    dialect: Mapping[str, str] = {"text": 'TEXT COLLATE "C"', "bytes": "BYTEA", "clustered": ""}
+    dialect: Mapping[str, str] = {
+        "text": 'TEXT COLLATE "C"',
+        "bytes": "BYTEA",
+        "clustered": "",
+        "growing": "WITH (fillfactor = 100)",
+    }
 
     def __init__(self, url: str, experiment: str) -> None:
         try:

@@ -200,10 +200,10 @@ class Repository(Statements):
     def drop_some_sums(self) -> bool:
         """Deletes a few votes and margins, so that appends never wait long. False at the end."""
         dropped: list[object] = []
-        for table, key in (("interleave_votes", "key"), ("interleave_margins", "list, query")):
-            some = f"SELECT {key} FROM {table} WHERE experiment = ? LIMIT {SUMS_AT_ONCE}"
+        for table in ("interleave_votes", "interleave_margins"):
+            some = f"SELECT key FROM {table} WHERE experiment = ? LIMIT {SUMS_AT_ONCE}"
             dropped += self._execute(
-                f"DELETE FROM {table} WHERE experiment = ? AND ({key}) IN ({some}) RETURNING 1",
+                f"DELETE FROM {table} WHERE experiment = ? AND key IN ({some}) RETURNING 1",
                 (self._experiment, self._experiment),
             )
         return bool(dropped)

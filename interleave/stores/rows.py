@@ -1,5 +1,6 @@
 """How an event is kept as a row of the log, and the keys that it is found by."""
 
+import base64
 import threading
 import zlib
 from functools import lru_cache
@@ -13,20 +14,32 @@ from interleave.evidence.fold import user_digest
 from interleave.evidence.registry import LogEvent
 from interleave.statistics.calendar import microseconds
 
-# Rows are compressed against this text. It is part of format 2: never change a byte of it.
+# Rows are compressed against a dictionary of these two parts. It belongs to format 2: never change
+# a byte of it. The code tables are those that zstd trained on generated searches and clicks; a
+# row that uses them need not carry or compute its own.
+_CODE_TABLES = base64.b64decode(
+    "N6Qw7E75WwYmENCSpAP//////wNPYT/H/sT3UkoJ+E8B7JCUpEwppURbGun/KgKDAwAoHIZD4+TCAwAABOBBi4+RCpSL"
+    "DAiQw+KgOBAOA8VgMSgQBgIAwGAADC4vKAEDaMAAAAAAFPRxYRAOjEKiEISBMBImAYBGsQBSFQAAAQAAAAQAAAAIAAAA"
+)
 _USUAL_TEXT = (
     b'{"type":"assignment","time":"{"type":"page","time":"{"type":"shown","time":"'
     b'{"type":"rating","time":"","score":{"type":"reward","time":"","value":"run":2,'
     b'"segment":"","offset":10,"chances":{"baseline":0."degraded":["short":["fingerprints":{"'
-    b'"credit":[[0,0],["knobs":{"milliseconds":{"method":"competitive-blocks"team-draft"'
-    b'{"type":"click","time":"2027-01-01T","experiment":"","search":"","doc":"","action":"purchase"}'
+    b'"credit":[[0,0],["knobs":{"milliseconds":{"method":"competitive-pairs"team-draft"'
+    b'{"type":"conversion","time":"","user":"","doc":"","action":"purchase","value":"id":"order-'
+    b'{"type":"click","time":"2027-01-01T1Z","experiment":"","search":"1a","doc":"'
     b'{"type":"search","time":"2027-10-10T","experiment":"","id":"","version":2,"user":"","query":"'
-    b'","method":"competitive-pairs","rankers":["","docs":["","teams":[null,null,"],'
-    b'"weights":[0.0,0.0,0.35,0.35,],"rankings":{"]},"chance":1.0,"baseline":0.0,"seed":'
+    b'","method":"competitive-blocks","rankers":["","docs":["","teams":[null,null,"],"weights":['
+    b'0.0,0.0,0.7,0.7,0.409,0.409,0.382,0.382,0.239,0.238,0.075,0.074],"coins":[-1],"rankings":{"'
+    b'"]},"chance":1.0,"baseline":0.0,"seed":'
     b',"rules":{"feedback":"clicks","goal":"click","alpha":0.05,"min_effect":0.03,"voter":"user",'
     b'"attribution_hours":24.0,"scale":[1,2,3,4,5],"reward_range":[0.0,1.0],"min_days":7.0}}'
 )
-_DICTIONARY = zstandard.ZstdCompressionDict(_USUAL_TEXT, zstandard.DICT_TYPE_RAWCONTENT)
+_DICTIONARY = zstandard.ZstdCompressionDict(_CODE_TABLES + _USUAL_TEXT)
+_BARE = zstandard.FORMAT_ZSTD1_MAGICLESS
+_PACKING = zstandard.ZstdCompressionParameters.from_level(
+    1, source_size=1500, dict_size=len(_DICTIONARY), format=_BARE, write_dict_id=0, min_match=6
+)
 _CHECK_BITS = 19
 REQUEST_BYTES = 6  # of the digest of a query and its params
 
@@ -36,8 +49,9 @@ _decode = msgspec.json.Decoder(LogEvent).decode
 
 class _Codec(threading.local):
     def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(1, _DICTIONARY).compress
-        self.decompress = zstandard.ZstdDecompressor(_DICTIONARY).decompress
+        packer = zstandard.ZstdCompressor(dict_data=_DICTIONARY, compression_params=_PACKING)
+        self.compress = packer.compress
+        self.decompress = zstandard.ZstdDecompressor(_DICTIONARY, format=_BARE).decompress
 
 
 _codec = _Codec()

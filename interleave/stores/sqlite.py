@@ -72,7 +72,12 @@ class SqliteFile:
 class SqliteConnection:
     """A file has one writer at a time, so a fold reads first and holds the lock only to save."""
 
-    dialect: Mapping[str, str] = {"text": "TEXT", "bytes": "BLOB", "clustered": "WITHOUT ROWID"}
+    dialect: Mapping[str, str] = {
+        "text": "TEXT",
+        "bytes": "BLOB",
+        "clustered": "WITHOUT ROWID",
+        "growing": "",
+    }
 
     def __init__(self, path: Path | None, experiment: str) -> None:
         self._path = path
