@@ -168,7 +168,10 @@ def describe_error(error: Exception) -> tuple[int, str]:
 
 def error_headers(error: Exception) -> Headers:
     if isinstance(error, HTTPException):
-        return [header for header in error.get_headers() if header[0] != "Content-Type"]
+        headers = [header for header in error.get_headers() if header[0] != "Content-Type"]
+        # These refusals leave the body unread, after which the server may hang up. A client
+        # that was not told so would lose its next request.
+        return headers + [("Connection", "close")] * ((error.code or 500) < 500)
     return [("Retry-After", "1")] if isinstance(error, UnavailableError) else []
 
 

@@ -1,4 +1,5 @@
 import socket
+from contextlib import suppress
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -31,14 +32,15 @@ def service(tmp_path_factory):
 
 @pytest.fixture
 def begin_upload():
-    """Sends a request's head and the first byte of its body, and gives the socket."""
+    """Sends a request's head and the start of its body, and gives the socket."""
     sockets = []
 
-    def begin_upload(url, wrap=lambda plain: plain, length=99):
+    def begin_upload(url, wrap=lambda plain: plain, head="Content-Length: 99", body=b"{"):
         parts = urlsplit(url)
         sockets.append(wrap(socket.create_connection((parts.hostname, parts.port), timeout=30)))
-        head = f"POST {parts.path} HTTP/1.1\r\nHost: {parts.netloc}\r\nContent-Length: {length}"
-        sockets[-1].sendall(head.encode() + b"\r\n\r\n{")
+        request = f"POST {parts.path} HTTP/1.1\r\nHost: {parts.netloc}\r\n{head}\r\n\r\n"
+        with suppress(ConnectionError):  # the server may answer and hang up before the last byte
+            sockets[-1].sendall(request.encode() + body)
         return sockets[-1]
 
     yield begin_upload

@@ -2,6 +2,7 @@
 
 import re
 import time
+from http.client import HTTPResponse
 
 import pytest
 import urllib3
@@ -96,10 +97,25 @@ def test_rewards_need_no_token_only_from_this_machine(local, headers, status):
     assert client.post(f"{HOME}/events", json=reward, headers=headers).status_code == status
 
 
+def reply_to(upload):
+    (reply := HTTPResponse(upload)).begin()
+    return reply
+
+
 def test_a_strangers_body_is_refused_by_its_size_before_it_is_read(service, begin_upload):
-    body = b"[" + b" " * 65535 + b"]"
-    for sent in body, iter([body]):  # with its length, and in chunks
-        assert urllib3.request("POST", f"{service.home}/events", body=sent).status == 413
-    reply = urllib3.request("POST", f"{service.home}/events", body=body, headers=service.bearer)
-    assert reply.status == 200
-    assert b" 413 " in begin_upload(f"{service.home}/events", length=65537).recv(100)
+    url, body = f"{service.home}/events", b"[" + b" " * 65535 + b"]"
+    assert reply_to(begin_upload(url, head="Content-Length: 65537")).status == 413
+    unfinished = begin_upload(url, head="Transfer-Encoding: chunked", body=b"10001\r\n" + body)
+    assert reply_to(unfinished).status == 413
+    assert urllib3.request("POST", url, body=body, headers=service.bearer).status == 200
+
+
+@pytest.mark.parametrize(
+    ("path", "status"), [(f"{HOME}/events", 413), (f"{HOME}/pause", 401), ("/sign-in", 413)]
+)
+def test_a_refusal_that_leaves_the_body_unread_says_that_the_connection_ends(
+    service, begin_upload, path, status
+):
+    upload = begin_upload(service.url + path, head="Content-Length: 65537", body=b" " * 65537)
+    reply = reply_to(upload)
+    assert (reply.status, reply.headers.get_all("Connection")) == (status, ["close"])

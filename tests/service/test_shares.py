@@ -31,7 +31,7 @@ def experiment():
 @pytest.mark.parametrize("path", [f"{HOME}/report", "/dashboard/"])
 def test_64_stuck_reports_hold_only_their_share(experiment, release, monkeypatch, path):
     report = experiment.report
-    experiment.report = lambda: release.wait(30) and report()
+    experiment.report = lambda *run: release.wait(30) and report(*run)
     monkeypatch.setattr(metrics, "_TIMEOUT", 0.05)
     client = create_app({"home": experiment}).test_client
     with ThreadPoolExecutor(64) as pool:
