@@ -155,7 +155,7 @@ class Pipeline:
                 return reply(search.id, page, lists, "unlogged")
             if search.degraded and self._availability.is_excused(search.degraded):
                 raise _OutageError
-            if (newer := self._submit(Serve(request.key, search, view))) is None:
+            if (newer := self._submit(Serve(request.key, search, view, request.abandoned))) is None:
                 return reply(search.id, page, lists, "degraded" if search.degraded else "counted")
             view = newer
         raise _StoreDownError

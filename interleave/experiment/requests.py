@@ -2,6 +2,7 @@
 
 import base64
 import math
+import threading
 from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 from typing import Annotated, Any
@@ -89,6 +90,7 @@ class SearchRequest(Struct):
     key: bytes | None  # the same for the repeats of a search; an anonymous one has none
     enrol: bool  # false if the caller says so, or wants an order that is no ranker's
     context: dict[str, Any] = {}  # for the rankers, like `params`, but no part of `key`
+    abandoned: threading.Event | None = None  # set once nobody waits for the page
 
 
 class SelectionToken(Struct, array_like=True):

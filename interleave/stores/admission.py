@@ -1,5 +1,6 @@
 """Decides what one commit appends to the log. It scores nothing: the fold does that later."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -58,6 +59,7 @@ class Serve(Job[View | None]):
     request: bytes | None
     event: Search | Assignment
     view: View
+    abandoned: threading.Event | None = None  # once it is set, nothing is logged
 
 
 @dataclass(slots=True)
@@ -146,6 +148,8 @@ class Batch:
         )
 
     def _serve(self, job: Serve) -> View | None:
+        if job.abandoned and job.abandoned.is_set():
+            return None
         event, view = job.event, self._look(job.request)
         is_selected = isinstance(view.earlier, Assignment) and view.earlier.seed == event.seed
         is_news = view.earlier not in (None, job.view.earlier) and not is_selected
