@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from interleave.errors import InputError as InputError
     from interleave.errors import UnavailableError as UnavailableError
     from interleave.evidence.planning import plan as plan
+    from interleave.experiment.async_experiment import AsyncExperiment as AsyncExperiment
     from interleave.experiment.experiment import Experiment as Experiment
     from interleave.merging.balanced import balanced as balanced
     from interleave.merging.competitive_blocks import competitive_blocks as competitive_blocks
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 # Each name loads on first use, so that merging two lists never waits for DuckDB or numba.
 _HOMES = {
+    "AsyncExperiment": "experiment.async_experiment",
     "Bandit": "policies.plain.bandit",
     "Experiment": "experiment.experiment",
     "InputError": "errors",

@@ -48,7 +48,10 @@ class Breakers:
     It takes no lock: a race can only move a cut-off or a return by one call.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, least_stuck: float = 0.0, is_awaited: bool = False) -> None:
+        """No call counts as stuck before `least_stuck` seconds."""
+        self.is_awaited = is_awaited  # so that waiting uses up none of a server's few threads
+        self._least_stuck = least_stuck
         self._outages: dict[str, Outage] = {}
         self._failed: dict[str, set[str]] = {}  # the searchers, since the ranker last answered
         self._usual: dict[str, float] = {}  # seconds, of the rankers that have ever answered
@@ -63,7 +66,8 @@ class Breakers:
         """The rankers that are cut off now."""
         for name, waiting in self._waiting.copy().items() if self._waiting else ():
             if len(waiting) >= STUCK[0][0] and name not in self._outages:
-                starts, now, least = waiting.copy(), time.monotonic(), self.patience(name)
+                starts, now = waiting.copy(), time.monotonic()
+                least = max(self.patience(name), self._least_stuck)
                 if any(len(starts) >= n and now - starts[0] > max(s, least) for n, s in STUCK):
                     self._cut_off(name, "its calls are stuck", hangs=True)
         return self._outages.copy()
@@ -100,10 +104,16 @@ class Breakers:
             _log.warning("ranker %r answers again, and is let back", name)
 
     def failed(
-        self, name: str, searcher: str, reason: str, is_outage: bool, seconds: float = 0.0
+        self,
+        name: str,
+        searcher: str,
+        reason: str,
+        is_outage: bool,
+        seconds: float = 0.0,
+        hangs: bool = False,
     ) -> None:
         """A ranker that is there but has never answered is broken, which the guardrails see to."""
-        hangs = seconds > STUCK[0][1]
+        hangs = hangs or seconds > STUCK[0][1]
         if name in self._outages:
             self._note_failure(name, time.monotonic() - seconds, hangs)
         elif is_outage or hangs or name in self._usual:

@@ -3,12 +3,13 @@
 A socket's timeout is no deadline: it covers neither a name look-up nor a reply that trickles in.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, Protocol
 
 from interleave.engines.base import Failure
 from interleave.engines.forks import renew_now_and_after_forks
@@ -18,7 +19,13 @@ _IDLE_SECONDS = 60.0
 
 Reply = tuple[Any, Any]  # a call's target, and what it returned or raised
 Replies = SimpleQueue[Reply]
-_Job = tuple[Hashable, Callable[[], object], Replies]
+
+
+class Recipient(Protocol):
+    def put(self, reply: Reply, /) -> None: ...
+
+
+_Job = tuple[Hashable, Callable[[], object], Recipient]
 
 
 class Calls:
@@ -34,10 +41,11 @@ class Calls:
     def renew(self) -> None:
         # A thread is known by its inbox. Each change to these is one atomic step.
         self._idle: list[SimpleQueue[_Job]] = []
+        self._soonest = math.inf  # no call under way is overdue before then
         self._busy: dict[SimpleQueue[_Job], tuple[Hashable, float]] = {}
 
     def start(
-        self, target: Hashable, deadline: float, call: Callable[[], object], replies: Replies
+        self, target: Hashable, deadline: float, call: Callable[[], object], replies: Recipient
     ) -> None:
         """`deadline` is when the caller will stop waiting, by time.monotonic."""
         if len(self._busy) >= MAX_OVERDUE and self._overdue(target) >= MAX_OVERDUE:
@@ -55,11 +63,16 @@ class Calls:
                 reason = "not asked: the process cannot start another thread"
                 return replies.put((target, Failure(reason, is_outage=True)))
         self._busy[inbox] = target, deadline
+        self._soonest = min(self._soonest, deadline)
         return inbox.put((target, call, replies))
 
     def _overdue(self, target: Hashable) -> int:
         now = time.monotonic()
-        return sum(end < now and own == target for own, end in self._busy.copy().values())
+        if now < self._soonest:
+            return 0
+        busy = self._busy.copy().values()
+        self._soonest = min((end for _, end in busy), default=math.inf)
+        return sum(end < now and own == target for own, end in busy)
 
     def _work(self, inbox: SimpleQueue[_Job]) -> None:
         while True:
@@ -70,11 +83,11 @@ class Calls:
                     return self._idle.remove(inbox)
 
     def _run(
-        self, inbox: SimpleQueue[_Job], target: Hashable, call: Callable[[], object], to: Replies
+        self, inbox: SimpleQueue[_Job], target: Hashable, call: Callable[[], object], to: Recipient
     ) -> None:
         try:
             outcome = call()
-        except Exception as error:
+        except BaseException as error:  # even for SystemExit, the caller must get a reply
             outcome = error
         del self._busy[inbox]
         self._idle.append(inbox)

@@ -80,7 +80,7 @@ class Availability:
                 refused[name] = CUT_OFF + outage.reason
         asked = [name for name in names if name not in refused] if refused else names
         try:
-            if may_shed:
+            if may_shed and not self.breakers.is_awaited:
                 self._waiting.add(id(request))
                 if len(self._waiting) > MAX_WAITING:
                     raise BusyError

@@ -146,8 +146,7 @@ class Experiment:
         **options: Any,
     ) -> ServedPage:
         """Merges the lists that `select` named, or picks among those given. None is a failure."""
-        token = selection.selection if isinstance(selection, Selection) else selection
-        return self.merge(check_search(query, user, options), rankings, token)
+        return self.merge(check_search(query, user, options), rankings, selection)
 
     def answer(self, request: SearchRequest) -> ServedPage:
         """`search`, for a request that is already checked; so too `choose` and `merge`."""
@@ -158,9 +157,10 @@ class Experiment:
         return self._pipeline.select(request)
 
     def merge(
-        self, request: SearchRequest, rankings: Mapping[str, Any], selection: str | None
+        self, request: SearchRequest, rankings: Mapping[str, Any], selection: Selection | str | None
     ) -> ServedPage:
-        token = None if selection is None else SelectionToken.decode(selection)
+        text = selection.selection if isinstance(selection, Selection) else selection
+        token = None if text is None else SelectionToken.decode(text)
         # A server on another config may have made the selection.
         lists = Lists.given(request, rankings, None if token else self.rankers)
         for name in token.assignment.rankers if token else ():
