@@ -10,6 +10,7 @@ from interleave.statistics.rules import Rules
 
 LOG_VERSION = 2
 MAX_RESULTS = 1000  # of a page, and the deepest position that paging reaches
+MAX_VALUE = 1e12  # of a conversion
 
 SearchId = Annotated[str, Meta(min_length=1, max_length=256)]
 Id = Annotated[str, Meta(max_length=2048)]
@@ -126,6 +127,24 @@ class Control(Event, tag="control", kw_only=True):
     user: str | None = None  # the one excluded
     traffic: float | None = None  # the share to enrol
     configured: float | None = None  # the config's share at the time
+
+
+class Conversion(Event, tag="conversion", kw_only=True):
+    """What a user did with a product. It names no search: the fold finds the one that earned it."""
+
+    user: str
+    doc: str
+    action: str = "purchase"
+    value: float | None = None
+    id: str | None = None  # a later one with the same id replaces it
+    happened: datetime | None = None  # if that is not when it was logged
+
+
+class Identity(Event, tag="identity", kw_only=True):
+    """Says which customer a visitor is."""
+
+    anonymous: str
+    user: str
 
 
 class FollowUp(Event, kw_only=True):

@@ -10,8 +10,10 @@ from interleave.evidence.events import (
     Assignment,
     Clock,
     Control,
+    Conversion,
     Decision,
     Feedback,
+    Identity,
     NextPage,
     Search,
     Setup,
@@ -36,6 +38,7 @@ FEEDBACK: dict[str, type[Feedback]] = {
 # Unions to decode with: what callers may send, and what a log may hold.
 SentEvent: Any = reduce(or_, [*FEEDBACK.values(), Shown])
 LogEvent: Any = Search | NextPage | SentEvent | Assignment | Setup | Control | Decision | Clock
+LogEvent |= Conversion | Identity
 
 
 def kind_of(feedback: str) -> Kind:

@@ -15,6 +15,15 @@ from interleave.errors import InputError, UnavailableError, unknown
 from interleave.evidence.events import Control, FollowUp
 from interleave.experiment.assignment import Assigner
 from interleave.experiment.availability import Availability
+from interleave.experiment.conversions import (
+    ConversionBody,
+    IdentityBody,
+    Intake,
+    convert_in,
+    identify_in,
+    read_body,
+    read_conversions,
+)
 from interleave.experiment.decisions import Decisions
 from interleave.experiment.lists import FunctionRankers, Lists, RankerFunction
 from interleave.experiment.pipeline import Pipeline
@@ -108,6 +117,7 @@ class Experiment:
             self.control,
             checked.traffic,
         )
+        self.intake = Intake(self._writer, self._runs, self._clock, self._pipeline.notice)
         try:
             self._store.open()
             self.state()
@@ -206,6 +216,30 @@ class Experiment:
         accepted = self._writer.submit(Record(logged, trusted), _TIMEOUT) if logged else 0
         self._pipeline.notice()
         return accepted + len(checked) - len(logged)
+
+    def convert(
+        self,
+        user: object,
+        doc: object,
+        action: str = "purchase",
+        value: float | None = None,
+        id: object = None,
+        time: datetime | str | None = None,
+    ) -> None:
+        """Logs what a user did with a product, for the search that led to it.
+
+        The same `id` again replaces it, and a `value` of 0 then refunds it.
+        """
+        fields = {"user": user, "doc": doc, "action": action, "value": value, "id": id}
+        convert_in([self.intake], [read_body(fields | {"time": time}, ConversionBody)])
+
+    def record_conversions(self, conversions: Iterable[Mapping[str, Any]]) -> int:
+        """`convert` for many, each a dict of its arguments. If one is bad, none is logged."""
+        return convert_in([self.intake], read_conversions(conversions))
+
+    def identify(self, anonymous: object, user: object) -> None:
+        """Says that a visitor is this customer: the two are one person, in the past too."""
+        identify_in([self.intake], read_body({"anonymous": anonymous, "user": user}, IdentityBody))
 
     def report(self, run: int | None = None) -> "Report":
         """On the run under way, or on an earlier one under the rules that it had."""

@@ -143,7 +143,7 @@ def check_feedback(events: Iterable[FollowUp | Mapping[str, Any]], rules: Rules)
         raise InputError(f"send at most {MAX_BATCH} events at a time, not {len(given)}")
     checked = []
     for each in given:
-        event: FollowUp = each if isinstance(each, FollowUp) else _convert_text(each, SentEvent)
+        event: FollowUp = each if isinstance(each, FollowUp) else convert_text(each, SentEvent)
         if fault := event.fault(rules):
             raise InputError(fault)
         doc = event.result()
@@ -154,7 +154,7 @@ def check_feedback(events: Iterable[FollowUp | Mapping[str, Any]], rules: Rules)
 def check_search(query: str, user: object, options: dict[str, Any]) -> SearchRequest:
     known = None if isinstance(user, float) and math.isnan(user) else as_text(user)  # a pandas gap
     options = {key: as_plain(value) for key, value in options.items()}
-    body: SearchBody = _convert_text({"query": query, "user": known, **options}, SearchBody)
+    body: SearchBody = convert_text({"query": query, "user": known, **options}, SearchBody)
     return body.checked()
 
 
@@ -170,7 +170,7 @@ def check_users(users: Iterable[object]) -> list[str]:
     return list(names)
 
 
-def _convert_text(fields: Mapping[str, Any], kind: Any) -> Any:
+def convert_text(fields: Mapping[str, Any], kind: Any) -> Any:
     """Python text may hold half a surrogate pair, which no store can; JSON bodies never do."""
     value = convert(fields, kind)
     for key, text in fields.items():

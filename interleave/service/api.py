@@ -176,10 +176,14 @@ def error_headers(error: Exception) -> Headers:
 
 
 def _decode(call: Call, body: bytes) -> Any:
+    return decode(_DECODERS[call.run], body)
+
+
+def decode(decoder: msgspec.json.Decoder[Any], body: bytes) -> Any:
     try:
-        return _DECODERS[call.run].decode(body)
+        return decoder.decode(body)
     except msgspec.ValidationError as error:
-        raise explain(error, call.body) from None
+        raise explain(error, decoder.type) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"the body must be JSON in UTF-8: {error}") from None
     except RecursionError:

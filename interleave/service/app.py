@@ -16,6 +16,7 @@ from interleave.service import dashboard, shares
 from interleave.service.access import Access
 from interleave.service.api import PREFIX, Api, describe_error, error_headers
 from interleave.service.bodies import read_body
+from interleave.service.conversions import add_conversions
 from interleave.service.forgetting import add_forget
 from interleave.service.metrics import Metrics
 from interleave.service.openapi import describe_api
@@ -24,6 +25,7 @@ from interleave.stores.store import MEMORY
 
 _OPEN = frozenset(("healthz", "script", "sign_in", "follow_link", "dashboard.static"))
 _FOR_PROGRAMS = frozenset(("list_experiments", "prometheus", "openapi", "forget", None))
+_FOR_PROGRAMS |= {"conversions", "identify"}
 # These bound their own waits, and must answer while reports are stuck.
 _UNSHARED = _OPEN | _FOR_PROGRAMS | {"sign_out", "demo.static"}
 _PROBE_SECONDS = 1.0  # the longest that one takes, and the least between two
@@ -66,6 +68,7 @@ def create_app(
     _add_guard(app, access)
     add_sign_in(app, access)
     add_forget(app, experiments, store)
+    add_conversions(app, experiments)
     app.wsgi_app = Api(experiments, access, store, app.wsgi_app)  # type: ignore[method-assign,assignment]
     return app
 
@@ -123,7 +126,7 @@ def _add_guard(app: Flask, access: Access) -> None:
     def guard() -> None:
         if request.endpoint not in _OPEN:
             access.admit(request.environ)
-        if request.method == "POST" and request.endpoint:
+        if request.method == "POST" and request.endpoint not in _FOR_PROGRAMS:
             request.environ["wsgi.input"] = BytesIO(read_body(request.environ, trusted=False))
 
     @app.after_request

@@ -6,8 +6,10 @@ from typing import Any, get_origin, get_type_hints
 
 import msgspec
 
+from interleave.experiment.conversions import IdentityBody
 from interleave.service.api import PREFIX
-from interleave.service.calls import CALLS, Call
+from interleave.service.calls import CALLS, Accepted, Call
+from interleave.service.conversions import CONVERSIONS, IDENTIFY, Conversions
 from interleave.service.forgetting import USERS, Forgotten
 
 _ERRORS = {
@@ -27,7 +29,7 @@ class Error(msgspec.Struct):
 
 def describe_api(experiments: Collection[str]) -> dict[str, Any]:
     replies = {name: get_type_hints(call.run)["return"] for name, call in CALLS.items()}
-    kinds = [Error, Forgotten, *(call.body for call in CALLS.values())]
+    kinds = [Error, Forgotten, Conversions, IdentityBody, *(call.body for call in CALLS.values())]
     kinds += [kind for kind in replies.values() if get_origin(kind) is not Iterator]
     found, components = msgspec.json.schema_components(
         kinds, ref_template="#/components/schemas/{name}"
@@ -47,6 +49,18 @@ def describe_api(experiments: Collection[str]) -> dict[str, Any]:
             "responses": _responses(_json(schemas[Forgotten]), schemas),
         }
     }
+    for path, body, summary in (
+        (CONVERSIONS, Conversions, "Record what users did with products, in every experiment."),
+        (IDENTIFY, IdentityBody, "Join a visitor to a customer, in every experiment."),
+    ):
+        paths[path] = {
+            "post": {
+                "operationId": path.rpartition("/")[2],
+                "summary": summary,
+                "requestBody": {"required": True, "content": _json(schemas[body])},
+                "responses": _responses(_json(schemas[Accepted]), schemas),
+            }
+        }
     for path, summary in {
         PREFIX.rstrip("/"): "The experiments of this service.",
         "/healthz": "Whether the service is up, and whether its store takes writes.",

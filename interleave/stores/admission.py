@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from interleave.errors import InputError
 from interleave.evidence.events import (
     Assignment,
+    Conversion,
     Event,
     FollowUp,
+    Identity,
     Search,
     SearchEvent,
     Shown,
@@ -21,6 +23,7 @@ from interleave.evidence.events import (
 )
 from interleave.statistics.calendar import microseconds, to_time
 from interleave.stores import budget
+from interleave.stores.customers import Customers, with_actions_of
 from interleave.stores.repository import STATE, Repository
 from interleave.stores.rows import Row, to_row
 from interleave.stores.state import State, read_state
@@ -77,6 +80,17 @@ class Steer(Job[State]):
     events: Callable[[State], Iterable[Event]]
 
 
+@dataclass(slots=True)
+class Convert(Job[None]):
+    events: Sequence[Conversion]
+
+
+@dataclass(slots=True)
+class Identify(Job[None]):
+    event: Identity
+    only_checks: bool = False
+
+
 class Probe(Job[None]):
     """Tries a write, and logs nothing."""
 
@@ -124,6 +138,8 @@ class Batch:
                 return self._look(job.request, job.search)
             case Steer():
                 return self._steer(job.events(self.state))
+            case Convert() | Identify():
+                return self._attribute(job)
             case Probe():
                 self._repository.try_appending()
                 return None
@@ -207,6 +223,24 @@ class Batch:
         known.append(event)
         self._admit(event)
         return True
+
+    def _attribute(self, job: Convert | Identify) -> InputError | None:
+        events: Sequence[Event] = ()
+        try:
+            if isinstance(job, Convert):
+                self.state = with_actions_of(self.state, {each.action for each in job.events})
+                events = job.events
+            else:
+                customers = Customers(self._repository)
+                if (new := customers.check(job.event)) and not job.only_checks:
+                    customers.add(new)
+                    events = [new]
+        except InputError as error:
+            return error
+        for event in events:
+            event.run = self.state.run
+            self._admit(event)
+        return None
 
     def _steer(self, events: Iterable[Event]) -> State:
         for event in events:

@@ -1,6 +1,6 @@
 """What feedback may add to the log. A stranger's can only use up what their own search has."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from msgspec.structs import replace
 
@@ -61,7 +61,11 @@ def shortened(orphan: FollowUp) -> FollowUp:
 def with_actions(state: State, searches: Sequence[tuple[FollowUp, Search]]) -> State:
     """The state once the team's own servers have sent these events. Each action has tallies."""
     actions = {action for event, search in searches if (action := _unusual(event, search))}
-    actions.difference_update(state.actions)
+    return with_named_actions(state, actions)
+
+
+def with_named_actions(state: State, named: Set[str]) -> State:
+    actions = set(named).difference(state.actions, _USUAL_ACTIONS)
     if len(state.actions) + len(actions) > MAX_ACTIONS:
         raise InputError(
             f"action: {min(actions)!r} is one too many; an experiment counts at most "

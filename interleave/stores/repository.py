@@ -35,6 +35,10 @@ class Repository(Statements):
         """What the dropped events added up to: tallies, votes and margins, with no log."""
         return Repository(self._connection, self._experiment + BASE)
 
+    def apart(self, purpose: str) -> "Repository":
+        """Records of the experiment that a recount leaves alone."""
+        return Repository(self._connection, f"{self._experiment}\x1f{purpose}")
+
     @property
     def margins(self) -> Margins:
         return Margins(self._connection, self._experiment)

@@ -1,0 +1,40 @@
+"""`POST /v1/conversions` and `POST /v1/identify`, which serve every experiment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from flask import Flask, request
+
+from interleave.experiment.conversions import (
+    ConversionBody,
+    IdentityBody,
+    convert_in,
+    identify_in,
+)
+from interleave.experiment.experiment import Experiment
+from interleave.service.api import decode
+from interleave.service.bodies import read_body
+from interleave.service.shares import FEEDBACK
+
+CONVERSIONS, IDENTIFY = "/v1/conversions", "/v1/identify"
+
+Conversions: Any = ConversionBody | list[ConversionBody]
+
+_CONVERSIONS, _IDENTITY = msgspec.json.Decoder(Conversions), msgspec.json.Decoder(IdentityBody)
+
+
+def add_conversions(app: Flask, experiments: Mapping[str, Experiment]) -> None:
+    intakes = [each.intake for each in experiments.values()]
+
+    @app.post(CONVERSIONS)
+    def conversions() -> dict[str, int]:
+        with FEEDBACK:
+            sent = decode(_CONVERSIONS, read_body(request.environ, trusted=True))
+            return {"accepted": convert_in(intakes, sent if isinstance(sent, list) else [sent])}
+
+    @app.post(IDENTIFY)
+    def identify() -> dict[str, int]:
+        with FEEDBACK:
+            identify_in(intakes, decode(_IDENTITY, read_body(request.environ, trusted=True)))
+            return {"accepted": 1}
