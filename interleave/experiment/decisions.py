@@ -25,8 +25,10 @@ class Decisions:
         self._writer = writer
         self._runs = runs
         self._clock = clock
+        self.on_fold: Callable[[], None] = lambda: None
 
     def after_fold(self, checkpoint: Checkpoint) -> None:
+        self.on_fold()
         self._runs.look_at_sources()
         self.review(checkpoint, self._writer.state)
 

@@ -26,6 +26,7 @@ from interleave.experiment.conversions import (
 )
 from interleave.experiment.decisions import Decisions
 from interleave.experiment.lists import FunctionRankers, Lists, RankerFunction
+from interleave.experiment.notifying.webhook import Webhook
 from interleave.experiment.pipeline import Pipeline
 from interleave.experiment.requests import (
     SearchRequest,
@@ -92,6 +93,7 @@ class Experiment:
         self._source, definitions = _read_rankers(rankers)
         checked = convert(settings, Settings)
         checked.check(list(definitions))
+        webhook = Webhook(checked.notify) if checked.notify else None
         self.name = name
         self.rankers = tuple(sorted(definitions))
         self.control = checked.control or next(iter(definitions))
@@ -125,6 +127,8 @@ class Experiment:
             logging.getLogger("interleave").warning("%s; nothing counts until it is back", error)
         if seed is not None:
             self._assigner.reseed(seed, self._writer.position)
+        if webhook:
+            self._results.notify(webhook, self._clock, self._writer.state.run)
 
     @property
     def method(self) -> str:
@@ -311,6 +315,7 @@ class Experiment:
         self._follower.is_standby = True
 
     def close(self) -> None:
+        self._results.close()
         self._follower.close(_TIMEOUT)
         self._store.close()
 

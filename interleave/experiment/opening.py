@@ -26,7 +26,8 @@ def open_experiments(
 ) -> Iterator[dict[str, Experiment]]:
     """The experiments of a config, by name.
 
-    `store` takes the place of the config's own, and `config` of what the file now holds.
+    `store` takes the place of the config's own, and `config` of what the file now holds. On another
+    store they are only tried out, so they send no webhook.
     """
     config = config or read_config(path)
     with ExitStack() as stack:
@@ -34,7 +35,10 @@ def open_experiments(
             name: stack.enter_context(closing(engine.open()))
             for name, engine in _engine_configs(config, path).items()
         }
-        plans = {name: _plan(name, table, engines) for name, table in config.experiments.items()}
+        plans = {
+            name: _plan(name, table, engines, notifies=not store)
+            for name, table in config.experiments.items()
+        }
         # Only now, with the whole config found good, may a store be created.
         yield {
             name: stack.enter_context(
@@ -46,7 +50,7 @@ def open_experiments(
 
 @contextmanager
 def open_experiment(path: Location, name: str) -> Iterator[Experiment]:
-    """One experiment, for its results and its upkeep. Its engine is not opened."""
+    """One experiment, for its results and its upkeep. It opens no engine and sends no webhook."""
     config = read_config(path)
     if name not in config.experiments:
         raise unknown("experiment", name, config.experiments)
@@ -78,7 +82,10 @@ def _engine_configs(config: Config, path: Location) -> dict[str, EngineConfig]:
 
 
 def _plan(
-    name: str, table: dict[str, Any], engines: Mapping[str, Engine | EngineConfig]
+    name: str,
+    table: dict[str, Any],
+    engines: Mapping[str, Engine | EngineConfig],
+    notifies: bool = False,
 ) -> tuple[Any, dict[str, Any]]:
     """The checked arguments of one experiment."""
     where = f"experiments.{name}"
@@ -88,6 +95,8 @@ def _plan(
         raise InputError(f"{where}: {unknown('key', key, _KEYS)}")
     settings = {key: table[key] for key in Settings.__struct_fields__ if key in table}
     control = convert(settings, Settings, where).control
+    if not notifies:
+        settings.pop("notify", None)
     engine_keys = {key: table[key] for key in EXPERIMENT_KEYS if key in table}
     if "rankers" not in table:
         raise InputError(f"{where}: rankers is missing")

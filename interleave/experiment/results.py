@@ -1,7 +1,8 @@
 """What an experiment has found: its tallies brought up to date, and the report on them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from interleave.evidence.events import FollowUp, search_of
 from interleave.evidence.kind import counted_name
 from interleave.evidence.scoring import score_search
 from interleave.experiment.decisions import Decisions
+from interleave.experiment.notifying.webhook import Webhook
 from interleave.experiment.requests import as_plain
 from interleave.experiment.runs import Runs
 from interleave.statistics.tallies import (
@@ -26,6 +28,7 @@ from interleave.validation import convert
 
 if TYPE_CHECKING:
     from interleave.experiment.archive import Archive
+    from interleave.experiment.notifying.notifier import Notifier
     from interleave.reporting.report import Report
     from interleave.reporting.runs import RunRecord
 
@@ -36,6 +39,7 @@ class Results:
         self._follower = follower
         self._runs = runs
         self._decisions = decisions
+        self._notifier: Notifier | None = None
 
     def tallies(self, state: State) -> Tallies:
         setup = self._runs.setup(state)
@@ -81,6 +85,18 @@ class Results:
             "feedback": msgspec.to_builtins(follow_ups),
             "margins": {n: margins.get(counted_name(found, n), 0) / UNIT for n in found.rankers},
         }
+
+    def notify(self, webhook: Webhook, clock: Callable[[], datetime], first_run: int) -> None:
+        """Sends the news to the webhook from now on."""
+        from interleave.experiment.notifying.notifier import Notifier
+
+        parts = self._store, self._follower, self._runs, self._decisions
+        self._notifier = Notifier(webhook, *parts, clock, first_run)
+        self._decisions.on_fold = self._notifier.keep_going
+
+    def close(self) -> None:
+        if self._notifier:
+            self._notifier.close()
 
     @cached_property
     def _archive(self) -> "Archive":

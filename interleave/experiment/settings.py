@@ -10,6 +10,7 @@ from msgspec import Meta
 from interleave.errors import InputError, unknown
 from interleave.evidence.events import LOG_VERSION, Guardrails, Setup
 from interleave.evidence.registry import kind_of
+from interleave.experiment.notifying.webhook import Notify
 from interleave.merging.methods import DEFAULT_METHOD, METHODS, page_width
 from interleave.statistics.rules import Rules
 
@@ -29,6 +30,7 @@ class Settings(Rules, frozen=True, kw_only=True):
     on_verdict: Literal["hold", "promote"] = "hold"
     guardrails: Guardrails = Guardrails()
     retention_days: Annotated[float, Meta(gt=0)] | None = None
+    notify: Notify | None = None
     versions: dict[str, str | int] = {}  # for rankers whose definition is out of our sight
 
     @property

@@ -40,6 +40,11 @@ class Repository(Statements):
         return Repository(self._connection, f"{self._experiment}\x1f{purpose}")
 
     @property
+    def outbox(self) -> "Repository":
+        """The webhook's record, apart from the checkpoints that a rebuild drops."""
+        return Repository(self._connection, self._experiment + "\x1foutbox")
+
+    @property
     def margins(self) -> Margins:
         return Margins(self._connection, self._experiment)
 

@@ -1,0 +1,1 @@
+"""Tells a team's own service of decisions, suspensions and failed health checks."""
