@@ -12,6 +12,7 @@ from interleave.engines.base import Failure, Fetched, Request
 from interleave.engines.breakers import LATE, Breakers
 from interleave.engines.clauses import SortKey, read_sort
 from interleave.engines.deadline import Calls, Replies, next_reply
+from interleave.engines.fields import CommonFields
 from interleave.engines.placeholders import Values, values_of
 from interleave.engines.ranker_specs import fingerprint
 from interleave.engines.server import Server
@@ -19,7 +20,6 @@ from interleave.errors import InputError
 
 _APART_SECONDS = 5.0
 _LOOK_SECONDS = 0.25  # between a waiting search's looks at the breakers
-_MAX_FIELD_NAMES = 10_000
 _SHORTER_QUERIES = (200, 50)  # characters
 # Lucene's limit on clauses gives a 400 or a 500, and a web server's on a request any of these.
 _MAYBE_TOO_LONG = frozenset((400, 413, 414, 422, 431, 500))
@@ -71,7 +71,7 @@ class RemoteRankers:
         self.fingerprints = asker.fingerprints
         self.breakers = Breakers()
         self._asker, self._server = asker, server
-        self._fields_seen: dict[str, frozenset[str]] = {}
+        self._common = CommonFields()
         self._calls = Calls()
         self._apart_until = 0.0
 
@@ -230,19 +230,7 @@ class RemoteRankers:
             for fields in merged.values():
                 fields.pop("id", None)
             return merged
-        known = [self._seen(name, hits) for name, hits in lists.items() if hits]
-        names = sorted(frozenset.intersection(*known) - {"id"})
-        return {
-            key: {name: fields[name] for name in names if name in fields}
-            for key, fields in merged.items()
-        }
-
-    def _seen(self, ranker: str, hits: dict[str, dict[str, Any]]) -> frozenset[str]:
-        """Remembered, so that a rare field is not lost whenever one list happens to lack it."""
-        seen = self._fields_seen.get(ranker, frozenset()).union(*hits.values())
-        if len(seen) <= _MAX_FIELD_NAMES:
-            self._fields_seen[ranker] = seen
-        return seen
+        return self._common.keep(merged, lists)
 
 
 def _all_refused(answers: Answers, statuses: Container[int | None]) -> bool:
