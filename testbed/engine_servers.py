@@ -64,27 +64,63 @@ def wait_until_idle(opensearch):
     call("GET", f"{opensearch}/_tasks?actions=*search*&wait_for_completion=true&timeout=60s")
 
 
+def is_solrcloud(url):
+    return call("GET", f"{url}/admin/info/system")["mode"] == "solrcloud"
+
+
 @contextmanager
-def solr_films(url):
+def solr_index(url, documents, fields, shards=1):
+    """A collection, or a core if Solr runs alone. `fields` maps names to their definitions."""
     name = f"test-{uuid.uuid4().hex[:12]}"
-    call("GET", f"{url}/admin/cores?action=CREATE&name={name}&configSet=_default")
+    if is_solrcloud(url):
+        create = f"collections?action=CREATE&name={name}&numShards={shards}"
+        delete = f"collections?action=DELETE&name={name}"
+    else:
+        create = f"cores?action=CREATE&name={name}&configSet=_default"
+        delete = f"cores?action=UNLOAD&core={name}&deleteInstanceDir=true"
+    call("GET", f"{url}/admin/{create}")
     try:
         # Cores share their configset's schema, so an earlier run may have added the fields.
         known = {field["name"] for field in call("GET", f"{url}/{name}/schema/fields")["fields"]}
-        kinds = {"text_general": TEXT, "string": LABELS, "pint": NUMBERS}
-        fields = [
-            {"name": field, "type": kind, "multiValued": field not in ("title", *NUMBERS)}
-            for kind, names in kinds.items()
-            for field in names
-            if field not in known
-        ]
-        if fields:
-            call("POST", f"{url}/{name}/schema", {"add-field": fields})
-        documents = [{"id": key, **film} for key, film in films().items()]
+        if new := [{"name": field, **fields[field]} for field in fields if field not in known]:
+            call("POST", f"{url}/{name}/schema", {"add-field": new})
+        documents = [{"id": key, **document} for key, document in documents.items()]
         call("POST", f"{url}/{name}/update?commit=true", documents)
         yield name
     finally:
-        call("GET", f"{url}/admin/cores?action=UNLOAD&core={name}&deleteInstanceDir=true")
+        call("GET", f"{url}/admin/{delete}")
+
+
+def solr_films(url):
+    kinds = {"text_general": TEXT, "string": LABELS, "pint": NUMBERS}
+    fields = {
+        field: {"type": kind, "multiValued": field not in ("title", *NUMBERS)}
+        for kind, names in kinds.items()
+        for field in names
+    }
+    return solr_index(url, films(), fields)
+
+
+def add_ltr_model(url, index, model, features):
+    """A linear model on SolrCloud. `features` maps the query of each to its weight."""
+    named = {f"f{place}": feature for place, feature in enumerate(features)}
+    kind = "org.apache.solr.ltr.feature.SolrFeature"
+    store = [
+        {"store": model, "name": name, "class": kind, "params": {"q": query}}
+        for name, query in named.items()
+    ]
+    linear = {
+        "store": model,
+        "name": model,
+        "class": "org.apache.solr.ltr.model.LinearModel",
+        "features": [{"name": name} for name in named],
+        "params": {"weights": {name: float(features[query]) for name, query in named.items()}},
+    }
+    parser = {"name": "ltr", "class": "org.apache.solr.ltr.search.LTRQParserPlugin"}
+    call("POST", f"{url}/{index}/config", {"add-queryparser": parser})
+    for path, content in (("feature-store", store), ("model-store", linear)):
+        call("PUT", f"{url}/{index}/schema/{path}", content)
+        call("GET", f"{url}/admin/collections?action=RELOAD&name={index}")  # for the other shards
 
 
 class _Handler(BaseHTTPRequestHandler):
