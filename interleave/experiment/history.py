@@ -68,6 +68,14 @@ def _words(event: Event, before: State, after: State) -> Iterator[str]:
     match event:
         case Setup():
             yield word_setup(event, before.setup)
+            stood = before.setup and before.standing(before.setup.fingerprints)
+            if (
+                stood
+                and stood.winners
+                and after.decisions
+                and not after.standing(event.fingerprints)
+            ):
+                yield "The final verdict lapsed."
         case Decision():
             yield word_decision(event)
         case Control():

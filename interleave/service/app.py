@@ -63,7 +63,7 @@ def create_app(
     app = _SharingFlask(__name__)
     app.config.update(SIGN_IN=bool(token))
     access = Access(token, allowed_origins, store, local_searches)
-    app.register_blueprint(dashboard.blueprint(experiments))
+    app.register_blueprint(dashboard.blueprint(experiments, store))
     _add_pages(app, experiments)
     _add_guard(app, access)
     add_sign_in(app, access)

@@ -1,6 +1,7 @@
 """Every run stays on record, and its report stays what it was."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -122,6 +123,15 @@ def test_promotions_by_a_verdict_and_by_hand_are_followed_across_runs(open_site,
     assert two.promotions[0].until == two.timeline[2].time
 
 
+def test_a_verdict_that_a_new_ranker_reopens_is_on_record(open_site, store):
+    site = open_site(store=store, min_days=0, attribution_hours=1)
+    site.receive(prefers(1), 30, 0.01)
+    site.wait(1)
+    assert site.experiment.runs()[0].decisions
+    site.reopen(rankers=["new", "old", "next"])
+    assert texts(site.experiment.runs()[0])[-1] == "next was added. The final verdict lapsed."
+
+
 def test_a_run_that_is_yet_to_begin_is_listed_and_looking_logs_nothing(open_site, store):
     site = open_site(store=store)
     assert [(each.run, each.started) for each in site.experiment.runs()] == [(1, None)]
@@ -213,6 +223,32 @@ def test_over_http_also_once_it_has_left_the_config(past, old_store, configured)
         assert (reply.status_code, "did you mean 'home'" in reply.json["error"]) == (404, True)
         assert client.get(f"{API}/state").status_code == (200 if configured == "home" else 404)
     assert site.experiment.state().run == 2
+
+
+@pytest.mark.parametrize("configured", ["home", "other"])
+def test_the_dashboard_leads_from_the_list_to_an_earlier_run(past, old_store, configured):
+    site, _ = past
+
+    def link(page, words):
+        return re.search(rf'href="([^"]*)">{words}', client.get(page).text)[1]
+
+    rules = {"goal": "purchase", "attribution_hours": 1}
+    with Experiment(configured, ["new", "old"], store=old_store, **rules) as served:
+        client = create_app({configured: served}, store=str(old_store)).test_client()
+        history = link(link("/dashboard/", "home"), "History")
+        assert "new was promoted by hand." in client.get(history).text
+        earlier = link(history, "Report on run 1")
+        page = client.get(earlier).text
+        assert "This run ended on 2020-01-07" in page
+        assert ("has left the config" in page, "<form" in page) == (configured == "other", False)
+        assert all("run=1" in each for each in re.findall(r'src="([^"]*/charts/[^"]*)"', page))
+        assert (
+            client.get(link(earlier, "The whole report")).json
+            == site.experiment.report(1).to_dict()
+        )
+        latest = client.get(link(history, "Report on run 2"), follow_redirects=True).text
+        assert ("Pause" in latest) == (configured == "home")
+        assert client.get(f"{history}/9").status_code == 400
 
 
 @pytest.mark.parametrize("left", ["", '[experiments.other]\nrankers = ["a", "b"]'])

@@ -4,6 +4,7 @@ import math
 import threading
 from hashlib import blake2b
 
+from interleave.experiment.archive import Archive
 from interleave.experiment.experiment import Experiment
 from interleave.reporting.report import Report
 from interleave.reporting.trends import draw_trend, trend_names
@@ -25,19 +26,21 @@ class ChartCache:
     """The latest picture of each chart. Viewers who ask together wait for one drawing."""
 
     def __init__(self) -> None:
-        self._drawn: dict[tuple[str, str], tuple[str, bytes]] = {}
+        self._drawn: dict[tuple[str, int | None, str], tuple[str, bytes]] = {}
         self._lock = threading.Lock()
 
-    def get(self, experiment: Experiment, chart: str, wanted: str | None) -> bytes | None:
-        key = experiment.name, chart
+    def get(
+        self, experiment: Experiment | Archive, run: int | None, chart: str, wanted: str | None
+    ) -> bytes | None:
+        key = experiment.name, run, chart
         with self._lock:
             version, picture = self._drawn.get(key, ("", None))
             if version == wanted:
                 return picture
-            report = experiment.report()
+            report = experiment.report(run)
             latest = chart_versions(report).get(chart)
             if latest is None:
                 return None
             if latest != version:
-                self._drawn[key] = latest, draw_trend(chart, report, experiment.history())
+                self._drawn[key] = latest, draw_trend(chart, report, experiment.history(run))
             return self._drawn[key][1]

@@ -1,6 +1,7 @@
 """The dashboard's routes. The app that mounts them decides who may come in."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
@@ -10,15 +11,27 @@ from werkzeug.exceptions import NotFound
 from werkzeug.utils import secure_filename
 
 from interleave.errors import InputError, UnavailableError, unknown
+from interleave.experiment.archive import (
+    Archive,
+    UnknownExperimentError,
+    open_archive,
+    stored_experiments,
+)
 from interleave.experiment.experiment import Experiment
 from interleave.reporting.html import TEMPLATES
+from interleave.reporting.report import Report
 from interleave.reporting.view import arrange
+from interleave.service.calls import WhichRun
 from interleave.service.dashboard.chart_cache import ChartCache, chart_versions
 from interleave.service.dashboard.comparison import side_by_side
 from interleave.service.dashboard.downloads import DOWNLOADS
+from interleave.service.shares import READING
+from interleave.validation import convert
+
+_READ_ARCHIVES = {f"dashboard.{page}" for page in ("overview", "runs", "past", "chart", "download")}
 
 
-def blueprint(experiments: Mapping[str, Experiment]) -> Blueprint:
+def blueprint(experiments: Mapping[str, Experiment], store: str) -> Blueprint:
     pages = Blueprint("dashboard", __name__, url_prefix="/dashboard", static_folder="static")
     pages.jinja_loader = ChoiceLoader([PackageLoader(__package__), TEMPLATES])
     charts = ChartCache()
@@ -28,27 +41,40 @@ def blueprint(experiments: Mapping[str, Experiment]) -> Blueprint:
         """Runs after the app's own guard, since its error names the experiments."""
         values = request.view_args
         if values and (name := values.pop("name", None)):
-            if name not in experiments:
+            if name in experiments:
+                values["experiment"] = experiments[name]
+            elif request.endpoint in _READ_ARCHIVES:
+                values["experiment"] = READING.run(partial(open_archive, store, name, experiments))
+            else:
                 abort(404, str(unknown("experiment", name, experiments)))
-            values["experiment"] = experiments[name]
 
     @pages.get("/")
     def index() -> str:
         rows = [(arrange(each.report()), each.state()) for each in experiments.values()]
-        return render_template("dashboard/index.html", rows=rows)
+        archived = [name for name in stored_experiments(store) if name not in experiments]
+        return render_template("dashboard/index.html", rows=rows, archived=archived)
 
     @pages.get("/experiments/<name>")
-    def overview(experiment: Experiment) -> str:
+    def overview(experiment: Experiment | Archive) -> str:
         report = experiment.report()
-        addresses = {
-            chart: url_for(".chart", name=experiment.name, chart=chart, version=version)
-            for chart, version in chart_versions(report).items()
-        }
-        return _render("experiment", experiment, view=arrange(report), charts=addresses)
+        if isinstance(experiment, Archive):
+            return _render_past(experiment, report)
+        return _render("experiment", experiment, view=arrange(report), charts=_charts(report, None))
+
+    @pages.get("/experiments/<name>/runs")
+    def runs(experiment: Experiment | Archive) -> str:
+        return render_template("dashboard/runs.html", experiment=experiment, runs=experiment.runs())
+
+    @pages.get("/experiments/<name>/runs/<int:run>")
+    def past(experiment: Experiment | Archive, run: int) -> ResponseReturnValue:
+        report = experiment.report(run)
+        if isinstance(experiment, Experiment) and run == experiment.state().run:
+            return redirect(url_for(".overview", name=experiment.name))
+        return _render_past(experiment, report)
 
     @pages.get("/experiments/<name>/charts/<chart>.svg")
-    def chart(experiment: Experiment, chart: str) -> Response:
-        picture = charts.get(experiment, chart, request.args.get("version"))
+    def chart(experiment: Experiment | Archive, chart: str) -> Response:
+        picture = charts.get(experiment, _asked_run(), chart, request.args.get("version"))
         if picture is None:
             abort(404, "this experiment has no such chart yet")
         kept = {"Cache-Control": "private, max-age=3600"}
@@ -59,13 +85,14 @@ def blueprint(experiments: Mapping[str, Experiment]) -> Blueprint:
         return _render("compare", experiment, **side_by_side(experiment, request.args))
 
     @pages.get("/experiments/<name>/export/<file>")
-    def download(experiment: Experiment, file: str) -> Response:
+    def download(experiment: Experiment | Archive, file: str) -> Response:
         if file not in DOWNLOADS:
             abort(404, str(unknown("export", file, DOWNLOADS)))
         _, kind, write = DOWNLOADS[file]
-        saved_as = secure_filename(f"{experiment.name}-{file}")
+        run = _asked_run()
+        saved_as = secure_filename(f"{experiment.name}-{f'run-{run}-' if run else ''}{file}")
         headers = {"Content-Disposition": f"attachment; filename={saved_as}"}
-        return Response(write(experiment), mimetype=kind, headers=headers)
+        return Response(write(experiment, run), mimetype=kind, headers=headers)
 
     @pages.get("/experiments/<name>/<any(promote, restart):action>")
     def confirm(experiment: Experiment, action: str) -> str:
@@ -95,9 +122,33 @@ def _render(page: str, experiment: Experiment, **context: Any) -> str:
     )
 
 
+def _render_past(experiment: Experiment | Archive, report: Report) -> str:
+    charts = _charts(report, report.run)
+    return render_template(
+        "dashboard/past.html",
+        view=arrange(report),
+        charts=charts,
+        downloads=DOWNLOADS,
+        has_left=isinstance(experiment, Archive),
+    )
+
+
+def _charts(report: Report, run: int | None) -> dict[str, str]:
+    return {
+        chart: url_for(".chart", name=report.name, chart=chart, run=run, version=version)
+        for chart, version in chart_versions(report).items()
+    }
+
+
+def _asked_run() -> int | None:
+    return convert(request.args.to_dict(), WhichRun, from_text=True).run
+
+
 def _explain(error: Exception) -> ResponseReturnValue:
     if isinstance(error, NotFound):
         status, message = 404, error.description
+    elif isinstance(error, UnknownExperimentError):
+        status, message = 404, str(error)
     else:
         status, message = 400 if isinstance(error, InputError) else 503, str(error)
     return render_template("dashboard/error.html", message=message), status
