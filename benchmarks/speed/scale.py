@@ -23,8 +23,7 @@ import urllib3
 from benchmarks.speed.serving import load, open_app, served, write_config
 from interleave import Experiment, competitive_pairs
 from interleave.evidence.clicks import Click
-from interleave.evidence.events import LOG_VERSION, Search
-from interleave.evidence.fold import user_digest
+from interleave.evidence.events import LOG_VERSION, Search, user_digest
 from interleave.stores.admission import Batch, Record, Serve, View
 from interleave.stores.state import State
 from interleave.stores.store import Store

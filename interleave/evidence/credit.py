@@ -3,7 +3,7 @@
 Lists of figures are by ranker, sorted by name, or by pair, as `itertools.combinations` gives them.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from itertools import combinations
 from operator import add, sub
 
@@ -48,18 +48,6 @@ def coins(search: Search, names: list[str]) -> list[int]:
     teams = search.teams
     first = [teams.index(name) if name in teams else len(teams) for name in names]
     return [(a < b) - (b < a) for a, b in combinations(first, 2)]
-
-
-def coins_of_blocks(credit: Sequence[list[int]], coverage: Sequence[list[int]] | None) -> list[int]:
-    """The first two results that tell a pair apart were shuffled together, so either may lead."""
-    if coverage:
-        credit = [list(map(sub, *rows)) for rows in zip(credit, coverage, strict=True)]
-    found = []
-    for ours, theirs in combinations(zip(*credit, strict=True), 2):
-        gaps = filter(None, map(sub, ours, theirs))
-        first, second = next(gaps, 0), next(gaps, 0)
-        found.append(second and (first > second) - (second > first))
-    return found
 
 
 def room(search: Search, names: list[str], displayed: Collection[str]) -> list[int]:

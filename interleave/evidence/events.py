@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from hashlib import blake2b
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, field
@@ -9,6 +10,7 @@ from msgspec import Meta, Struct, field
 from interleave.statistics.rules import Rules
 
 LOG_VERSION = 2
+USER_BYTES = 8  # of a user's digest
 MAX_RESULTS = 1000  # of a page, and the deepest position that paging reaches
 MAX_VALUE = 1e12  # of a conversion
 
@@ -27,6 +29,11 @@ STAND_INS = frozenset(
 def known_id(given: str | None) -> str | None:
     """The id of a user or search, or None if it only stands in for one."""
     return None if given is None or given.strip(" ").lower() in STAND_INS else given
+
+
+def user_digest(user: str) -> bytes:
+    """Starts the key of everything stored about a user, so that forgetting finds it all."""
+    return blake2b(user.encode(), digest_size=USER_BYTES).digest()
 
 
 Credit = list[list[int]]  # by position and then by sorted ranker, in thousandths of a point

@@ -12,15 +12,21 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from interleave.evidence.events import Feedback, FollowUp, Search, SearchEvent, search_of
+from interleave.evidence.events import (
+    USER_BYTES,
+    Feedback,
+    FollowUp,
+    Search,
+    SearchEvent,
+    search_of,
+    user_digest,
+)
 from interleave.evidence.kind import Ballot, Kind, PageScore, Vote, counted_name
 from interleave.evidence.latency import count_times
 from interleave.evidence.registry import KINDS, kind_of
 from interleave.evidence.scoring import FEEDBACK_COUNT, count_search, score_search, shape
 from interleave.statistics.calendar import DAY, Calendar, Stretch, enter, microseconds
 from interleave.statistics.tallies import QUERY_LENGTH, Counts, Totals, add_counts
-
-USER_BYTES = 8
 
 _NOTHING = PageScore({}, None, {})
 _encode = msgspec.msgpack.Encoder().encode
@@ -186,11 +192,6 @@ def count_stored_votes(
         if own := [vote for key, vote in votes.items() if key[USER_BYTES:] in occasions]:
             add_counts(counts, kind.count_votes(list(map(_decoder(kind), own))))
     return counts
-
-
-def user_digest(user: str) -> bytes:
-    """Starts the key of everything stored about a user, so that forgetting finds it all."""
-    return blake2b(user.encode(), digest_size=USER_BYTES).digest()
 
 
 @lru_cache(maxsize=256)

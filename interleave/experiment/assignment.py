@@ -12,7 +12,7 @@ from itertools import count
 from interleave.evidence.events import Assignment, Setup
 from interleave.evidence.guardrails import find_breaches, without_suspended
 from interleave.evidence.registry import kind_of
-from interleave.experiment.settings import Settings
+from interleave.experiment.settings import WIDE_POLICIES, Settings
 from interleave.merging.methods import page_width
 from interleave.policies.base import Choice, PolicySetup
 from interleave.policies.fallback import FallbackPolicy
@@ -56,6 +56,9 @@ class Assigner:
         self._checkpoint: Checkpoint | None = None
         self._setup: Setup | None = None
         self._tallies = Tallies(rankers)
+        # These policies never serve one ranker alone, so between two they have nothing to choose.
+        policy = settings.policy or kind_of(settings.feedback).default_policy
+        self._always_duels = kind_of(settings.feedback).interleaves and policy in WIDE_POLICIES
         self._policy_among = lru_cache(maxsize=256)(self._new_policy)
         # A bad policy or parameter is refused at once, even while one ranker needs none.
         self._policy_among(rankers if len(rankers) > 1 else ("", *rankers), 2)
@@ -110,7 +113,9 @@ class Assigner:
         must_compare: bool,
     ) -> Assignment:
         choice = Choice(tuple(among), None)
-        if len(among) > 1:
+        if len(among) == 2 and self._always_duels:
+            choice = Choice(tuple(sorted(among)), 1.0)
+        elif len(among) > 1:
             seed = int.from_bytes(self._draws.take(8))
             with self._turn:
                 self._follow(setup, recent)

@@ -7,12 +7,11 @@ from typing import Any
 from msgspec import structs
 
 from interleave.errors import UnavailableError
-from interleave.evidence.credit import coins_of_blocks
 from interleave.evidence.events import LOG_VERSION, Assignment, NextPage, Search, SearchEvent, Setup
 from interleave.evidence.registry import kind_of
 from interleave.experiment.lists import Lists, top
 from interleave.experiment.requests import SearchRequest, ServedPage
-from interleave.merging.competitive_blocks import list_depth
+from interleave.merging.competitive_blocks import first_coins, list_depth
 from interleave.merging.methods import METHODS
 from interleave.merging.page import Page
 
@@ -21,7 +20,6 @@ class PageMaker:
     def __init__(self, setup: Setup, control: str) -> None:
         self._setup = setup
         self._control = control
-        self._interleaves = kind_of(setup.rules.feedback).interleaves
 
     def first(
         self, search: str, request: SearchRequest, lists: Lists, assignment: Assignment | Search
@@ -32,9 +30,7 @@ class PageMaker:
             page = _cut(page, range(request.offset, len(page.docs)))
         # On a page that starts further down, the first block may be cut, so it tests no coin.
         coins = (
-            coins_of_blocks(page.credit, page.coverage)
-            if page.credit and not request.offset
-            else None
+            first_coins(page.credit, page.coverage) if page.credit and not request.offset else None
         )
         credit, times = _logged_credit(page), lists.fetched.milliseconds
         # A wide page's lists would be a third of its bytes, and its credit tells what they said.
@@ -108,7 +104,8 @@ class PageMaker:
             return METHODS[method](rankings, lists.depth, seed)
         ranker = lists.any_of([*rankings, self._control])
         docs = top(ranker, lists.fetched.rankings[ranker], lists.depth) if ranker else []
-        alone = ranker if ranker in names and not self._interleaves else None
+        interleaves = kind_of(self._setup.rules.feedback).interleaves
+        alone = ranker if ranker in names and not interleaves else None
         return Page(docs, [alone] * len(docs), [0.0] * len(docs), (ranker,) if ranker else ())
 
 

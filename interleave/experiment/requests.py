@@ -12,8 +12,7 @@ from msgspec import Meta, Struct
 
 from interleave.engines.clauses import is_by_score
 from interleave.errors import InputError
-from interleave.evidence.events import MAX_RESULTS, Assignment, FollowUp, Id, known_id
-from interleave.evidence.fold import user_digest
+from interleave.evidence.events import MAX_RESULTS, Assignment, FollowUp, Id, known_id, user_digest
 from interleave.evidence.registry import SentEvent
 from interleave.statistics.rules import Rules
 from interleave.stores.rows import REQUEST_BYTES

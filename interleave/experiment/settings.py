@@ -16,6 +16,7 @@ from interleave.statistics.rules import Rules
 
 MAX_RANKERS = 200
 MAX_NAME = 100
+WIDE_POLICIES = "auto", "uniform"  # these fill a page with as many rankers as it takes
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 
@@ -58,7 +59,7 @@ class Settings(Rules, frozen=True, kw_only=True):
             return
         if not kind_of(self.feedback).interleaves:
             raise InputError(f"rankers_per_page: with {self.feedback!r} a page has one ranker")
-        if self.policy not in (None, "auto", "uniform"):
+        if self.policy not in (None, *WIDE_POLICIES):
             raise InputError(
                 f"rankers_per_page: {self.policy!r} picks pairs; use the policy 'auto'"
             )

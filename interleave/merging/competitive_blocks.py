@@ -1,9 +1,11 @@
 """Competitive blocks: any number of rankers on a page, each click weighed by how they differ."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
-from itertools import repeat
+from itertools import combinations, repeat
 from math import log2
+from operator import sub
 from typing import Any
 
 from interleave.arrays import Row, Table
@@ -63,6 +65,21 @@ def competitive_blocks(rankings: Rankings, k: int = 10, seed: int | None = None)
         return Page(docs, teams, weights, names, (), credit)
     covered = coverage if any(map(any, coverage)) else None
     return Page(docs, teams, weights, names, short_lists(names, lists, docs), credit, covered)
+
+
+def first_coins(credit: Sequence[list[int]], coverage: Sequence[list[int]] | None) -> list[int]:
+    """For each pair, 1 or -1 for the ranker that the page's first shuffle favoured, or else 0.
+
+    The first two results that tell a pair apart were shuffled together, so either may lead.
+    """
+    if coverage:
+        credit = [list(map(sub, *rows)) for rows in zip(credit, coverage, strict=True)]
+    found = []
+    for ours, theirs in combinations(zip(*credit, strict=True), 2):
+        gaps = filter(None, map(sub, ours, theirs))
+        first, second = next(gaps, 0), next(gaps, 0)
+        found.append(second and (first > second) - (second > first))
+    return found
 
 
 def list_depth(k: int) -> int:

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from interleave.evidence.events import Control, Event, Search, SearchEvent, search_of
-from interleave.evidence.fold import Change, Fold, count_stored_votes, user_digest
+from interleave.evidence.events import Control, Event, Search, SearchEvent, search_of, user_digest
+from interleave.evidence.fold import Change, Fold, count_stored_votes
 from interleave.statistics.calendar import Calendar
 from interleave.statistics.tallies import Totals, add_counts
 from interleave.stores import checkpoints

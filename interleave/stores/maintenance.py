@@ -8,8 +8,8 @@ from datetime import datetime
 import msgspec
 
 from interleave.errors import UnavailableError
-from interleave.evidence.events import Control, Event, Search
-from interleave.evidence.fold import Fold, user_digest
+from interleave.evidence.events import Control, Event, Search, user_digest
+from interleave.evidence.fold import Fold
 from interleave.statistics.tallies import Counts
 from interleave.stores import checkpoints
 from interleave.stores.admission import Batch, Steer

@@ -12,8 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from interleave.errors import InputError
-from interleave.evidence.events import Control, Event, Search, Setup
-from interleave.evidence.fold import user_digest
+from interleave.evidence.events import Control, Event, Search, Setup, user_digest
 from interleave.evidence.log_1 import with_full_rules, with_repeats_joined
 from interleave.evidence.registry import LogEvent
 from interleave.stores.connection import Connection

@@ -10,8 +10,9 @@ from interleave.evidence.events import (
     SearchEvent,
     search_id,
     search_of,
+    user_digest,
 )
-from interleave.evidence.fold import Change, Fold, user_digest
+from interleave.evidence.fold import Change, Fold
 from interleave.statistics.calendar import DAY, microseconds
 from interleave.stores import checkpoints
 from interleave.stores.checkpoints import Checkpoint

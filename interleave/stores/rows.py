@@ -9,8 +9,7 @@ from typing import NamedTuple
 import msgspec
 import zstandard
 
-from interleave.evidence.events import Control, Event, FollowUp, Search
-from interleave.evidence.fold import user_digest
+from interleave.evidence.events import Control, Event, FollowUp, Search, user_digest
 from interleave.evidence.registry import LogEvent
 from interleave.statistics.calendar import microseconds
 

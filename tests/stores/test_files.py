@@ -14,7 +14,7 @@ import pytest
 
 from interleave import InputError, UnavailableError
 from interleave.cli.main import main
-from interleave.evidence.fold import user_digest
+from interleave.evidence.events import user_digest
 from interleave.stores import sqlite
 from interleave.stores.backup import back_up
 from interleave.stores.store import Store
