@@ -10,7 +10,7 @@ from typer import Option
 
 from interleave.cli.arguments import ConfigFile, named_texts
 from interleave.cli.output import JsonFlag, print_json
-from interleave.engines.registry import open_engine
+from interleave.engines.registry import engine_of, open_engine
 from interleave.engines.sampling import SAMPLE_SIZE, likely_queries
 from interleave.engines.trial import Trial, try_rankers
 from interleave.errors import InputError, UnavailableError
@@ -44,7 +44,7 @@ def command(
         for name, experiment in experiments.items():
             trials[name], asked[name] = Trial([], [], []), []
             if experiment.has_engine:
-                asked[name] = given or drawn(tables.experiments[name]["engine"])
+                asked[name] = given or drawn(engine_of(tables.experiments[name]))
                 fetch = partial(experiment.preview, params=params)
                 trials[name] = try_rankers(fetch, experiment.rankers, asked[name])
     ok = all(trial.ok for trial in trials.values())

@@ -15,6 +15,7 @@ def command(
     workers: Annotated[int, typer.Option(min=1, max=256, help="About one per core.")] = 1,
 ) -> None:
     """Run the HTTP API and the dashboard. SIGHUP reloads the config."""
+    from interleave.engines.registry import engine_of
     from interleave.errors import InputError
     from interleave.experiment.config import read_config
     from interleave.service.access import TOKEN_VARIABLE
@@ -46,6 +47,6 @@ def command(
             host=host,
             port=port,
             workers=workers,
-            engines=sum("engine" in table for table in read.experiments.values()),
+            engines=sum(engine_of(table) is not None for table in read.experiments.values()),
             reload=service.reload,
         )

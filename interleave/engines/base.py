@@ -47,9 +47,8 @@ class Failure(Exception):
 class Rankers(Protocol):
     """The rankers of one experiment. Safe to call from many threads."""
 
-    @property
-    def breakers(self) -> Breakers:
-        """`fetch` tells them how each call went, but asks a ranker whether or not it is cut off."""
+    # `fetch` tells them how each call went, but asks a ranker whether or not it is cut off.
+    breakers: Breakers
 
     @property
     def probe(self) -> Callable[[Request, str], None] | None:

@@ -59,7 +59,8 @@ class EndpointEngine:
         specs = read_specs(table, where, control, Spec)
         if specs.filter or specs.aggs:
             raise InputError(
-                f"{where}: an http engine takes no `filter` or `aggs`; its endpoint gets the params"
+                f"{where}: an http engine takes no `filter` or `aggs`; its endpoint gets the "
+                "params. Beside other engines, give a ranker that filters by itself `filter = []`"
             )
         return RemoteRankers(_Asker(self, specs), self.server)
 

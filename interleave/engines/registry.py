@@ -1,6 +1,6 @@
 """Opens the engine that a config names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -46,11 +46,11 @@ class EngineConfig:
     def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> Rankers:
         """As the open engine's, but unable to search: they need no secret, client or catalogue."""
         specs = read_specs(table, where, control, self._module.Spec)
-        return _UnopenedRankers(self._module.fingerprints(self._settings, specs, self._folder))
+        return UnopenedRankers(self._module.fingerprints(self._settings, specs, self._folder))
 
 
-@dataclass(frozen=True)
-class _UnopenedRankers:
+@dataclass
+class UnopenedRankers:
     fingerprints: Mapping[str, str]
     breakers: Breakers = field(default_factory=Breakers)
     probe: None = None
@@ -64,3 +64,29 @@ class _UnopenedRankers:
 
 def open_engine(table: Mapping[str, Any], where: str, folder: Path) -> Engine:
     return EngineConfig(table, where, folder).open()
+
+
+def named_engine(name: object, engines: Collection[str], where: str) -> str:
+    """Checks the key `engine` of the table at `where`."""
+    engine = convert(name, str, f"{where}.engine")
+    if engine not in engines:
+        raise InputError(f"{where}: {unknown('engine', engine, engines)}")
+    return engine
+
+
+def is_combined(table: Mapping[str, Any]) -> bool:
+    """Whether a ranker of this experiment has an engine of its own, or reranks another."""
+    return any("engine" in spec or "rerank" in spec for spec in ranker_tables(table))
+
+
+def engine_of(table: Mapping[str, Any]) -> str | None:
+    """The experiment's engine, or else the first that one of its rankers names."""
+    return next(
+        (each["engine"] for each in (table, *ranker_tables(table)) if "engine" in each), None
+    )
+
+
+def ranker_tables(table: Mapping[str, Any]) -> list[dict[str, Any]]:
+    rankers = table.get("rankers")
+    specs = rankers.values() if isinstance(rankers, dict) else ()
+    return [spec for spec in specs if isinstance(spec, dict)]

@@ -234,7 +234,9 @@ class RemoteRankers:
 
 
 def _all_refused(answers: Answers, statuses: Container[int | None]) -> bool:
-    return all(isinstance(answer, Failure) and answer.status in statuses for answer in answers)
+    return bool(answers) and all(
+        isinstance(answer, Failure) and answer.status in statuses for answer in answers
+    )
 
 
 def _blame_request(answers: Answers) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from interleave.engines.base import Engine
-from interleave.engines.registry import EXPERIMENT_KEYS, EngineConfig
+from interleave.engines.registry import EXPERIMENT_KEYS, EngineConfig, is_combined, named_engine
 from interleave.errors import InputError, unknown
 from interleave.experiment.config import Config, Location, read_config
 from interleave.experiment.experiment import Experiment
@@ -36,7 +36,7 @@ def open_experiments(
             for name, engine in _engine_configs(config, path).items()
         }
         plans = {
-            name: _plan(name, table, engines, notifies=not store)
+            name: _plan(name, table, engines, path, stack, notifies=not store)
             for name, table in config.experiments.items()
         }
         # Only now, with the whole config found good, may a store be created.
@@ -54,7 +54,7 @@ def open_experiment(path: Location, name: str) -> Iterator[Experiment]:
     config = read_config(path)
     if name not in config.experiments:
         raise unknown("experiment", name, config.experiments)
-    rankers, settings = _plan(name, config.experiments[name], _engine_configs(config, path))
+    rankers, settings = _plan(name, config.experiments[name], _engine_configs(config, path), path)
     require_store(config.store)
     with Experiment(name, rankers, store=config.store, **settings) as experiment:
         yield experiment
@@ -85,26 +85,33 @@ def _plan(
     name: str,
     table: dict[str, Any],
     engines: Mapping[str, Engine | EngineConfig],
+    path: Location,
+    stack: ExitStack | None = None,
     notifies: bool = False,
 ) -> tuple[Any, dict[str, Any]]:
-    """The checked arguments of one experiment."""
+    """The checked arguments of one experiment. `stack` comes with engines that are open."""
     where = f"experiments.{name}"
     if "/" in name or not name.strip("."):
         raise InputError(f"{where}: the name goes into URLs, so it cannot hold '/' or be dots")
     for key in table.keys() - _KEYS:
         raise InputError(f"{where}: {unknown('key', key, _KEYS)}")
     settings = {key: table[key] for key in Settings.__struct_fields__ if key in table}
-    control = convert(settings, Settings, where).control
+    checked = convert(settings, Settings, where)
     if not notifies:
         settings.pop("notify", None)
     engine_keys = {key: table[key] for key in EXPERIMENT_KEYS if key in table}
     if "rankers" not in table:
         raise InputError(f"{where}: rankers is missing")
-    if "engine" in table:
-        engine = convert(table["engine"], str, f"{where}.engine")
-        if engine not in engines:
-            raise InputError(f"{where}: {unknown('engine', engine, engines)}")
-        rankers = engines[engine].rankers(engine_keys, where, control)
+    engine = named_engine(table["engine"], engines, where) if "engine" in table else None
+    if is_combined(table):
+        from interleave.engines.combining import Combination
+
+        combination = Combination(engine_keys, where, checked.control, engine)
+        rankers = combination.rankers(
+            engines, checked.versions, Path(path).absolute().parent, stack
+        )
+    elif engine is not None:
+        rankers = engines[engine].rankers(engine_keys, where, checked.control)
     elif len(engine_keys) > 1 or isinstance(table["rankers"], dict):
         raise InputError(
             f"{where}: engine is missing; without one, rankers is just a list of names"

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from flask import Flask
 
+from interleave.engines.registry import ranker_tables
 from interleave.errors import InputError
 from interleave.experiment.config import Config, read_config
 from interleave.experiment.opening import open_experiments
@@ -24,7 +25,7 @@ def accept(path: Path, config: Config) -> None:
     with open_experiments(path, config=config):
         pass
     for table in config.experiments.values():
-        for ranker in table["rankers"].values() if "engine" in table else ():
+        for ranker in ranker_tables(table):
             if "body_file" in ranker:
                 with open_text(path.parent / ranker.pop("body_file")) as file:
                     ranker["body"] = msgspec.json.decode(file.read())
