@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Set
 
 from interleave.errors import InputError
-from interleave.evidence.events import Identity
-from interleave.evidence.fold import user_digest
+from interleave.evidence.events import Identity, user_digest
 from interleave.stores import budget
 from interleave.stores.repository import Repository
 from interleave.stores.state import State
