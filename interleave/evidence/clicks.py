@@ -18,6 +18,7 @@ from interleave.statistics.tallies import (
     Counts,
     Tallies,
 )
+from interleave.statistics.values import VALUED, value_margin
 
 Places = dict[str, Place]  # by document
 
@@ -33,6 +34,13 @@ class Click(Feedback, tag="click", kw_only=True):
         return (
             'action: send a rating as an event of type "rating"' if self.action == RATING else None
         )
+
+
+class Credited(Click, tag="credited", kw_only=True):
+    """An order among the events of the search that earned it. It is never logged."""
+
+    value: float | None = None
+    was_clicked: bool = False
 
 
 class Clicks(Kind):
@@ -97,9 +105,12 @@ def score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
     displayed: set[str] = set()
     acted: dict[str, set[str]] = {}
     levels: dict[str, int] = {}
+    values: dict[str, list[tuple[str, float]]] = {}
     for event in follow_ups:
         if isinstance(event, Click):
             acted.setdefault(event.action, set()).add(str(event.doc))
+            if type(event) is Credited and event.value is not None:
+                values.setdefault(event.action, []).append((str(event.doc), event.value))
         elif isinstance(event, Rating) and event.doc is not None:
             levels[str(event.doc)] = search.rules.scale.index(event.score)
         elif isinstance(event, Shown):
@@ -115,6 +126,15 @@ def score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
     for action, docs in acted.items():
         ballot.margins[counted, action] = credit.margins(
             search, names, map(places.__getitem__, docs)
+        )
+    for action, orders in values.items():
+        rows = [credit.margins(search, names, [places[doc]]).points for doc, _ in orders]
+        amounts = [value for _, value in orders]
+        ballot.margins[counted, action + VALUED] = Margins(
+            [
+                value_margin(zip(pair, amounts, strict=True), UNIT)
+                for pair in zip(*rows, strict=True)
+            ]
         )
     if "click" in acted:
         counts = _count_coverage(search, names, places, acted["click"])

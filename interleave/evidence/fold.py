@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from interleave.evidence.conversions import Converted, count_received
 from interleave.evidence.events import (
     USER_BYTES,
     Feedback,
@@ -69,7 +70,11 @@ class Fold:
         self,
         changes: Iterable[Change],
         stored_votes: Callable[[set[bytes]], Mapping[bytes, bytes]] = lambda _: {},
+        people: Mapping[str, Converted] = {},
     ) -> None:
+        """`people` has the orders of those who made these searches, and of any whose changed."""
+        for (run, action), more in count_received(people).items() if not self._closed else ():
+            add_counts(self.totals[run].counts, {("received", "", "", action, ""): more})
         boxes: dict[tuple[int, str], _Box] = defaultdict(_Box)
         shapes: dict[object, list[Search]] = defaultdict(list)
         degraded: list[Search] = []

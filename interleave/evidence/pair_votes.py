@@ -16,6 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from interleave.statistics.tallies import COINS, MARGIN_LIMIT, SHOWN, UNIT, VOTE_SEARCHES, Counts
+from interleave.statistics.values import VALUED, add_value_votes
 
 LIMIT = round(MARGIN_LIMIT * UNIT)
 
@@ -101,7 +102,7 @@ def count_votes(votes: Sequence[list[Meeting]]) -> Counts:
         for pairs, met in _by_pairs(vote):
             voters[pairs, met.segment, met.searches, met.answered].append(met)
             for goal, earliest in met.earliest.items():
-                cast[pairs, goal, met.segment, len(earliest)].append(_summed(earliest))
+                cast[pairs, goal, met.segment, len(earliest)].append(_summed(earliest, goal))
     counts: Counts = Counter()
     for (pairs, segment, searches, answered), meetings in voters.items():
         add_voters(counts, pairs, segment, searches, answered, len(meetings))
@@ -112,8 +113,9 @@ def count_votes(votes: Sequence[list[Meeting]]) -> Counts:
                 add_leanings(counts, pair, topic, leanings)
     for (pairs, goal, segment, ballots), sums in cast.items():
         columns = zip(*[each.points for each in sums], strict=True)
+        count = add_value_votes if goal.endswith(VALUED) else add_votes
         for pair, column in zip(pairs, columns, strict=True):
-            add_votes(counts, pair, goal, segment, column, ballots)
+            count(counts, pair, goal, segment, column, ballots)
         for each in sums:
             for pair, points, plain in zip(
                 pairs, each.points, each.without_coverage or (), strict=False
@@ -197,9 +199,11 @@ def _leaning(meeting: Meeting) -> list[int]:
     return [2 if pages > 0 else -2 if pages else first for pages, first in both]
 
 
-def _summed(earliest: list[Margins]) -> Margins:
+def _summed(earliest: list[Margins], goal: str) -> Margins:
     if len(earliest) == 1:
         return earliest[0]
+    if goal.endswith(VALUED):
+        return Margins(list(map(sum, zip(*[each.points for each in earliest], strict=True))))
     points = _total(each.points for each in earliest)
     if all(each.without_coverage is None for each in earliest):
         return Margins(points)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+from interleave.evidence.clicks import Credited
+from interleave.evidence.conversions import count_credited
 from interleave.evidence.events import Feedback, FollowUp, NextPage, Search
 from interleave.evidence.kind import PageScore, counted_name
 from interleave.evidence.registry import kind_of
@@ -52,6 +54,7 @@ def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp
     window = timedelta(microseconds=search.rules.window)
     sound: list[FollowUp] = []
     placed, late, strays = set(), set(), set()
+    counts: Counts = {}
     for event in follow_ups:
         if not isinstance(event, Feedback):
             sound.append(event)
@@ -62,7 +65,9 @@ def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp
         else:
             placed.add(event.identity())
             sound.append(event)
-    return sound, {
+            if type(event) is Credited:
+                count_credited(counts, event.action, event.value, event.was_clicked)
+    return sound, counts | {
         FEEDBACK_COUNT: len(placed),
         _overall("answered"): int(bool(placed)),
         _overall("anonymous"): int(bool(placed) and search.user is None),

@@ -54,13 +54,12 @@ def compare_pairs(
 def seen_from(ranker: str, pair: Pair) -> Pair:
     if ranker == pair.a:
         return pair
-    sums = pair.sums
     return Pair(
         *(pair.b, pair.a, pair.searches, pair.voters, pair.losses, pair.wins),
         None if pair.preference is None else 1 - pair.preference,
         *(1 - pair.high, 1 - pair.low, mirrored(pair.state), mirrored(pair.firm)),
         1 - pair.win_rate,
-        sums._replace(wins=sums.losses, losses=sums.wins, total=-sums.total),
+        pair.sums.mirrored(),
     )
 
 

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from interleave.statistics.calendar import Calendar, enter
 from interleave.statistics.sequential import REVISION_COST
+from interleave.statistics.values import VALUED, value_sums
 
 UNIT = 1000  # margins are counted in thousandths of a point
 MARGIN_LIMIT = 2.0  # a search's margin, and a vote, are clipped to this many points
@@ -51,6 +52,9 @@ class Sums(NamedTuple):
     total: float
     squares: float  # and something more for the votes that were revised
     magnitude: float  # the sum of absolute values
+
+    def mirrored(self) -> "Sums":
+        return self._replace(wins=self.losses, losses=self.wins, total=-self.total)
 
 
 class Totals(Struct):
@@ -129,16 +133,25 @@ class Tallies:
     def sums(self, a: str, b: str, goal: str, segment: str = "") -> Sums:
         """The votes between two rankers, in either order, from a's side."""
         where = (min(a, b), max(a, b), goal, segment)
-        clicked, wins, losses, total, squares, magnitude = (
-            self.counts.get((statistic, *where), 0) for statistic in Sums._fields
-        )
-        squares += round(REVISION_COST * self.counts.get(("revised", *where), 0))
-        if a > b:
-            wins, losses, total = losses, wins, -total
-        return Sums(clicked, wins, losses, total / UNIT, squares / UNIT**2, magnitude / UNIT)
+        if goal.endswith(VALUED):
+            sums = Sums(*value_sums(self.counts, where, MARGIN_LIMIT))
+        else:
+            clicked, wins, losses, total, squares, magnitude = (
+                self.counts.get((statistic, *where), 0) for statistic in Sums._fields
+            )
+            squares += round(REVISION_COST * self.counts.get(("revised", *where), 0))
+            sums = Sums(clicked, wins, losses, total / UNIT, squares / UNIT**2, magnitude / UNIT)
+        return sums if a < b else sums.mirrored()
 
     def goals(self) -> list[str]:
         """The commonest first."""
+        return [topic for topic in self._topics() if not topic.endswith(VALUED)]
+
+    def valued_goals(self) -> list[str]:
+        """Those that have come with values."""
+        return [topic.removesuffix(VALUED) for topic in self._topics() if topic.endswith(VALUED)]
+
+    def _topics(self) -> list[str]:
         votes: Counter[str] = Counter()
         for (statistic, _, _, topic, segment), count in self.counts.items():
             if statistic == "clicked" and not segment and topic not in (COINS, SHOWN):

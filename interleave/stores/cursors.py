@@ -1,6 +1,6 @@
 """The two cursors that fold the log: one at its end, and one an attribution window behind."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice, takewhile
 
 from interleave.evidence.events import (
@@ -10,13 +10,15 @@ from interleave.evidence.events import (
     Search,
     SearchEvent,
     search_id,
-    search_of,
 )
 from interleave.evidence.fold import Change, Fold
 from interleave.statistics.calendar import extent
 from interleave.stores import checkpoints
+from interleave.stores.attribution import Attribution
 from interleave.stores.checkpoints import Checkpoint
-from interleave.stores.exclusion import exclude, is_exclusion, is_left_out
+from interleave.stores.exclusion import exclude, is_exclusion, joined_to_excluded
+from interleave.stores.people import People
+from interleave.stores.recounting import Count, Remover, count_afresh, is_closed, is_left_out
 from interleave.stores.repository import Repository
 
 _CHUNK = 2000  # events, or searches
@@ -31,24 +33,30 @@ def fold_some(repository: Repository, end: int | None = None, least: int = 0) ->
     events = repository.numbered_events(cursor, end, _CHUNK)
     if exclusions := dict(takewhile(lambda each: is_exclusion(each[1]), events.items())):
         users = [each.user for each in exclusions.values() if isinstance(each, Control)]
-        exclude(repository, filter(None, users), cursor, max(exclusions))
+        exclude(repository, list(filter(None, users)), cursor, max(exclusions))
         return max(exclusions) < end
     events = dict(takewhile(lambda each: not is_exclusion(each[1]), events.items()))
     runs = {run: checkpoints.load(repository, run) for run in {e.run for e in events.values()}}
-    events = up_to_a_snapshot(events, runs)
-    excluded, reached = repository.excluded(), max(events, default=end)
+    events, excluded = up_to_a_snapshot(events, runs), repository.excluded()
+    if joining := joined_to_excluded(events.values(), excluded):
+        exclude(repository, joining, cursor, cursor)
+        return True
+    reached, people = max(events, default=end), People(repository)
     changes = _changes(repository, events.values(), cursor)
-    changes = [change for change in changes if not is_left_out(change.after, excluded)]
+    step = Attribution(people, events, changes, cursor, excluded)
+    changes = [change for change in step.changes if not is_left_out(change.after, excluded)]
+    runs = _Runs(repository, runs)
     so_far, closed = Fold(), Fold(closed=True)
-    so_far.add(changes, repository.votes)
-    if any(run.closed_until for run in runs.values()):
-        closed.add([each for each in changes if _is_closed(each, runs)], repository.votes)
-    for run, checkpoint in runs.items():
-        checkpoint.so_far.add(so_far.totals[run])
-        checkpoint.closed.add(closed.totals[run])
+    so_far.add(changes, repository.votes, step.people)
+    if any(runs[run].closed_until for run in {*runs, *so_far.totals}):
+        closed.add([c for c in changes if is_closed(c.after, runs)], repository.votes, step.people)
+    _add(Count(so_far, closed), runs)
+    stale = _recount(step, Count(so_far, closed), runs, excluded, reached) if step.recounted else ()
     with repository.saving():
         repository.put_votes(so_far.votes | closed.votes)
+        repository.delete_votes(stale)
         repository.margins.add(so_far.queries)
+        people.save()
         checkpoints.save(repository, reached, list(runs.values()))
     return reached < end
 
@@ -78,10 +86,11 @@ def close_some(repository: Repository, run: int, horizon: int) -> bool:
     if (times := next_to_close(repository, checkpoint, horizon)) is None:
         return False
     searches = repository.searches_between(times.start, times.stop, checkpoint.position)
-    fold = Fold(closed=True)
-    excluded = repository.excluded()
-    counted = [own for own in searches if own[0].run == run and not is_left_out(own, excluded)]
-    fold.add([Change((), own) for own in counted], repository.votes)
+    fold, people, excluded = Fold(closed=True), People(repository), repository.excluded()
+    counted = people.all_as_counted(
+        [own for own in searches if own[0].run == run and not is_left_out(own, excluded)]
+    )
+    fold.add([Change((), own) for own in counted], repository.votes, people.unchanged(counted))
     checkpoint.closed.add(fold.totals[run])
     checkpoint.closed_until = times.stop
     with repository.saving():
@@ -113,6 +122,43 @@ def _changes(repository: Repository, events: Iterable[Event], cursor: int) -> li
     ]
 
 
-def _is_closed(change: Change, runs: dict[int, Checkpoint]) -> bool:
-    search = search_of(change.after)
-    return bool(search and runs[search.run].has_closed(search))
+class _Runs(dict[int, Checkpoint]):
+    """Loads more as they are asked for: an order may belong to a search of any run."""
+
+    def __init__(self, repository: Repository, loaded: Mapping[int, Checkpoint]) -> None:
+        super().__init__(loaded)
+        self._repository = repository
+
+    def __missing__(self, run: int) -> Checkpoint:
+        return self.setdefault(run, checkpoints.load(self._repository, run))
+
+
+def _add(count: Count, runs: Mapping[int, Checkpoint]) -> None:
+    for run in {*count.so_far.totals, *count.closed.totals}:
+        runs[run].so_far.add(count.so_far.totals[run])
+        runs[run].closed.add(count.closed.totals[run])
+
+
+def _recount(
+    step: Attribution,
+    unsaved: Count,
+    runs: Mapping[int, Checkpoint],
+    excluded: Collection[bytes],
+    reached: int,
+) -> Collection[bytes]:
+    """Puts new votes and sums by query into `unsaved`. Gives the keys of votes that are gone."""
+    users, (before, after) = step.ids_to_recount(), step.searches_to_recount()
+    old = count_afresh(step.before, users, before, runs)
+    new = count_afresh(step.after, users, after, runs)
+    _add(new, runs)
+    for run in {*old.so_far.totals, *old.closed.totals}:
+        remover = Remover(step.after, excluded, run, reached)
+        remover.remove(runs[run].so_far, old.so_far.totals[run])
+        remover.remove(runs[run].closed, old.closed.totals[run])
+    for fold, sign in ((old.so_far, -1), (new.so_far, 1)):
+        for key, (searches, margin) in fold.queries.items():
+            unsaved.so_far.queries[key][0] += sign * searches
+            unsaved.so_far.queries[key][1] += sign * margin
+    votes = new.so_far.votes | new.closed.votes
+    unsaved.so_far.votes |= votes
+    return (old.so_far.votes | old.closed.votes).keys() - votes.keys()

@@ -1,6 +1,5 @@
 """Work on a whole log: exporting it, forgetting a user, and rebuilding the tallies."""
 
-import secrets
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime
@@ -8,15 +7,13 @@ from datetime import datetime
 import msgspec
 
 from interleave.errors import UnavailableError
-from interleave.evidence.events import Control, Event, Search, user_digest
-from interleave.evidence.fold import Fold
+from interleave.evidence.events import Control, Search, user_digest
 from interleave.statistics.tallies import Counts
 from interleave.stores import checkpoints
 from interleave.stores.admission import Batch, Steer
 from interleave.stores.checkpoints import Checkpoint
-from interleave.stores.cursors import close_some, find_cursor, fold_some
-from interleave.stores.repository import Repository
-from interleave.stores.rows import to_row
+from interleave.stores.cursors import close_some, fold_some
+from interleave.stores.renaming import rename
 from interleave.stores.store import Store
 
 _LINES_AT_ONCE = 5000
@@ -57,50 +54,20 @@ def forget(store: Store, user: str, now: datetime) -> int:
 
 
 def _erase(store: Store, user: str, now: datetime) -> int:
-    digest = user_digest(user)
     with store.folding() as repository:
-        found = repository.events_by(digest)
-        _rename(repository, found, digest)
+        found = rename(repository, user)
     with store.reading() as repository:
         # A search of theirs that has come since is a new user's.
-        if repository.events_by(digest).keys() & found.keys():
+        if any(
+            repository.events_by(user_digest(n)).keys() & own.keys() for n, own in found.items()
+        ):
             raise UnavailableError("the store accepted the change but still holds the user's rows")
-    if found:
+    if any(found.values()):
         with store.appending() as repository:
             batch = Batch(repository, store.experiment, now, [])
             batch.run(Steer(lambda state: [Control(action="forget", run=state.run)]))
             batch.save()
-    return sum(isinstance(event, Search) for event in found.values())
-
-
-def _rename(repository: Repository, events: dict[int, Event], user: bytes) -> None:
-    name = f"forgotten-{secrets.token_hex(8)}"
-    alias, cursor, base = user_digest(name), find_cursor(repository), repository.base
-    searches = [event for event in events.values() if isinstance(event, Search)]
-    fold, is_excluded = Fold(), user in repository.excluded()
-    if not is_excluded:
-        for counted in repository.events_of((each.id for each in searches), cursor).values():
-            fold.add_query_of(counted, -1)
-    for event in events.values():
-        if isinstance(event, Search | Control):
-            event.user = name
-        if isinstance(event, Search):
-            event.query = ""
-    rows = [to_row(position, event, alias) for position, event in events.items()]
-    dropped = [
-        row._replace(searches=-row.searches, margin=-row.margin)
-        for row in base.margins.owned_by(user)
-    ]
-    with repository.saving():
-        repository.rewrite(rows)
-        repository.margins.add(fold.queries)
-        for each in (repository, base):
-            each.margins.add_rows(dropped)
-            votes = each.take_votes(user)
-            each.put_votes({alias + key[len(user) :]: vote for key, vote in votes.items()})
-        if is_excluded:
-            repository.delete_excluded(user)
-            repository.put_excluded([alias])
+    return sum(isinstance(event, Search) for own in found.values() for event in own.values())
 
 
 def rebuild(store: Store, run: int) -> bool:

@@ -17,6 +17,7 @@ _EXCLUDED = "excluded/"
 _PROBE_BYTES = 65_536
 _LOG = "FROM interleave_log WHERE experiment = ?"
 _SEARCHES_BETWEEN = f"{_LOG} AND type = 'search' AND time > ? AND time <= ?"
+_REQUESTS_BETWEEN = "FROM interleave_log WHERE request BETWEEN ? AND ? AND time > ? AND time <= ?"
 _VOTES_BY = "FROM interleave_votes WHERE experiment = ? AND key BETWEEN ? AND ?"
 _REPLACE = "ON CONFLICT (experiment, key) DO UPDATE SET value = excluded.value"
 
@@ -76,6 +77,18 @@ class Repository(Statements):
         """By position. Dropped events leave gaps."""
         return {at: unpack(body) for at, _, body in self._between(after, until, limit)}
 
+    def events_at(self, positions: Iterable[int]) -> dict[int, Event]:
+        rows = self._among(
+            f"SELECT position, body {_LOG} AND position", positions, self._experiment
+        )
+        return {position: unpack(body) for position, body in sorted(rows)}
+
+    def last_about_people(self, after: int) -> int:
+        """The position of the last conversion or identity, or `after` if none comes later."""
+        select = f"SELECT max(position + 0) {_LOG} AND position > ? AND type IN (?, ?)"
+        [(last,)] = self._execute(select, (self._experiment, after, "conversion", "identity"))
+        return int(last or after)
+
     def events_after(self, position: int, limit: int) -> list[Event]:
         return list(self.numbered_events(position, NO_LIMIT, limit).values())
 
@@ -133,12 +146,15 @@ class Repository(Statements):
         )
         return None if time is None else int(time)
 
-    def searches_between(self, after: int, until: int, position: int) -> list[list[SearchEvent]]:
-        """The events of each search that was made after one time and up to another."""
+    def searches_between(
+        self, after: int, until: int, position: int, user: bytes | None = None
+    ) -> list[list[SearchEvent]]:
+        """The events of each search, or of a user's, made after one time and up to another."""
+        among = _REQUESTS_BETWEEN if user else _SEARCHES_BETWEEN
         rows = self._execute(
             "SELECT experiment, position, body FROM interleave_log"
-            f" WHERE search IN (SELECT search {_SEARCHES_BETWEEN})",
-            (self._experiment, after, until),
+            f" WHERE search IN (SELECT search {among})",
+            (*(_starting_with(user) if user else [self._experiment]), after, until),
         )
         found: dict[str, list[SearchEvent]] = {}
         for name, at, body in sorted(rows):

@@ -17,8 +17,10 @@ from interleave.statistics.calendar import DAY, microseconds
 from interleave.stores import checkpoints
 from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.cursors import close_some, fold_some, up_to_a_snapshot
-from interleave.stores.exclusion import is_left_out
 from interleave.stores.margins import QueryKey
+from interleave.stores.old_orders import OldOrders
+from interleave.stores.people import People, users_of
+from interleave.stores.recounting import is_left_out
 from interleave.stores.repository import Repository
 from interleave.stores.state import read_state
 
@@ -45,6 +47,10 @@ def drop_some(repository: Repository, now: int) -> bool:
     base_runs = {run: checkpoints.load(base, run) for run in {each.run for each in old.values()}}
     old = up_to_a_snapshot(old, base_runs)
     due = [e for e in old.values() if isinstance(e, Search) and microseconds(e.time) <= horizon]
+    orders = OldOrders(People(repository), old)
+    # By a clock that is ahead, an order may have been logged before its search.
+    ahead = repository.events_of(orders.searches() - {search.id for search in due}, cursor)
+    due += filter(None, map(search_of, ahead.values()))
     if any(microseconds(search.time) + search.rules.window > now for search in due):
         return False  # an earlier run had a longer attribution window
     excluded = repository.excluded()
@@ -54,6 +60,7 @@ def drop_some(repository: Repository, now: int) -> bool:
             return close_some(repository, search.run, until)
 
     named = {search_id(each) for each in old.values() if isinstance(each, Search | FollowUp)}
+    named.update(ahead)
     events = repository.numbered_events_of(named, until=cursor)
     by_search: dict[str, list[SearchEvent]] = {}
     for event in events.values():
@@ -62,10 +69,13 @@ def drop_some(repository: Repository, now: int) -> bool:
     dropped = {name: own for name, own in by_search.items() if name in ids or not search_of(own)}
     positions = [at for at, event in events.items() if search_id(event) in dropped]
     positions += [at for at, event in old.items() if isinstance(event, Assignment)]
+    positions += orders.positions
     if cursor in positions:
         return False  # the log's last row gives the next its position
-    counted = [own for own in dropped.values() if not is_left_out(own, excluded)]
-    _move_to_base(repository, counted, positions, max(old))
+    searches = orders.people.all_as_counted(dropped.values())
+    orders.drop(users_of(searches), ids, excluded)
+    counted = [own for own in searches if not is_left_out(own, excluded)]
+    _move_to_base(repository, counted, orders, positions, max(old))
     return True
 
 
@@ -80,14 +90,15 @@ def _horizon(runs: Collection[Checkpoint], now: int, days: float) -> int | None:
 def _move_to_base(
     repository: Repository,
     searches: Sequence[Sequence[SearchEvent]],
+    orders: OldOrders,
     positions: Sequence[int],
     cursor: int,
 ) -> None:
     base = repository.base
     so_far, closed = Fold(), Fold(closed=True)
-    so_far.add((Change((), own) for own in searches), base.votes)
-    closed.add((Change((), own) for own in searches if search_of(own)), base.votes)
-    runs = [checkpoints.load(base, run) for run in so_far.totals]
+    so_far.add((Change((), own) for own in searches), base.votes, orders.counted)
+    closed.add((Change((), own) for own in searches if search_of(own)), base.votes, orders.counted)
+    runs = [checkpoints.load(base, run) for run in {*so_far.totals, *closed.totals}]
     for run in runs:
         run.so_far.add(so_far.totals[run.run])
         run.closed.add(closed.totals[run.run])
@@ -96,7 +107,8 @@ def _move_to_base(
     same = [key for key, vote in repository.votes(votes).items() if vote == votes[key]]
     owners = _owners(searches)
     with repository.saving():
-        base.put_votes(votes)
+        base.put_votes(votes | orders.marks)
+        orders.people.save()
         base.margins.add(so_far.queries, owners)
         checkpoints.save(base, cursor, runs)
         repository.delete_votes(same)

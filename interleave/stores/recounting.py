@@ -1,0 +1,82 @@
+"""Counts some people from nothing, so that all they add to the tallies can be taken out or in."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from interleave.evidence.conversions import Converted
+from interleave.evidence.events import SearchEvent, search_of, user_digest
+from interleave.evidence.fold import Change, Fold
+from interleave.statistics.calendar import Calendar
+from interleave.statistics.tallies import Totals
+from interleave.stores.checkpoints import Checkpoint, Series
+from interleave.stores.people import People
+
+_SECOND = 1_000_000
+
+
+class Count(NamedTuple):
+    so_far: Fold
+    closed: Fold
+
+
+def count_afresh(
+    people: People,
+    users: Iterable[str],
+    searches: Collection[Sequence[SearchEvent]],
+    runs: Mapping[int, Checkpoint],
+) -> Count:
+    """Folds all that these users have in the log, on top of the votes that the rest left."""
+    orders = {user: Converted((), own) for user in users if (own := people.orders_of(user))}
+    count, votes = Count(Fold(), Fold(closed=True)), people.repository.base.votes
+    count.so_far.add((Change((), own) for own in searches), votes, orders)
+    count.closed.add((Change((), own) for own in searches if is_closed(own, runs)), votes, orders)
+    return count
+
+
+def is_closed(events: Sequence[SearchEvent], runs: Mapping[int, Checkpoint]) -> bool:
+    search = search_of(events)
+    return bool(search and runs[search.run].has_closed(search))
+
+
+def is_left_out(events: Sequence[SearchEvent], excluded: Collection[bytes]) -> bool:
+    """Whether these are the events of a search by one of the `excluded`."""
+    search = search_of(events) if excluded else None
+    return bool(search and search.user and user_digest(search.user) in excluded)
+
+
+class Remover(NamedTuple):
+    """Takes totals out of a run's tallies, and finds a day's first and last search anew."""
+
+    people: People
+    excluded: Collection[bytes]
+    run: int
+    position: int  # up to which the tallies count the log
+
+    def remove(self, series: Series, gone: Totals) -> None:
+        series.remove(gone)
+        for name in ("searched", "answered"):
+            calendar: Calendar = getattr(series.totals, name)
+            for day, removed in getattr(gone, name).items():
+                if left := calendar.get(day):
+                    _, first, last = left
+                    if removed.first == first:
+                        first = self._nearest(name, first, last)
+                    if removed.last == last:
+                        last = self._nearest(name, last, first)
+                    calendar[day] = left._replace(first=first, last=last)
+
+    def _nearest(self, name: str, start: int, limit: int) -> int:
+        """The time nearest to `start` that the calendar `name` still has, up to `limit`."""
+        reach, people = _SECOND, self.people
+        while True:
+            edge = max(start - reach, min(start + reach, limit))
+            after, until = min(start, edge) - 1, max(start, edge)
+            near = people.repository.searches_between(after, until, self.position)
+            fold = Fold()
+            counted = people.all_as_counted(near)
+            fold.add(Change((), own) for own in counted if not is_left_out(own, self.excluded))
+            for day in getattr(fold.totals[self.run], name).values():
+                return int(day.first if start < limit else day.last)
+            if edge == limit:
+                return limit  # the day's other searches have been dropped
+            start, reach = edge, min(2 * reach, 600 * _SECOND)
