@@ -22,7 +22,7 @@ from interleave.experiment.experiment import Experiment
 from interleave.service import metrics, shares
 from interleave.service.access import Access
 from interleave.service.bodies import read_body
-from interleave.service.calls import CALLS, Call, events
+from interleave.service.calls import CALLS, Accepted, Call, events
 from interleave.validation import convert, explain
 
 PREFIX = "/v1/experiments/"
@@ -56,6 +56,7 @@ class Api:
             name: shares.Share("searches on this experiment", shares.ENGINE_SEARCHES)
             for name in self._experiments
         }
+        self._batches = shares.Pace()
         self._access = access
         self._store = store
         self._rest = rest
@@ -133,7 +134,10 @@ class Api:
             sent = sent if isinstance(sent, list) else [sent]
             if guarded := next((event for event in sent if event.needs_token), None):
                 self._access.admit_guarded_event(environ, f"a {guarded.__struct_config__.tag}")
-            return events(experiment, sent, trusted)
+            if trusted:
+                return events(experiment, sent)
+            record = partial(experiment.record, sent, trusted=False)
+            return Accepted(self._batches.run(len(sent), record))
 
 
 def _run_shared(

@@ -90,9 +90,9 @@ def interleave(experiment: Experiment, body: InterleaveBody) -> Merged:
     return Merged(page.id, page.docs)
 
 
-def events(experiment: Experiment, sent: list[FollowUp], trusted: bool = True) -> Accepted:
+def events(experiment: Experiment, sent: list[FollowUp]) -> Accepted:
     """Record feedback. It is on disk before the reply, and a retry is harmless."""
-    return Accepted(experiment.record(sent, trusted=trusted))
+    return Accepted(experiment.record(sent))
 
 
 def report(experiment: Experiment | Archive, which: WhichRun) -> dict[str, Any]:

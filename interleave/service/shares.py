@@ -84,6 +84,8 @@ ENGINE_SEARCHES = 256  # per experiment
 
 _SHARES = FEEDBACK, STRANGERS, READING, STEERING, SESSIONS, UPKEEP, DOWNLOADS, SLOW_UPLOADS
 _WITHOUT_ENGINE = 64  # for /select and /interleave, which wait only for the store, and briefly
+_FEW_EVENTS = 20
+_EVENTS_PER_SECOND = 2000  # in strangers' larger batches
 _SPARE_ENGINES = 1  # for an experiment that a reload adds
 
 
@@ -91,6 +93,28 @@ def threads_for(engines: int) -> int:
     """The most that a worker may need. Each starts only when all the others are busy."""
     others = DIRECT_READS + sum(share.size for share in _SHARES)
     return others + _WITHOUT_ENGINE + ENGINE_SEARCHES * (engines + _SPARE_ENGINES)
+
+
+class Pace:
+    """Takes strangers' batches in turn, so that they neither swell a worker nor outrun the fold.
+
+    A browser sends a few events at a time, and never waits here.
+    """
+
+    def __init__(self) -> None:
+        self._waiting = Share("batches of events without the token", 8)
+        self._turn = threading.Lock()
+        self._due = 0.0
+
+    def run(self, sent: int, record: Callable[[], int]) -> int:
+        """`record` gives how many events it accepted, and the next batch waits for those."""
+        if sent <= _FEW_EVENTS:
+            return record()
+        with self._waiting, self._turn:
+            time.sleep(max(0, self._due - time.monotonic()))
+            accepted = record()
+            self._due = time.monotonic() + accepted / _EVENTS_PER_SECOND
+            return accepted
 
 
 class Polled(Generic[T]):

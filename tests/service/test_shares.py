@@ -111,3 +111,24 @@ def test_many_callers_share_one_read_of_the_store(release):
     release.set()
     eventually(polled.get)
     assert len(reads) == 1
+
+
+def test_strangers_batches_wait_their_turn_and_single_clicks_pass_them(experiment, release):
+    record, at_once = experiment.record, []
+
+    def slow_record(events, trusted=True):
+        if len(events) > 1:
+            at_once.append(len(events))
+            release.wait(30)
+        return record(events, trusted)
+
+    experiment.record = slow_record
+    client = create_app({"home": experiment}).test_client
+    click = {"type": "click", "search": experiment.search("q").id, "doc": "a0"}
+    with ThreadPoolExecutor(12) as pool:
+        calls = [pool.submit(client().post, f"{HOME}/events", json=[click] * 21) for _ in range(12)]
+        eventually(lambda: sum(call.done() for call in calls) == 4 and at_once)
+        assert client().post(f"{HOME}/events", json=click).json == {"accepted": 1}
+        assert at_once == [21]
+        release.set()
+    assert sorted(call.result().status_code for call in calls) == [200] * 8 + [503] * 4
