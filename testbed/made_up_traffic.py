@@ -113,8 +113,8 @@ class Trial:
             for pair, names in zip(pairs, touched, strict=True):
                 if not pair.low <= (truth if pair.a == FIRST else 0.5) <= pair.high:
                     seen.missed.add(names)
-                changed |= known.get(names, (OPEN, OPEN)) != (pair.state, pair.firm)
-                known[names] = pair.state, pair.firm
+                changed |= known.get(names, (OPEN, OPEN)) != (pair.state, pair.strict)
+                known[names] = pair.state, pair.strict
             if changed:
                 seen.first_seen.setdefault(self.report().verdict.status, self.searches)
                 if until in seen.first_seen:

@@ -173,7 +173,7 @@ def _advising(found: Forecast, advice: str) -> Forecast:
 def _pending(tallies: Tallies, rules: Rules, evidence: Evidence) -> tuple[list[Pair], float]:
     """The open pairs of the best placed ranker that has any, and the bar that they must clear."""
     if evidence.pairs and all(evidence.loses_to.values()):
-        unsettled = [pair for pair in evidence.pairs if pair.firm == OPEN]
+        unsettled = [pair for pair in evidence.pairs if pair.strict == OPEN]
         bar = cycle_threshold(tallies.rankers_ever, rules.alpha)
     else:
         unsettled = [pair for pair in evidence.pairs if pair.state == OPEN]

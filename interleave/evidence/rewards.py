@@ -231,7 +231,9 @@ def compare_pairs(
     return [
         pair
         if pair.state == OPEN or _traffic_agrees(tallies, rules, pair, traffic)
-        else pair._replace(state=OPEN, firm=OPEN, low=min(pair.low, 0.5), high=max(pair.high, 0.5))
+        else pair._replace(
+            state=OPEN, strict=OPEN, low=min(pair.low, 0.5), high=max(pair.high, 0.5)
+        )
         for pair in found
     ]
 

@@ -57,7 +57,7 @@ def seen_from(ranker: str, pair: Pair) -> Pair:
     return Pair(
         *(pair.b, pair.a, pair.searches, pair.voters, pair.losses, pair.wins),
         None if pair.preference is None else 1 - pair.preference,
-        *(1 - pair.high, 1 - pair.low, mirrored(pair.state), mirrored(pair.firm)),
+        *(1 - pair.high, 1 - pair.low, mirrored(pair.state), mirrored(pair.strict)),
         1 - pair.win_rate,
         pair.sums.mirrored(),
     )
@@ -70,12 +70,12 @@ def pairs_of(ranker: str, pairs: Sequence[Pair]) -> list[Pair]:
 
 def rule_on(k: int, pairs: Sequence[Pair]) -> Ruling:
     """`pairs` holds every pair of k rankers, in the order of `itertools.combinations`."""
-    states, firm = ([[OPEN] * k for _ in range(k)] for _ in range(2))
+    states, strict = ([[OPEN] * k for _ in range(k)] for _ in range(2))
     for (i, j), pair in zip(combinations(range(k), 2), pairs, strict=True):
         states[i][j], states[j][i] = pair.state, mirrored(pair.state)
-        firm[i][j], firm[j][i] = pair.firm, mirrored(pair.firm)
+        strict[i][j], strict[j][i] = pair.strict, mirrored(pair.strict)
     chosen = [0] * k
-    status = verdict.decide(states, firm, chosen) if pairs else verdict.UNDECIDED
+    status = verdict.decide(states, strict, chosen) if pairs else verdict.UNDECIDED
     return Ruling(status, states, chosen)
 
 

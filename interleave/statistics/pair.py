@@ -12,6 +12,16 @@ def winners_bar(tallies: Tallies, rules: Rules) -> float:
     return sequential.winner_threshold(len(tallies.rankers), tallies.rankers_ever, rules.alpha)
 
 
+def by_points(decisive: float, total: float, magnitude: float) -> float:
+    """Wins less losses, with the decisive votes shared out by their points.
+
+    Counting them would mislead: between equals, one side may win often by a little and lose
+    seldom by a lot.
+    """
+    # Dividing first keeps a clean sweep at exactly 1, where rounding could pass it.
+    return decisive * max(-1.0, min(1.0, total / magnitude)) if magnitude > 0 else 0.0
+
+
 class Pair(NamedTuple):
     """Everything is from a's side."""
 
@@ -25,7 +35,7 @@ class Pair(NamedTuple):
     low: float
     high: float
     state: int  # OPEN, WON, LOST or EQUIVALENT, at `winners_bar`
-    firm: int  # the same at sequential.cycle_threshold
+    strict: int  # the same at sequential.cycle_threshold
     win_rate: float  # for the standings: ties as halves, and the rest shared out by points
     sums: Sums  # what the test was given
 
@@ -36,15 +46,12 @@ class Pair(NamedTuple):
         """Applies the sequential test. `tallies` only says how many rankers there have been."""
         clicked, wins, losses, total, squares, magnitude = sums
         bar = winners_bar(tallies, rules)
-        firm_bar = sequential.cycle_threshold(tallies.rankers_ever, rules.alpha)
-        # Dividing first keeps a clean sweep at exactly 1, where rounding could pass it.
-        lead = max(-1.0, min(1.0, total / magnitude)) if magnitude else 0.0
-        net_wins = (wins + losses) * lead
+        strict_bar = sequential.cycle_threshold(tallies.rankers_ever, rules.alpha)
         return cls(
             *(a, b, searches, voters, wins, losses),
             *sequential.interval(total, squares, magnitude, bar, clicked, rules.min_effect),
             sequential.pair_state(total, squares, magnitude, clicked, bar, rules.min_effect),
-            sequential.pair_state(total, squares, magnitude, clicked, firm_bar, rules.min_effect),
-            0.5 + net_wins / (2 * voters) if voters else 0.5,
+            sequential.pair_state(total, squares, magnitude, clicked, strict_bar, rules.min_effect),
+            0.5 + by_points(wins + losses, total, magnitude) / (2 * voters) if voters else 0.5,
             sums,
         )

@@ -129,7 +129,7 @@ def test_a_cycle_shares_the_traffic():
     scale = tuple(range(1, 10))
     tallies = tallies_of({name: [3000 * (n in die) for n in scale] for name, die in dice.items()})
     pairs = compare_pairs(tallies, Rules(scale=scale), [("a", "b"), ("a", "c"), ("b", "c")])
-    assert [pair.firm for pair in pairs] == [WON, LOST, WON]
+    assert [pair.strict for pair in pairs] == [WON, LOST, WON]
     policy = POLICIES["thompson-condorcet"](PolicySetup(tallies.rankers, Rules(scale=scale)))
     policy.update(tallies)
     assert list(policy.choose(0, "").chances.values()) == pytest.approx([1 / 3] * 3)

@@ -30,9 +30,9 @@ def table(results, k):
     return states
 
 
-def verdict(results, k, firm=None):
+def verdict(results, k, strict=None):
     winners = [1] * k
-    status = decide(table(results, k), table(results if firm is None else firm, k), winners)
+    status = decide(table(results, k), table(results if strict is None else strict, k), winners)
     return STATUS_NAMES[status], "".join(NAMES[place] for place in np.flatnonzero(winners))
 
 
@@ -60,7 +60,7 @@ def test_verdicts(results, k, expected):
 
 
 def test_a_cycle_needs_firm_results():
-    assert verdict("a>b b>c c>a", 3, firm="a>b b>c") == ("undecided", "")
+    assert verdict("a>b b>c c>a", 3, strict="a>b b>c") == ("undecided", "")
 
 
 def policy_after(records, name="auto", k=4, width=2):

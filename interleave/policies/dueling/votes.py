@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from interleave.arrays import Table
+from interleave.statistics.pair import by_points
 
 # The published policies know no ties. Counted whole, ties would drown the decisive votes; left
 # out, two rankers that always tie would look untried for ever and starve every other pair.
@@ -40,15 +41,8 @@ def set_sums(
 
 
 def net_wins(votes: Votes, a: int, b: int) -> float:
-    """The wins of a over b less its losses, with the decisive votes shared out by their points.
-
-    Counting them would mislead: between equals, one side may win often by a little and lose
-    seldom by a lot.
-    """
-    decisive: float = votes.wins[a][b] + votes.wins[b][a]
-    magnitude: float = votes.magnitude[a][b]
-    total: float = votes.total[a][b]
-    return max(-decisive, min(decisive, decisive * total / magnitude)) if magnitude > 0 else 0.0
+    """The wins of a over b less its losses."""
+    return by_points(votes.wins[a][b] + votes.wins[b][a], votes.total[a][b], votes.magnitude[a][b])
 
 
 def score(votes: Votes, a: int, b: int) -> float:
