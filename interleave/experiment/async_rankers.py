@@ -12,7 +12,7 @@ from interleave.engines.breakers import Breakers
 from interleave.engines.deadline import Calls
 from interleave.errors import InputError
 from interleave.experiment.callers import Caller, in_callers_task
-from interleave.experiment.lists import FunctionRankers, is_async, read_ids
+from interleave.experiment.function_rankers import FunctionRankers, is_async, read_ids
 
 AsyncRankerFunction = Callable[[Request], Awaitable[Iterable[Any]] | Iterable[Any]]
 

@@ -25,7 +25,8 @@ from interleave.experiment.conversions import (
     read_conversions,
 )
 from interleave.experiment.decisions import Decisions
-from interleave.experiment.lists import FunctionRankers, Lists, RankerFunction
+from interleave.experiment.function_rankers import FunctionRankers, RankerFunction
+from interleave.experiment.lists import Lists
 from interleave.experiment.notifying.webhook import Webhook
 from interleave.experiment.pipeline import Pipeline
 from interleave.experiment.requests import (

@@ -9,11 +9,12 @@ from msgspec import structs
 from interleave.errors import UnavailableError
 from interleave.evidence.events import LOG_VERSION, Assignment, NextPage, Search, SearchEvent, Setup
 from interleave.evidence.registry import kind_of
-from interleave.experiment.lists import Lists, top
+from interleave.experiment.lists import Lists
 from interleave.experiment.requests import SearchRequest, ServedPage
 from interleave.merging.competitive_blocks import first_coins, list_depth
 from interleave.merging.methods import METHODS
 from interleave.merging.page import Page
+from interleave.merging.team_draft import top
 
 
 class PageMaker:

@@ -245,6 +245,11 @@ def _favourites(
     names: tuple[str, ...], credit: list[list[int]]
 ) -> tuple[list[str | None], list[float]]:
     """The one ranker that each result favours most, and its lead over the least favoured."""
+    if len(names) == 2:
+        leads = [ours - theirs for ours, theirs in credit]
+        return [names[lead < 0] if lead else None for lead in leads], [
+            abs(lead) / UNIT for lead in leads
+        ]
     teams: list[str | None] = []
     weights = []
     for row in credit:

@@ -1,5 +1,6 @@
 """Team-Draft (Radlinski, Kurup and Joachims, 2008) and its multileaved form (Schuth, 2014)."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from interleave.arrays import Row, Table
@@ -141,3 +142,8 @@ def _in_reach(
                 if ahead >= picks - 1:
                     break
     return False
+
+
+def top(name: str, ids: Iterable[Any], k: int) -> list[Any]:
+    """The first `k` ids of one list, checked and without repeats, as any merge would take them."""
+    return team_draft({name: ids, "": []}, k, 0).docs
