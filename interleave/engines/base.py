@@ -26,7 +26,7 @@ class Fetched:
     failures: dict[str, str] = field(default_factory=dict)  # the reason, free of secrets
     fields: dict[str, dict[str, Any]] = field(default_factory=dict)  # per id; they show no team
     total: int = 0  # the largest among the rankers asked for
-    aggregations: dict[str, Any] = field(default_factory=dict)  # always the control's
+    aggregations: dict[str, Any] = field(default_factory=dict)  # the control's, as a rule
     milliseconds: dict[str, int] = field(default_factory=dict)  # per ranker that answered
 
 

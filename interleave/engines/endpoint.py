@@ -10,6 +10,7 @@ import msgspec
 
 from interleave.engines.base import Failure
 from interleave.engines.elastic.body import elastic_syntax
+from interleave.engines.hits import Hit
 from interleave.engines.placeholders import (
     Fill,
     Values,
@@ -79,19 +80,19 @@ class EndpointEngine:
         results = reply if isinstance(reply, list) else _dig(reply, settings.results)
         if not isinstance(results, list):
             raise Failure(f"its reply has no list at {settings.results!r}; set `results`")
-        hits: dict[str, dict[str, Any]] = {}
+        hits = []
         for result in results:
             key = _dig(result, settings.id_field) if isinstance(result, dict) else result
             if type(key) not in (str, int):
                 raise Failure(f"a result has no id at {settings.id_field!r}; set `id_field`")
             # Only named fields are passed on: the others may hold a score or a model's name.
             names = settings.fields if settings.fields and isinstance(result, dict) else []
-            hits.setdefault(str(key), {name: result[name] for name in names if name in result})
+            hits.append(Hit(str(key), {name: result[name] for name in names if name in result}))
         total = _dig(reply, settings.total)
         facets = _dig(reply, settings.aggregations) if settings.aggregations else None
         return Answer(
             hits,
-            total if isinstance(total, int) else len(hits),
+            total if isinstance(total, int) else len({hit.id for hit in hits}),
             facets if isinstance(facets, dict) else {},
         )
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import msgspec
+
 from interleave.engines.base import Failure, Request
 from interleave.errors import InputError
 
@@ -53,11 +55,19 @@ def compile_entries(table: Mapping[str, Any], where: str, syntax: Syntax | None 
     }
 
 
+def compile_filter(
+    clauses: list[Any], where: str, syntax: Syntax | None = None
+) -> Callable[[Values], dict[int, Any]]:
+    """Gives the clauses whose params are present, by their places among all."""
+    fills = [compile_template([clause], where, syntax, ("filter",)) for clause in clauses]
+    return lambda values: {place: each for place, fill in enumerate(fills) for each in fill(values)}
+
+
 def placeholders_in(node: Any) -> set[str]:
     if isinstance(node, dict | list):
         items = node.values() if isinstance(node, dict) else node
         return set().union(*map(placeholders_in, items))
-    return set(PLACEHOLDER.findall(node)) if isinstance(node, str) else set()
+    return set(map(_name, PLACEHOLDER.findall(node))) if isinstance(node, str) else set()
 
 
 def forbid_placeholders(node: Any, where: str) -> None:
@@ -82,9 +92,9 @@ def as_text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def look_up(values: Values, name: str) -> Any:
+def look_up(values: Values, name: str, default: Any = None) -> Any:
     value = values.get(name)
-    if value is None:
+    if value is None and (value := default) is None:
         raise MissingParam(name)
     for item in value if isinstance(value, list | tuple) else (value,):
         # An object could be a query of its own, or a lookup in another index.
@@ -142,9 +152,31 @@ def _fill_bounds(node: dict[str, Any], parts: dict[str, Fill], values: Values) -
     return filled
 
 
+def _name(placeholder: str) -> str:
+    return placeholder.partition("|")[0].rstrip()
+
+
+def _default(placeholder: str) -> Any:
+    """What follows the bar in `{{params.NAME | 10}}`: JSON, or else text."""
+    name, bar, text = (part.strip() for part in placeholder.partition("|"))
+    if not bar:
+        return None
+    try:
+        default = msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        default = None if text[:1] in "\"'[" else text
+    if default is None:
+        raise InputError(
+            f'{{{{{placeholder}}}}}: a default is a word, a number, true, false, "text in double '
+            'quotes" or a JSON list of those'
+        )
+    return look_up({}, name, default)
+
+
 def _compile_text(text: str, syntax: Syntax | None, keys: Keys) -> Fill | None:
     pieces = PLACEHOLDER.split(text)
-    literals, names = pieces[::2], pieces[1::2]
+    literals, names = pieces[::2], list(map(_name, pieces[1::2]))
+    defaults = list(map(_default, pieces[1::2]))
     if not names:
         return None
     for name in names:
@@ -155,17 +187,17 @@ def _compile_text(text: str, syntax: Syntax | None, keys: Keys) -> Fill | None:
             )
     write = syntax(keys, text) if syntax else None
     if write is None and literals == ["", ""]:
-        return lambda values: look_up(values, names[0])
+        return lambda values: look_up(values, names[0], defaults[0])
     # Only the config's own text decides where a value stands: never an earlier value.
     slots = [
-        (name, "_".join(literals[: place + 1]), literals[place + 1])
+        (name, defaults[place], "_".join(literals[: place + 1]), literals[place + 1])
         for place, name in enumerate(names)
     ]
 
     def fill(values: Values) -> str:
         parts = [literals[0]]
-        for name, before, after in slots:
-            value = look_up(values, name)
+        for name, default, before, after in slots:
+            value = look_up(values, name, default)
             parts += write(name, value, before, after) if write else as_text(value), after
         return "".join(parts)
 

@@ -12,7 +12,9 @@ from interleave.engines.base import Failure, Fetched, Request
 from interleave.engines.breakers import LATE, Breakers
 from interleave.engines.clauses import SortKey, read_sort
 from interleave.engines.deadline import Calls, Replies, next_reply
+from interleave.engines.facets import facets_in_stead
 from interleave.engines.fields import CommonFields
+from interleave.engines.hits import Hit, results_of
 from interleave.engines.placeholders import Values, values_of
 from interleave.engines.ranker_specs import fingerprint
 from interleave.engines.server import Server
@@ -28,7 +30,7 @@ _LAST_WORD = re.compile(r"(?<=\S)\s+\S{0,20}$")
 
 class Question(NamedTuple):
     ranker: str
-    hits: bool  # False when the control is asked for its facets alone
+    hits: bool  # False when it is asked for its facets alone
     facets: bool
 
 
@@ -41,9 +43,9 @@ class Search(NamedTuple):
 
 @dataclass(slots=True)
 class Answer:
-    hits: dict[str, dict[str, Any]]  # each id's fields, best first
+    hits: list[Hit]
     total: int
-    aggregations: dict[str, Any] = field(default_factory=dict)
+    aggregations: dict[str, Any] | None = field(default_factory=dict)  # None if not asked for
     milliseconds: int | None = None  # by the server's own word
 
 
@@ -87,7 +89,7 @@ class RemoteRankers:
             questions.append(Question(control, False, True))
         answers = self._gather_what_fits(tuple(questions), search)
 
-        fetched, lists = Fetched(), {}
+        fetched, answered = Fetched(), {}
         for question in questions:
             answer = answers[question]
             if isinstance(answer, Failure):
@@ -95,17 +97,20 @@ class RemoteRankers:
                 breakers.failed(question.ranker, searcher, str(answer), answer.is_outage)
                 if question.hits:
                     fetched.failures[question.ranker] = str(answer)
-                continue
-            if question.facets:
-                fetched.aggregations = answer.aggregations
-            if question.hits:
-                lists[question.ranker] = answer.hits
-                fetched.rankings[question.ranker] = list(answer.hits)[: request.k]
-                fetched.milliseconds[question.ranker] = answer.milliseconds or 0
-                fetched.total = max(fetched.total, answer.total)
+            elif question.hits:
+                answered[question.ranker] = answer
         if (search.sort or request.params) and (asker.has_facets or asker.control in names):
             _blame_request(list(answers.values()))
+        hits = {name: answered[name].hits for name in self.fingerprints if name in answered}
+        lists = results_of(hits, asker.indexes)
+        for name, answer in answered.items():
+            fetched.rankings[name] = list(lists[name])[: request.k]
+            fetched.milliseconds[name] = answer.milliseconds or 0
+            fetched.total = max(fetched.total, answer.total)
         fetched.fields = self._blind_fields(lists)
+        if asker.has_facets:
+            controls = next((answers[each] for each in questions if each.facets), None)
+            fetched.aggregations = self._facets(controls, answered, search)
         return fetched
 
     def probe(self, request: Request, name: str) -> None:
@@ -123,6 +128,22 @@ class RemoteRankers:
             for name in self._asker.sources
             if name in found and not isinstance(found[name], Exception)
         }
+
+    def _facets(
+        self, controls: Answer | Failure | None, answered: dict[str, Answer], search: Search
+    ) -> dict[str, Any]:
+        total, facets = (
+            (controls.total, controls.aggregations) if isinstance(controls, Answer) else (0, None)
+        )
+        totals = {name: answered[name].total for name in self.fingerprints if name in answered}
+        if (ranker := facets_in_stead(total, totals)) is None:
+            return facets or {}
+        others = answered[ranker].aggregations
+        if others is None and time.monotonic() < search.deadline:
+            question = Question(ranker, False, True)
+            answer = self._gather_what_fits((question,), search)[question]
+            others = answer.aggregations if isinstance(answer, Answer) else None
+        return others or facets or {}
 
     def _search(self, request: Request, started: float) -> Search:
         deadline = started + self._server.seconds

@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 from interleave.engines.base import Request
-from interleave.engines.elastic.body import filtered
+from interleave.engines.elastic.filters import filtered
 from interleave.errors import InputError
 from testbed.engine_servers import call, films, opensearch_index, serving, wait_until_idle
 from tests.engines.configs import SLOW_SCRIPT

@@ -101,12 +101,14 @@ def test_a_filtered_faceted_search_over_three_pages(site, user):
     assert set(shown) == {*tops[0], *tops[1]}
     assert min(map(len, tops)) >= 15
 
-    genres = Counter(genre for key in lists["title"] for genre in films()[key]["genres"])
+    asked["params"].pop("genre")  # a facet leaves out the choice on its own field
+    any_genre = site.post("pages/preview", **asked, rankers=["title"], k=1000)["rankings"]["title"]
+    genres = Counter(genre for key in any_genre for genre in films()[key]["genres"])
+    assert genres["Drama"] == len(lists["title"]) < len(any_genre)
     for page in pages:
         assert page["total"] == max(map(len, lists.values()))
         buckets = page["aggregations"]["genres"]["buckets"]
-        assert all(genres[bucket["key"]] == bucket["doc_count"] for bucket in buckets[:5])
-        assert buckets[0] == {"key": "Drama", "doc_count": len(lists["title"])}
+        assert [each["doc_count"] for each in buckets[:5]] == [n for _, n in genres.most_common(5)]
 
     site.post("pages/events", type="click", search=first["id"], doc=shown[25])
     assert any(site.get(f"pages/searches/{first['id']}")["margins"].values())

@@ -3,19 +3,20 @@
 from typing import Any
 
 from interleave.engines import lucene
-from interleave.engines.clauses import SortKey, as_list
+from interleave.engines.clauses import SortKey
 from interleave.engines.placeholders import Keys, Writer
 from interleave.errors import InputError
 
 Body = dict[str, Any]
 
 _AGGS = ("aggs", "aggregations")
+FIELD_LISTS = ("fields", "docvalue_fields", "stored_fields")
 # Paging is ours, and the rest only makes parts of a reply that no searcher is given.
 _UNUSED = frozenset(
     (
         *_AGGS,
         *("from", "size", "search_after", "highlight", "explain", "profile", "suggest"),
-        *("fields", "docvalue_fields", "script_fields", "stored_fields"),
+        *(*FIELD_LISTS, "script_fields"),
     )
 )
 _FIELD_QUERIES = ("match", "match_phrase", "match_phrase_prefix", "term", "terms", "prefix")
@@ -24,8 +25,8 @@ _FIELD_QUERIES = ("match", "match_phrase", "match_phrase_prefix", "term", "terms
 def elastic_syntax(keys: Keys, text: str) -> Writer | None:
     """Most strings in a search body are plain values. These are not."""
     grandparent, parent, key = ("", "", "", *keys)[-3:]
-    if key == "query" and parent in ("query_string", "simple_query_string"):
-        return lucene.write_query_string
+    if key == "query" and parent in _QUERY_STRINGS:
+        return _QUERY_STRINGS[parent]
     pattern = grandparent if key in ("value", "wildcard") and grandparent in _PATTERNS else parent
     if pattern in _PATTERNS:
         return _PATTERNS[pattern]
@@ -40,6 +41,10 @@ def elastic_syntax(keys: Keys, text: str) -> Writer | None:
     return None
 
 
+_QUERY_STRINGS = {
+    "query_string": lucene.write_query_string,
+    "simple_query_string": lucene.write_simple_query_string,
+}
 _PATTERNS = {"wildcard": lucene.write_wildcard, "regexp": lucene.write_regexp}
 
 
@@ -55,47 +60,12 @@ def ranking_part(body: Body) -> Body:
     return {key: item for key, item in body.items() if key not in _UNUSED}
 
 
-def filtered(body: Body, clauses: list[Any]) -> Body:
-    """`body` with the shared filter on each of the ways in which it finds documents."""
-    if not clauses:
-        return dict(body)
-    clauses = [_fitted(clause) for clause in clauses]
-    body = dict(body)
-    if "retriever" in body:
-        body["retriever"] = {
-            kind: _with_filter(retriever, clauses) for kind, retriever in body["retriever"].items()
-        }
-        return body
-    if "knn" in body:
-        body["knn"] = [_with_filter(search, clauses) for search in as_list(body["knn"])]
-        if "query" not in body:
-            return body
-    query = body.get("query", {"match_all": {}})
-    if "hybrid" in query:  # OpenSearch takes it only at the top
-        parts = [_both(part, clauses) for part in query["hybrid"]["queries"]]
-        return {**body, "query": {"hybrid": {**query["hybrid"], "queries": parts}}}
-    return {**body, "query": _both(query, clauses)}
-
-
-def _both(query: Any, clauses: list[Any]) -> Body:
-    return {"bool": {"must": [query], "filter": clauses}}
-
-
-def _with_filter(search: Body, clauses: list[Any]) -> Body:
-    return {**search, "filter": [*as_list(search.get("filter", [])), *clauses]}
-
-
-def _fitted(clause: Any) -> Any:
-    """One param may bring a value or a list, but `term` and `terms` each take only one of those."""
-    kind = next(iter(clause))
-    if kind in ("term", "terms") and len(clause) == len(clause[kind]) == 1:
-        ((field, value),) = clause[kind].items()
-        if not isinstance(value, dict):
-            return {"terms": {field: as_list(value)}}
-    return clause
+def returned_part(body: Body) -> Body:
+    """What a result holds. Runtime fields belong here, since `fields` and facets can name them."""
+    return {key: body[key] for key in ("_source", *FIELD_LISTS, "runtime_mappings") if key in body}
 
 
 def sorted_by(body: Body, sort: list[SortKey]) -> Body:
     """A sort replaces rescoring: the engine refuses the two together."""
-    kept = {key: item for key, item in body.items() if key != "rescore"}
+    kept = {key: item for key, item in body.items() if key not in ("rescore", "rank")}
     return {**kept, "sort": [{field: order} for field, order in sort]}

@@ -45,6 +45,10 @@ class ElasticsearchClient:
     def script(self, name: str) -> Any:
         return self._request("GET", f"/_scripts/{quote(name, safe='')}", "json", None)
 
+    def setting(self, index: str, name: str) -> Any:
+        path = f"/{quote(index, safe=',*')}/_settings/{name}?flat_settings=true"
+        return self._request("GET", path, "json", None)
+
     def _request(self, method: str, path: str, form: str, body: Any) -> Any:
         headers = {"accept": _MEDIA_TYPE.format("json"), "content-type": _MEDIA_TYPE.format(form)}
         try:
@@ -91,6 +95,10 @@ class OpenSearchClient:
 
     def script(self, name: str) -> Any:
         return self._call(self._client.get_script, id=name)
+
+    def setting(self, index: str, name: str) -> Any:
+        get = self._client.indices.get_settings
+        return self._call(get, index=index, name=name, flat_settings="true")
 
     def _call(self, method: Any, **arguments: Any) -> Any:
         try:

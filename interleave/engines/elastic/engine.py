@@ -13,14 +13,26 @@ from interleave.engines.elastic.body import (
     Body,
     aggs_of,
     elastic_syntax,
-    filtered,
     ranking_part,
+    returned_part,
     sorted_by,
 )
 from interleave.engines.elastic.clients import ElasticsearchClient, OpenSearchClient, root_cause
+from interleave.engines.elastic.filters import filtered
+from interleave.engines.elastic.hits import read_hits
+from interleave.engines.elastic.hybrid import DEFAULT_PIPELINE, Pipelines, unjoined
+from interleave.engines.elastic.retrievers import within_window, without_retriever
 from interleave.engines.elastic.template import StoredTemplate
+from interleave.engines.facets import by_ignored, choices_in, ignored_clauses
 from interleave.engines.forks import renew_now_and_after_forks
-from interleave.engines.placeholders import Fill, compile_entries, compile_template
+from interleave.engines.placeholders import (
+    Fill,
+    Values,
+    compile_entries,
+    compile_filter,
+    compile_template,
+    placeholders_in,
+)
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.remote import Answer, Answers, Question, Questions, RemoteRankers, Search
 from interleave.engines.server import ServerSettings, read_server
@@ -42,6 +54,7 @@ class Spec(msgspec.Struct, forbid_unknown_fields=True):
     template: str | None = None
     params: Body = {}
     rescore: Body | list[Body] | None = None
+    search_pipeline: str | Body | None = None
     index: str | None = None
 
 
@@ -63,6 +76,7 @@ class ElasticEngine:
     def __init__(self, settings: Settings, where: str, folder: Path) -> None:
         self.settings, self.folder = settings, folder
         self.server = read_server(settings, where, folder)
+        self.pipelines = Pipelines(lambda index: self._client.setting(index, DEFAULT_PIPELINE))
         renew_now_and_after_forks(self)
 
     def renew(self) -> None:
@@ -78,7 +92,7 @@ class ElasticEngine:
             (answer,) = self.msearch([{"index": self.settings.index}, {"size": count}])
             if isinstance(answer, Failure):
                 raise answer
-        return list(answer.hits.values())
+        return [hit.content for hit in answer.hits]
 
     def close(self) -> None:
         self._client.close()
@@ -99,9 +113,9 @@ class ElasticEngine:
         items = self._client.msearch(_encode_lines(lines))["responses"]
         if len(items) * 2 != len(lines):
             raise Failure("its reply does not answer each search")
-        return [self._read(item) for item in items]
+        return [self._read(item, body) for item, body in zip(items, lines[1::2], strict=True)]
 
-    def _read(self, item: Body) -> Answer | Failure:
+    def _read(self, item: Body, body: Body) -> Answer | Failure:
         """The batch's status says nothing of its items, nor an item's status of its shards."""
         if "error" in item:
             return self.server.refusal(item.get("status", 500), root_cause(item))
@@ -114,9 +128,12 @@ class ElasticEngine:
             return Failure(f"partial results: {shards['successful']} of {shards['total']} shards")
         if clusters.get("successful") != clusters.get("total"):
             return Failure("partial results: a remote cluster did not answer")
-        hits = {hit["_id"]: hit.get("_source", {}) for hit in item["hits"]["hits"]}
+        if failure := unjoined(item["hits"]["hits"]):
+            return failure
+        hits = read_hits(item["hits"]["hits"], body)
         total = item["hits"].get("total", {}).get("value", len(hits))
-        return Answer(hits, total, item.get("aggregations", {}), _took(item))
+        facets = item.get("aggregations", {}) if "aggs" in body else None
+        return Answer(hits, total, facets, _took(item))
 
 
 def _took(item: Body) -> int | None:
@@ -133,32 +150,28 @@ class _Asker:
         clauses = convert(specs.filter, list[dict[str, Body]], f"{where}.filter")
         if not all(len(clause) == 1 for clause in clauses):
             raise InputError(f"{where}.filter: each clause is a table with one query in it")
-        self._filter = compile_template(clauses, f"{where}.filter", elastic_syntax, ("filter",))
+        self._filter = compile_filter(clauses, f"{where}.filter", elastic_syntax)
         self.fingerprints = fingerprints(engine.settings, specs, engine.folder)
         self._bodies: dict[str, Fill] = {}
-        self._searched = {}
         bodies = {}
         for name, spec in specs.rankers.items():
             place = f"{where}.rankers.{name}"
             bodies[name] = _read_body(spec, place, engine.folder)
-            self._bodies[name] = _compile(spec, ranking_part(bodies[name]), place, engine)
-            self._searched[name] = spec.index or engine.settings.index
+            self._bodies[name] = _compile(spec, bodies[name], place, engine)
         aggs = {**aggs_of(bodies[self.control]), **specs.aggs}
         self._aggs = compile_entries(aggs, f"{where}.aggs", elastic_syntax)
+        self._ignored = ignored_clauses(aggs, choices_in(clauses))
         self.has_facets = bool(aggs)
-        # All rankers return what the control does, unless its template decides that.
-        fields = engine.settings.fields
-        self._source = bodies[self.control].get("_source", True) if fields is None else fields
-        own = fields is None and specs.rankers[self.control].template is not None
-        self._source = None if own else self._source or False
+        returned = returned_part(bodies[self.control])
+        is_fixed = specs.rankers[self.control].template is None and not placeholders_in(returned)
+        self._fixed_returned = returned if is_fixed else None
         self.sources: Mapping[str, Callable[[], object]] = {
             name: partial(engine.template_text, spec.template)
             for name, spec in specs.rankers.items()
             if spec.template is not None
         }
-        self.indexes: Mapping[str, Hashable] = {
-            name: name if own else index for name, index in self._searched.items()
-        }
+        self._searched = {n: s.index or engine.settings.index for n, s in specs.rankers.items()}
+        self.indexes: Mapping[str, Hashable] = self._searched
 
     def ask(self, questions: Questions, search: Search) -> Answers:
         clauses = self._filter(search.values)
@@ -166,28 +179,67 @@ class _Asker:
         searcher = f"{search.values['user']} {search.values['query']}".encode()
         header = {"preference": f"i{zlib.crc32(searcher)}", "allow_partial_search_results": False}
         lines: list[Body] = []
-        unasked = {}
+        searches: list[list[Body] | Failure] = []
         for question in questions:
             try:
-                body = self._body(question, search, clauses)
+                searches.append(bodies := self._searches(question, search, clauses))
             except Failure as error:
-                unasked[question] = error
-            else:
+                searches.append(error)
+                continue
+            for body in bodies:
                 lines += {"index": self._searched[question.ranker], **header}, body
         answers = iter(self._engine.msearch(lines) if lines else ())
-        return [unasked.get(question) or next(answers) for question in questions]
+        return [
+            bodies if isinstance(bodies, Failure) else _joined([next(answers) for _ in bodies])
+            for bodies in searches
+        ]
 
-    def _body(self, question: Question, search: Search, clauses: list[Any]) -> Body:
-        body = filtered(self._bodies[question.ranker](search.values), clauses)
-        body.setdefault("timeout", f"{self._engine.settings.timeout_ms}ms")
-        body["size"] = search.k if question.hits else 0
-        if self._source is not None:
-            body["_source"] = self._source
-        if question.facets:
-            body["aggs"] = self._aggs(search.values)
-        if not question.hits:
-            body.pop("rescore", None)
-        return sorted_by(body, search.sort) if search.sort else body
+    def _searches(self, question: Question, search: Search, clauses: dict[int, Any]) -> list[Body]:
+        """The ranker's search, and one more for each choice that some facets leave out.
+
+        A `post_filter` would need only one, but it would thin out a vector search's neighbours.
+        """
+        body = self._body(question.ranker, search.values)
+        facets = self._aggs(search.values) if question.facets else {}
+        searches = []
+        for ignored, aggs in by_ignored(facets, self._ignored, clauses).items():
+            kept = [clause for place, clause in clauses.items() if place not in ignored]
+            asked = filtered(body, kept)
+            if not question.hits or ignored:
+                asked.pop("rescore", None)
+                asked["size"] = 0
+            elif search.sort:
+                asked = {**sorted_by(without_retriever(asked), search.sort), "size": search.k}
+            else:
+                asked["size"] = within_window(asked, search.k)
+            searches.append({**asked, "aggs": aggs} if aggs else asked)
+        return searches
+
+    def _body(self, ranker: str, values: Values) -> Body:
+        own = self._bodies[ranker](values)
+        self._engine.pipelines.require(own, self._searched[ranker])
+        returned = self._fixed_returned
+        if returned is None:
+            try:
+                returned = returned_part(self._bodies[self.control](values))
+            except Failure:  # the control has no list either
+                returned = returned_part(own)
+        settings = self._engine.settings
+        body = {"timeout": f"{settings.timeout_ms}ms", **ranking_part(own), "_source": True}
+        body |= returned if settings.fields is None else {"_source": settings.fields or False}
+        if runtime := returned.get("runtime_mappings"):
+            body["runtime_mappings"] = {**runtime, **own.get("runtime_mappings", {})}
+        return body
+
+
+def _joined(answers: list[Answer | Failure]) -> Answer | Failure:
+    """The first answer, with the facets of all."""
+    first, *others = answers
+    for other in others:
+        if isinstance(first, Failure) or isinstance(other, Failure):
+            return first if isinstance(first, Failure) else other
+        first.aggregations = {**(first.aggregations or {}), **(other.aggregations or {})}
+    return first
 
 
 def _read_body(spec: Spec, where: str, folder: Path) -> Body:
@@ -211,12 +263,13 @@ def _read_body(spec: Spec, where: str, folder: Path) -> Body:
                 f"{where}.body_file: {path} must be one JSON object, with each placeholder "
                 f"inside quotes ({error})"
             ) from None
-    return body if spec.rescore is None else {**body, "rescore": spec.rescore}
+    added = {"rescore": spec.rescore, "search_pipeline": spec.search_pipeline}
+    return {**body, **{key: item for key, item in added.items() if item is not None}}
 
 
 def _compile(spec: Spec, body: Body, where: str, engine: ElasticEngine) -> Fill:
-    fill = compile_template(body, where, elastic_syntax)
+    fill = compile_template({**ranking_part(body), **returned_part(body)}, where, elastic_syntax)
     if spec.template is None:
         return fill
     template = StoredTemplate(spec.template, spec.params, f"{where}.params", engine.render)
-    return lambda values: {**ranking_part(template(values)), **fill(values)}
+    return lambda values: {**template(values), **fill(values)}

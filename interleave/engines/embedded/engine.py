@@ -15,7 +15,8 @@ from interleave.engines.clauses import SortKey, read_condition, read_sort
 from interleave.engines.embedded.catalogue import Document, read_catalogue
 from interleave.engines.embedded.columns import Column, Columns
 from interleave.engines.embedded.text_index import TextIndex
-from interleave.engines.placeholders import compile_template, forbid_placeholders, values_of
+from interleave.engines.facets import by_ignored, choices_in, facets_in_stead, ignored_clauses
+from interleave.engines.placeholders import compile_filter, forbid_placeholders, values_of
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.errors import InputError
 
@@ -106,7 +107,8 @@ class EmbeddedRankers:
                 kind, field, _ = read_condition(clause, "each item")
                 column = columns[field]
                 valued.add(column.as_numbers() if kind == "range" else column.as_labels())
-        self._filter = compile_template(specs.filter, f"{where}.filter", keys=("filter",))
+        self._filter = compile_filter(specs.filter, f"{where}.filter")
+        self._ignored = ignored_clauses(specs.aggs, choices_in(specs.filter))
         forbid_placeholders(specs.aggs, f"{where}.aggs")
         with _at(f"{where}.aggs"):
             self._aggs = _with_keys(specs.aggs, columns, valued)
@@ -122,23 +124,30 @@ class EmbeddedRankers:
         index, order = self._index, self._order(request.sort)
         values = values_of(request)
         words = index.words(values["query"]) if request.query.strip() else None
-        filters = [
-            (Occur.Must, index.filter_query(read_condition(clause)))
-            for clause in self._filter(values)
-        ]
-        queries = {
-            name: self._query(self._rankers[name], words, filters)
-            for name in {*names, *([self._control] if self._aggs else [])}
+        filters = {
+            place: (Occur.Must, index.filter_query(read_condition(clause)))
+            for place, clause in self._filter(values).items()
         }
-        fetched = Fetched()
+
+        def query(name: str, ignored: frozenset[int] = frozenset()) -> Query:
+            kept = [each for place, each in filters.items() if place not in ignored]
+            return self._query(self._rankers[name], words, kept)
+
+        fetched, totals = Fetched(), {}
         for name in names:
             boost, started = self._rankers[name].boost, time.monotonic()
-            ids, total = index.search(queries[name], request.k, boost, order)
+            ids, totals[name] = index.search(query(name), request.k, boost, order)
             fetched.rankings[name], fetched.milliseconds[name] = ids, milliseconds_since(started)
             fetched.fields.update({key: self._shown[key] for key in ids})
-            fetched.total = max(fetched.total, total)
+        fetched.total = max(totals.values(), default=0)
         if self._aggs:
-            fetched.aggregations = index.aggregate(queries[self._control], self._aggs)
+            control, rivals = self._control, dict(sorted(totals.items()))
+            if control not in totals:
+                _, totals[control] = index.search(query(control), 1, None, None)
+            ranker = facets_in_stead(totals[control], rivals) or control
+            for ignored, aggs in by_ignored(self._aggs, self._ignored, filters).items():
+                if aggs:
+                    fetched.aggregations |= index.aggregate(query(ranker, ignored), aggs)
         return fetched
 
     def _order(self, sort: Any) -> SortKey | None:

@@ -4,37 +4,27 @@ import re
 import time
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import msgspec
 
-from interleave.engines import lucene
 from interleave.engines.base import Failure
-from interleave.engines.clauses import as_list, read_condition
-from interleave.engines.placeholders import (
-    PLACEHOLDER,
-    Fill,
-    Keys,
-    Writer,
-    as_text,
-    compile_template,
-    forbid_placeholders,
-    present,
-)
+from interleave.engines.clauses import as_list
+from interleave.engines.placeholders import as_text, forbid_placeholders
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.remote import Answer, Answers, Questions, RemoteRankers, Search
 from interleave.engines.server import ServerSettings, read_server
+from interleave.engines.solr.hits import collapse_field, read_hit
+from interleave.engines.solr.params import RankerParams
 from interleave.engines.web import WebClient, decode, form
 from interleave.errors import InputError
 from interleave.validation import convert
 
 _Scalar = str | int | float | bool
 _FORM = "application/x-www-form-urlencoded; charset=UTF-8"
-_HARMLESS_LOCAL_PARAMS = re.compile(r"^\{!(\s*(tag|cache|cost)=[\w,]+)+\s*\}")
-_COORDINATES = re.compile(r"-?\d+(\.\d+)?(,-?\d+(\.\d+)?)*")
-_RANGES = {"gt": "{{{} TO *]", "gte": "[{} TO *]", "lt": "[* TO {}}}", "lte": "[* TO {}]"}
 _TELLTALE_FIELDS = ("score", "_version_", "_root_")
 _ALWAYS = {
     "wt": "json",
@@ -100,7 +90,7 @@ class SolrEngine:
         params = {"q": "*:*", "defType": "lucene", "rows": count}
         deadline = time.monotonic() + self.server.seconds
         with self.server.outside_a_search():
-            return list(self.select(self.address(Spec()), params, deadline).hits.values())
+            return [hit.content for hit in self.select(self.address(Spec()), params, deadline).hits]
 
     def close(self) -> None:
         self._client.close()
@@ -111,6 +101,12 @@ class SolrEngine:
 
     def select(self, address: str, params: dict[str, Any], deadline: float) -> Answer:
         own = {name: value for name, value in params.items() if name not in _ALWAYS}
+        hidden = [self.settings.id_field, *_TELLTALE_FIELDS]
+        if collapsed_on := collapse_field(own):
+            asked = own["fl"].split(",")
+            own["fl"] += f",{collapsed_on}"
+            if not any(fnmatchcase(collapsed_on, each) for each in asked):
+                hidden.append(collapsed_on)
         body = f"{form(own)}&{_ALWAYS_ENCODED}".encode()
         status, content = self._client.call(address, body, _FORM, deadline)
         if status != 200:
@@ -123,16 +119,15 @@ class SolrEngine:
             raise Failure("partial results: time ran out, or a shard did not answer")
         if reply.response is None:
             raise Failure("its reply has no list of documents; grouping needs group.main=true")
-        hits: dict[str, dict[str, Any]] = {}
-        for fields in reply.response.docs:
-            key = fields.pop(self.settings.id_field, None)
-            if not isinstance(key, str | int):
-                raise Failure(f"a document has no {self.settings.id_field!r}; set id_field")
-            for name in _TELLTALE_FIELDS:
-                fields.pop(name, None)
-            hits.setdefault(str(key), fields)
+        hits = [
+            read_hit(each, self.settings.id_field, collapsed_on) for each in reply.response.docs
+        ]
+        for hit in hits:
+            for name in hidden:
+                hit.content.pop(name, None)
         reply.facets.pop("count", None)
-        return Answer(hits, reply.response.num_found, _as_aggregations(reply.facets))
+        facets = _as_aggregations(reply.facets) if "json.facet" in params else None
+        return Answer(hits, reply.response.num_found, facets)
 
 
 class _Asker:
@@ -143,19 +138,14 @@ class _Asker:
         self.control = specs.control
         self.has_facets = bool(specs.aggs)
         forbid_placeholders(specs.aggs, f"{where}.aggs")
-        self._facets = msgspec.json.encode(specs.aggs).decode()
-        self._filter = [_compile_filter(clause, f"{where}.filter") for clause in specs.filter]
         self._addresses = {name: engine.address(spec) for name, spec in specs.rankers.items()}
         self.indexes: Mapping[str, Hashable] = self._addresses
         self.sources: Mapping[str, Callable[[], object]] = {}
         self.fingerprints = fingerprints(engine.settings, specs, engine.folder)
-        self._params: dict[str, tuple[Fill, list[Fill]]] = {}
+        self._params = {}
         for name, spec in specs.rankers.items():
             place = f"{where}.rankers.{name}.params"
-            params = _read_params(spec, place)
-            own_filter = [_compile_filter(each, place) for each in as_list(params.pop("fq", []))]
-            params.pop("json.facet", None)
-            self._params[name] = compile_template(params, place, _syntax), own_filter
+            self._params[name] = RankerParams(_read_params(spec, place), specs, place)
         # One field list for all, without the pseudo-fields that differ by ranker.
         asked = re.split(r"[,\s]+", as_text(specs.rankers[self.control].params.get("fl", "*")))
         fields = engine.settings.fields
@@ -164,17 +154,15 @@ class _Asker:
 
     def ask(self, questions: Questions, search: Search) -> Answers:
         (question,) = questions
-        fill, own_filter = self._params[question.ranker]
-        filters = present([*own_filter, *self._filter], search.values)
+        own = self._params[question.ranker]
         params = {
             "timeAllowed": round(self._engine.server.seconds * 1000),
-            **fill(search.values),
-            "fq": [each for clauses in filters for each in as_list(clauses)],
+            **own(search.values),
             "fl": self._field_list,
             "rows": search.k if question.hits else 0,
         }
         if question.facets:
-            params["json.facet"] = self._facets
+            params["json.facet"] = own.facets
         if search.sort:
             params.pop("rq", None)
             params["sort"] = ",".join(
@@ -202,46 +190,6 @@ def _flattened(params: dict[str, Any], where: str, prefix: str = "") -> dict[str
             )
         flat[prefix + name] = value
     return flat
-
-
-def _compile_filter(clause: Any, where: str) -> Fill:
-    if isinstance(clause, str):
-        return compile_template(clause, where, _syntax, ("fq",))
-    read_condition(clause, where)
-    fill = compile_template(clause, where)
-
-    def queries(values: Mapping[str, Any]) -> list[str]:
-        kind, field, value = read_condition(fill(values))
-        if kind != "range":
-            return [f"{field}:{lucene.phrase(value)}"]
-        return [
-            f"{field}:{_RANGES[side].format(lucene.phrase(as_text(bound)))}"
-            for side, bound in value.items()
-        ]
-
-    return queries
-
-
-def _syntax(keys: Keys, text: str) -> Writer:
-    """Any parameter may end up in a query parser, by a $reference, so all of them are escaped."""
-    rest = PLACEHOLDER.sub("", _HARMLESS_LOCAL_PARAMS.sub("", text))
-    if "{!" in rest or keys[0].partition(".")[0] == "json":
-        raise InputError(
-            f"{keys[0]}: a placeholder cannot stand beside {{!local params}} or inside JSON; give "
-            'it a parameter of its own, as in text = "{{query}}", and refer to that as $text'
-        )
-    return _write
-
-
-def _write(name: str, value: Any, before: str, after: str) -> str:
-    if name != "query" and not before and not after:  # a boost, a point or a vector
-        if isinstance(value, list | tuple) and not any(isinstance(each, str) for each in value):
-            return msgspec.json.encode(value).decode()
-        if isinstance(value, int | float) or _COORDINATES.fullmatch(as_text(value)):
-            return as_text(value)
-    if isinstance(value, int | float) and value >= 0:
-        return as_text(value)
-    return lucene.write_query_string(name, value, before, after)
 
 
 def _as_aggregations(facets: Any) -> Any:
