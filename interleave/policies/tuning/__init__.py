@@ -1,0 +1,1 @@
+"""Tunes a ranker's numbers from the pages that compare several settings of them."""
