@@ -50,7 +50,8 @@ class Tuner:
         self._centre, self._stage = centre, int(sqrt(self.ballots[-1]))
 
     def propose(self, seed: int, settings: int = SETTINGS_PER_PAGE) -> Trial:
-        draw, places = Random(seed), []
+        draw = Random(seed)
+        places: list[list[int]] = []
         while len(places) < settings:
             offsets = [draw.gauss(0, _RADIUS) for _ in self._centre]
             for sign in (1, -1):
