@@ -71,6 +71,7 @@ class Search(Event, tag="search", kw_only=True):
     short: list[str] = []  # the rankers that ran out while a rival had more for the page
     seed: int | None = None  # of the coins
     milliseconds: dict[str, int] = {}  # that each ranker took to answer, where we asked it
+    pinned: dict[int, str] = {}  # by position, also of later pages; they credit nobody
     repeats: str | None = None  # the search that this one of format 1 only showed again
     rules: Rules = field(default_factory=lambda: Rules())  # so that they are never left out
 
@@ -189,6 +190,7 @@ class NextPage(FollowUp, tag="page", kw_only=True):
     coverage: Credit | None = None
     short: list[str] = []
     rankings: dict[str, list[str]] = {}  # only if a ranker is short
+    pinned: dict[int, str] = {}
 
     def identity(self) -> tuple[object, ...]:
         return NextPage, self.offset

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from interleave.evidence.clicks import Click
-from interleave.evidence.events import Feedback, FollowUp, Search
+from interleave.evidence.events import Feedback, FollowUp, NextPage, Search
 from interleave.evidence.kind import Crowd, Kind, PageScore, counted_name
 from interleave.statistics import sequential
 from interleave.statistics.pair import Pair
@@ -143,7 +143,7 @@ def _score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
         if isinstance(event, Reward):
             value, rewarded = event.value, True
         elif isinstance(event, Click) and event.action == rules.goal and not rewarded:
-            value = click_reward(rules)
+            value = click_reward(rules) if _is_earned(event, search, follow_ups) else value
     reward = fraction(value, rules)
     ranker = counted_name(search, served)
     chance = search.chances.get(served, search.chance) or 0.0
@@ -161,6 +161,15 @@ def _score_page(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
             terms = (*page_terms(surprise, size, share), share)
             ballot.rivals[counted_name(search, rival)] = [round(term * FINE) for term in terms]
     return PageScore(counts, ballot, {})
+
+
+def _is_earned(click: Click, search: Search, follow_ups: Sequence[FollowUp]) -> bool:
+    """A pinned result is not the ranker's. Other logs than ours may name no teams at all."""
+    doc = str(click.doc)
+    for page in (search, *follow_ups) if search.version >= 2 else ():
+        if isinstance(page, Search | NextPage) and doc in page.docs:
+            return page.teams[page.docs.index(doc)] is not None
+    return True
 
 
 def _count_vote(counts: Counts, vote: list[_Served]) -> None:

@@ -142,8 +142,8 @@ class Experiment:
     def search(self, query: str, user: object = None, **options: Any) -> ServedPage:
         """Asks the chosen rankers and merges their lists.
 
-        `options` are `k`, `params`, `context`, `segment`, `sort`, `offset` with `search` for
-        paging, and `enrol=False` for a page outside the experiment.
+        `options` are `k`, `params`, `context`, `pinned`, `segment`, `sort`, `offset` with
+        `search` for paging, and `enrol=False` for a page outside the experiment.
         """
         return self.answer(check_search(query, user, options))
 

@@ -18,6 +18,7 @@ class Lists:
     ) -> None:
         self.among = among
         self.depth = request.offset + request.k
+        self.spare = len(request.pinned or ())  # more to fetch, as pinned results leave the lists
         self.fetched = Fetched()
         self.suspended: Collection[str] = ()
         self._request = request
@@ -70,8 +71,8 @@ class Lists:
         return next(iter(have.rankings), None)
 
     def _question(self) -> Request:
-        asked = self._request
-        return Request(asked.query, asked.user, self.depth, asked.params, asked.sort, asked.context)
+        asked, k = self._request, self.depth + self.spare
+        return Request(asked.query, asked.user, k, asked.params, asked.sort, asked.context)
 
     def _add(self, more: Fetched) -> None:
         have = self.fetched

@@ -33,7 +33,7 @@ class PageMaker:
         coins = (
             first_coins(page.credit, page.coverage) if page.credit and not request.offset else None
         )
-        credit, times = _logged_credit(page), lists.fetched.milliseconds
+        credit, times = logged_credit(page), lists.fetched.milliseconds
         # A wide page's lists would be a third of its bytes, and its credit tells what they said.
         rankings = _logged_lists(lists, names) if page.short or not credit else {}
         return page, Search(
@@ -85,7 +85,7 @@ class PageMaker:
             docs=docs,
             teams=page.teams,
             weights=page.weights,
-            credit=_logged_credit(page),
+            credit=logged_credit(page),
             coverage=page.coverage,
             short=list(page.short),
             rankings=_logged_lists(lists, names) if page.short else {},
@@ -134,7 +134,7 @@ def loggable(query: str) -> str:
     return query.replace("\0", " ")  # PostgreSQL text cannot hold it
 
 
-def _logged_credit(page: Page) -> list[list[int]] | None:
+def logged_credit(page: Page) -> list[list[int]] | None:
     """Between two rankers, the teams and weights say the same."""
     return page.credit if len(page.rankers) > 2 else None
 

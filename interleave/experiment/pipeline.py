@@ -8,11 +8,12 @@ from contextlib import suppress
 from msgspec import structs
 
 from interleave.errors import InputError
-from interleave.evidence.events import Assignment, Search, Setup
+from interleave.evidence.events import Assignment, Search, SearchEvent, Setup
 from interleave.experiment.assignment import Assigner
 from interleave.experiment.availability import Availability, BusyError
 from interleave.experiment.lists import Lists
 from interleave.experiment.pages import PageMaker, loggable, reply, shown_so_far
+from interleave.experiment.pinning import PinningPageMaker, changes_the_contest, has_pins
 from interleave.experiment.requests import SearchRequest, Selection, SelectionToken, ServedPage
 from interleave.experiment.runs import Runs
 from interleave.stores.admission import Job, Look, Record, Serve, T, View
@@ -136,8 +137,10 @@ class Pipeline:
             lists.suspended = self._suspended(setup)
             candidates = among if token else self._candidates(among, setup)
             earlier = _repeated(view, setup, candidates)
+            if isinstance(earlier, Search) and self._is_repinned(request, lists, earlier, view):
+                earlier = structs.replace(earlier, seed=self._assigner.coins())
             # A repeat is the same search, unless that one failed and this one can count.
-            if isinstance(earlier, Search) and not (
+            elif isinstance(earlier, Search) and not (
                 earlier.degraded
                 and len(self._fetch(lists, earlier.rankers)) == len(earlier.rankers)
             ):
@@ -148,7 +151,7 @@ class Pipeline:
                 else self._assign(request, candidates, view.state)
             )
             self._fetch(lists, assignment.rankers)
-            pages = PageMaker(setup, self._control)
+            pages = self._page_maker(setup, request, lists)
             page, search = pages.first(self._assigner.search_id(), request, lists, assignment)
             # Its log line could not tell an outage of all rankers from a failure of its own one.
             if not page.rankers and len(search.rankers) == 1 < len(setup.fingerprints):
@@ -276,10 +279,26 @@ class Pipeline:
         ]
         return names if names and not (state.paused or state.promoted) else [self._default(state)]
 
+    def _page_maker(
+        self, setup: Setup, request: SearchRequest, lists: Lists, events: Sequence[SearchEvent] = ()
+    ) -> PageMaker:
+        if request.pinned or (events and has_pins(events)):
+            return PinningPageMaker(setup, self._control, request, lists, events)
+        return PageMaker(setup, self._control)
+
+    def _is_repinned(
+        self, request: SearchRequest, lists: Lists, earlier: Search, view: View
+    ) -> bool:
+        if not (request.pinned or earlier.pinned):
+            return False
+        lists.spare = max(lists.spare, len(earlier.pinned))
+        self._fetch(lists, earlier.rankers)
+        return changes_the_contest(request, view.events, lists)
+
     def _next_page(
         self, request: SearchRequest, lists: Lists, earlier: Search, view: View
     ) -> ServedPage:
-        pages = PageMaker(self._runs.setup(view.state), self._control)
+        pages = self._page_maker(self._runs.setup(view.state), request, lists, view.events)
         shown = shown_so_far(view.events)
         names = self._continuers(earlier, view.state)
         try:
@@ -299,7 +318,7 @@ class Pipeline:
         self, request: SearchRequest, lists: Lists, ranker: str, outcome: str
     ) -> ServedPage:
         setup = self._runs.setup(self._writer.state)
-        page = PageMaker(setup, self._control).alone(ranker, request, lists)
+        page = self._page_maker(setup, request, lists).alone(ranker, request, lists)
         served = min(page.rankers, default=ranker)
         search = self._assigner.unlogged_id(
             served if served in setup.fingerprints else self._control

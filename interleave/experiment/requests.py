@@ -21,6 +21,9 @@ from interleave.validation import convert
 PAGE_SIZE = 10
 MAX_QUERY = 2000
 MAX_BATCH = 1000
+MAX_PINNED = 100
+
+Position = Annotated[int, Meta(ge=0, lt=MAX_RESULTS)]
 
 _canonical = msgspec.json.Encoder(order="sorted", enc_hook=repr).encode
 
@@ -34,15 +37,18 @@ class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
     params: dict[str, Any] | None = None
     segment: Annotated[str, Meta(max_length=64)] | int | None = None
     sort: Any = None
-    offset: Annotated[int, Meta(ge=0, lt=MAX_RESULTS)] | None = None
+    offset: Position | None = None
     search: Annotated[str, Meta(max_length=256)] | None = None
     enrol: bool | None = None
     context: dict[str, Any] | None = None
+    pinned: Annotated[dict[Position, Id | int], Meta(max_length=MAX_PINNED)] | None = None
 
     def checked(self) -> "SearchRequest":
         k, offset, params = self.k or PAGE_SIZE, self.offset or 0, self.params or {}
         if offset + k > MAX_RESULTS:
             raise InputError(f"offset + k must be at most {MAX_RESULTS}")
+        if self.pinned and len(set(map(str, self.pinned.values()))) < len(self.pinned):
+            raise InputError("pinned: a result can hold only one position")
         # Sites send "" or "undefined" for a visitor they do not know: those are not all one voter.
         user = None if self.user is None else known_id(str(self.user))
         try:
@@ -65,6 +71,7 @@ class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
             key,
             enrol,
             self.context or {},
+            self.pinned,
         )
 
 
@@ -89,6 +96,7 @@ class SearchRequest(Struct):
     key: bytes | None  # the same for the repeats of a search; an anonymous one has none
     enrol: bool  # false if the caller says so, or wants an order that is no ranker's
     context: dict[str, Any] = {}  # for the rankers, like `params`, but no part of `key`
+    pinned: dict[int, str | int] | None = None  # ids by position, counted as `offset` is
     abandoned: threading.Event | None = None  # set once nobody waits for the page
 
 

@@ -48,9 +48,11 @@ def _levels(tally: BulkTally) -> str:
 
 def _rewards(tally: BulkTally) -> str:
     latest = "max_by(try_cast(score AS DOUBLE), (coalesce(moment, 0), turn))"
+    ours = tally.db.among("code", (c for c, setup in tally.setups.items() if setup.version >= 2))
+    earned = f"goal = {tally.db.text(tally.rules.goal)} AND NOT ({ours} AND team IS NULL)"
     return f"""SELECT seq, coalesce({latest} FILTER (goal = '{REWARDED}'),
             {click_reward(tally.rules)}::DOUBLE) AS value
-        FROM fated WHERE {_PLACED} AND goal IN ('{REWARDED}', {tally.db.text(tally.rules.goal)})
+        FROM fated WHERE {_PLACED} AND (goal = '{REWARDED}' OR {earned})
         GROUP BY seq"""
 
 
