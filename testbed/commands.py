@@ -39,7 +39,7 @@ def running(*arguments, port=None, **options):
         command_line(*arguments, "--port", port), start_new_session=True, **options
     )
     try:
-        _wait_until_up(url, process)
+        wait_until_up(url, process)
         yield url, process
     finally:
         process.terminate()
@@ -52,7 +52,7 @@ def workers_of(server):
     return [int(n) for n in children if b"spawn_main" in Path(f"/proc/{n}/cmdline").read_bytes()]
 
 
-def _wait_until_up(url, process):
+def wait_until_up(url, process):
     deadline = time.monotonic() + 90
     while process.poll() is None and time.monotonic() < deadline:
         try:
