@@ -17,6 +17,7 @@ from interleave.experiment.function_rankers import FunctionRankers, is_async, re
 AsyncRankerFunction = Callable[[Request], Awaitable[Iterable[Any]] | Iterable[Any]]
 
 _Task = asyncio.Task[tuple[list[Any], float]]  # the ids, and the seconds that they took
+_HASTY = 0.1  # seconds; a search given up sooner, as for the next keystroke, blames no ranker
 
 
 class AsyncRankers(FunctionRankers):
@@ -101,7 +102,7 @@ class AsyncRankers(FunctionRankers):
 
     def _blame_stragglers(self, request: Request, tasks: dict[str, _Task], waited: float) -> None:
         """Callers who give up before our deadline would otherwise hide a hang from the breaker."""
-        if any(task.done() for task in tasks.values()):
+        if waited > _HASTY and any(task.done() for task in tasks.values()):
             for name, task in tasks.items():
                 if not task.done() and waited > self.breakers.patience(name):
                     self._note_stall(name, request, "searchers give up waiting for it", waited)

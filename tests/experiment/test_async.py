@@ -179,9 +179,11 @@ def test_cancelled_searches_cancel_their_rankers_count_for_nothing_and_reveal_a_
             ended.put_nowait(None)
 
     async def scenario(home):
-        for user in range(5):
-            search = asyncio.create_task(home.search("q", user))
+        searches = [asyncio.create_task(home.search("q", user)) for user in range(5)]
+        for _ in searches:
             await begun.get()
+        await asyncio.sleep(0.15)
+        for search in searches:
             search.cancel()
             await ended.get()
             with pytest.raises(asyncio.CancelledError):
