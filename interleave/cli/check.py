@@ -10,9 +10,11 @@ from typer import Option
 
 from interleave.cli.arguments import ConfigFile, named_texts
 from interleave.cli.output import JsonFlag, print_json
+from interleave.engines.clauses import as_list, read_sort
+from interleave.engines.refinements import Refiner
 from interleave.engines.registry import engine_of, open_engine
 from interleave.engines.sampling import SAMPLE_SIZE, likely_queries
-from interleave.engines.trial import Trial, try_rankers
+from interleave.engines.trial import Refinement, Trial, try_rankers
 from interleave.errors import InputError, UnavailableError
 from interleave.reporting.terminal import text_table
 from interleave.stores.store import MEMORY
@@ -20,6 +22,7 @@ from interleave.tables import open_text
 
 MAX_QUERIES = 10_000
 _DRAWN_QUERIES = 30
+_OPTIONS = {"sort": "--sort", "filter": "--param"}
 _COMMON_WORDS = ["new", "black", "home", "life", "world"]
 
 
@@ -28,25 +31,33 @@ def command(
     query: Annotated[list[str] | None, Option(help="A query to try; may repeat.")] = None,
     queries: Annotated[Path | None, Option(help="A text file with one query a line.")] = None,
     param: Annotated[list[str] | None, Option(help="NAME=VALUE, for every search.")] = None,
+    sort: Annotated[str | None, Option(help='A sort to try, as "price desc".')] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Try each ranker and say how much they differ. Nothing is recorded."""
+    """Try each ranker, with page 2, a sort and a filter, and say how much they differ."""
     from interleave.experiment.config import read_config
     from interleave.experiment.opening import open_experiments
 
     given = _read_queries(query or [], queries)
     params = {name: _json_or_text(text) for name, text in named_texts("--param", param).items()}
+    read_sort(sort)
     tables = read_config(config)
-    drawn = cache(lambda name: _draw(tables.engines[name], name, config.absolute().parent))
+    sample_of = cache(lambda name: _sample(tables.engines[name], name, config.absolute().parent))
     trials: dict[str, Trial] = {}
     asked: dict[str, list[str]] = {}
     with open_experiments(config, MEMORY) as experiments:
         for name, experiment in experiments.items():
             trials[name], asked[name] = Trial([], [], []), []
             if experiment.has_engine:
-                asked[name] = given or drawn(engine_of(tables.experiments[name]))
+                table = tables.experiments[name]
+                sample = [] if given else sample_of(engine_of(table))
+                asked[name] = given or likely_queries(sample, _DRAWN_QUERIES) or _COMMON_WORDS
                 fetch = partial(experiment.preview, params=params)
-                trials[name] = try_rankers(fetch, experiment.rankers, asked[name])
+                trials[name], answered = try_rankers(fetch, experiment.rankers, asked[name])
+                refiner = Refiner(trials[name], experiment.preview, answered, params, sample)
+                refiner.page_two()
+                refiner.sort(sort)
+                refiner.filter(as_list(table.get("filter", [])))
     ok = all(trial.ok for trial in trials.values())
     if as_json:
         results = {
@@ -79,11 +90,11 @@ def _json_or_text(value: str) -> Any:
     return value
 
 
-def _draw(table: dict[str, Any], name: str, folder: Path) -> list[str]:
+def _sample(table: dict[str, Any], name: str, folder: Path) -> list[dict[str, Any]]:
     """An engine that fails here fails again in the trial, which says why."""
     with suppress(UnavailableError), closing(open_engine(table, name, folder)) as engine:
-        return likely_queries(engine.sample(SAMPLE_SIZE), _DRAWN_QUERIES) or _COMMON_WORDS
-    return _COMMON_WORDS
+        return engine.sample(SAMPLE_SIZE)
+    return []
 
 
 def _show(name: str, trial: Trial, queries: int, *, own_queries: bool) -> None:
@@ -106,11 +117,21 @@ def _show(name: str, trial: Trial, queries: int, *, own_queries: bool) -> None:
             for p in trial.pairs
         ],
     )
+    if any(ranker.answered for ranker in trial.rankers):
+        _print_table(["also tried", "with", "fails for"], list(map(_cells, trial.refinements)))
     notes = [f"{ranker.name} failed: {ranker.error}" for ranker in trial.rankers if ranker.failed]
+    for each in trial.refinements:
+        notes += [f"{who} failed ({each.name}): {why}" for who, why in each.failures.items()]
     notes += [f"warning: {warning}" for warning in trial.warnings]
     if len(trial.rankers) == 1:
         notes.append("There is only one ranker. It is served, but there is nothing to compare.")
     print("\n".join(notes or ["Every ranker answered, and they differ."]) + "\n")
+
+
+def _cells(refinement: Refinement) -> list[str]:
+    if refinement.tried is None:
+        return [refinement.name, f"nothing: give {_OPTIONS[refinement.name]}", "-"]
+    return [refinement.name, refinement.tried, ", ".join(refinement.failures) or "none"]
 
 
 def _print_table(header: list[str], rows: list[list[Any]]) -> None:

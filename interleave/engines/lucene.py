@@ -7,7 +7,6 @@ from interleave.engines.placeholders import as_text
 
 # A hyphen within a word is no operator, and bare it also suits a parser that takes no escapes.
 _RESERVED = re.compile(r'(?<!\w)-|[+=&|!(){}\[\]^"~*?:\\/<>]')
-_NO_TERM = '"q0emptylist0q"'  # a word that no document holds
 _OPERATORS = frozenset(("AND", "OR", "NOT"))
 _CLOSED_QUOTES = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\"])*'""", re.DOTALL)
 
@@ -30,13 +29,14 @@ def write_query_string(name: str, value: Any, before: str, after: str) -> str:
 
 
 def write_simple_query_string(name: str, value: Any, before: str, after: str) -> str:
-    """Its word for "or" is `|`, and it has none for "nothing"."""
+    """Its word for "or" is `|`, and it has none for "nothing": it skips an empty group,
+    which finds nothing only where that is the whole query."""
     if not isinstance(value, list | tuple):
         return write_query_string(name, value, before, after)
     if '"' in _CLOSED_QUOTES.sub("", before):
         return _escaped(as_text(value))
     items = [write_query_string(name, item, before, after) for item in value]
-    return f"({' | '.join(items) or _NO_TERM})"
+    return "(0 + -0)" if not items and (before or after) else f"({' | '.join(items)})"
 
 
 def phrase(value: Any) -> str:

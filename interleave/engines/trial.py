@@ -36,17 +36,28 @@ class PairTrial(Struct):
     overlap: float  # of the longer list, the mean share that the other holds too
 
 
+class Refinement(Struct):
+    name: str  # page 2, sort or filter
+    tried: str | None  # None if nothing was found to try it with
+    failures: dict[str, str]  # per ranker
+
+
 class Trial(Struct):
     rankers: list[RankerTrial]
     pairs: list[PairTrial]
     warnings: list[str]
+    refinements: list[Refinement] = []
 
     @property
     def ok(self) -> bool:
-        return not any(ranker.failed for ranker in self.rankers)
+        broken = any(each.failures for each in self.refinements)
+        return not (broken or any(ranker.failed for ranker in self.rankers))
 
 
-def try_rankers(fetch: Fetch, names: Sequence[str], queries: Sequence[str]) -> Trial:
+def try_rankers(
+    fetch: Fetch, names: Sequence[str], queries: Sequence[str]
+) -> tuple[Trial, dict[str, list[str]]]:
+    """Also gives the queries that each ranker answered, first those with the longest lists."""
     trial, lists = Trial([], [], []), {}
     for name in names:
         result, lists[name] = _try_ranker(fetch, name, queries)
@@ -63,7 +74,11 @@ def try_rankers(fetch: Fetch, names: Sequence[str], queries: Sequence[str]) -> T
                     f"{a} and {b} give the same list for {pair.identical:.0%} of these queries: "
                     "such searches are ties, so a verdict will be slow"
                 )
-    return trial
+    return trial, {name: _longest_first(lists[name]) for name in names}
+
+
+def _longest_first(lists: _Lists) -> list[str]:
+    return sorted(lists, key=lambda query: -len(lists[query]))
 
 
 def _try_ranker(fetch: Fetch, name: str, queries: Sequence[str]) -> tuple[RankerTrial, _Lists]:

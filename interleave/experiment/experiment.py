@@ -189,7 +189,7 @@ class Experiment:
     def preview(self, query: str, rankers: Sequence[str], **options: Any) -> Fetched:
         """Each ranker's own list. Nothing is recorded."""
         asked = check_search(query, None, options)
-        request = Request(asked.query, None, asked.k, asked.params, context=asked.context)
+        request = Request(asked.query, None, asked.k, asked.params, asked.sort, asked.context)
         return self._engine().fetch(request, [self._known(name) for name in dict.fromkeys(rankers)])
 
     def click(self, search: str, doc: object, action: str = "click") -> None:

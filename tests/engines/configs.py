@@ -1,5 +1,7 @@
 """One experiment for every kind of engine: `title` searches titles, and `people` the cast too."""
 
+import json
+
 _ELASTIC = """
 rankers.title.query.match.title = "{{query}}"
 rankers.people.query.query_string = { query = "{{query}}", fields = ["title", "cast^2"] }
@@ -23,6 +25,12 @@ filter = [
 ]
 aggs.genres.terms.field = "genres"
 """
+
+
+def head(engine):
+    """A config up to the rankers of its experiment `home`."""
+    table = "".join(f"{key} = {json.dumps(value)}\n" for key, value in engine.items())
+    return f'[engines.shop]\n{table}[experiments.home]\nengine = "shop"\n'
 
 
 def experiment(kind):

@@ -1,6 +1,7 @@
 import json
 import os
 import tomllib
+import uuid
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -23,16 +24,25 @@ def _server(name):
 
 
 @pytest.fixture(scope="session")
-def opensearch():
-    """Like each fixture named for a kind: the config table of an engine that holds the films."""
-    url = _server("OPENSEARCH")
-    with engine_servers.opensearch_films(url) as index:
-        yield {"kind": "opensearch", "url": url, "index": index, **PATIENT}
+def opensearch_server():
+    return {"kind": "opensearch", "url": _server("OPENSEARCH"), **PATIENT}
 
 
 @pytest.fixture(scope="session")
-def proxy(opensearch):
-    with engine_servers.as_elasticsearch(opensearch["url"]) as server:
+def solr_server():
+    return {"kind": "solr", "url": _server("SOLR"), **PATIENT}
+
+
+@pytest.fixture(scope="session")
+def opensearch(opensearch_server):
+    """Like each fixture named for a kind: the config table of an engine that holds the films."""
+    with engine_servers.opensearch_films(opensearch_server["url"]) as index:
+        yield {**opensearch_server, "index": index}
+
+
+@pytest.fixture(scope="session")
+def proxy(opensearch_server):
+    with engine_servers.as_elasticsearch(opensearch_server["url"]) as server:
         yield server
 
 
@@ -42,10 +52,23 @@ def elasticsearch(opensearch, proxy):
 
 
 @pytest.fixture(scope="session")
-def solr():
-    url = _server("SOLR")
-    with engine_servers.solr_films(url) as index:
-        yield {"kind": "solr", "url": url, "index": index, **PATIENT}
+def solr(solr_server):
+    with engine_servers.solr_films(solr_server["url"]) as index:
+        yield {**solr_server, "index": index}
+
+
+@pytest.fixture
+def store_template(opensearch_server):
+    """Stores a search template, each time under the same name, and gives that."""
+    name = f"test-{uuid.uuid4().hex}"
+    url = f"{opensearch_server['url']}/_scripts/{name}"
+
+    def store(source):
+        engine_servers.call("PUT", url, {"script": {"lang": "mustache", "source": source}})
+        return name
+
+    yield store
+    engine_servers.call("DELETE", url)
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,8 @@ import pytest
 from interleave.cli.main import main
 from interleave.experiment.opening import open_experiments
 from testbed.commands import free_port
+from testbed.engine_servers import serving
+from tests.engines import configs
 from tests.support import ROOT
 
 SHOP = "id,url,name,about\n" + "".join(
@@ -145,3 +147,67 @@ def test_results_are_read_without_the_engine(run, tmp_path):
     assert live["pairs"][0]["voters"] == 1
     for command in ("plan", "rebuild"):
         assert run(command, "experiments.toml", "home")[0] == 0
+
+
+def test_check_tries_page_two_a_sort_and_a_filter(run, tmp_path, opensearch):
+    text = configs.head(opensearch)
+    text += configs.experiment("opensearch")
+    (tmp_path / "experiments.toml").write_text(text)
+    trial = checked(run, "--query", "king", "--query", "night")
+    assert (trial["ok"], trial["warnings"]) == (True, [])
+    assert {each["name"]: each["tried"] for each in trial["refinements"]} == {
+        "page 2": "results 11 to 20",
+        "sort": "year desc",
+        "filter": "genre, before, from",
+    }
+    status, out, _ = run("check", "experiments.toml", "--query", "king", "--sort", "title")
+    assert (status, "title failed (sort): the engine rejected" in out) == (1, True)
+
+    (tmp_path / "experiments.toml").write_text(text.replace("term.genres", "term.title"))
+    warnings = checked(run, "--query", "king")["warnings"]
+    assert [each.rpartition(": ")[2] for each in warnings] == [
+        "is title indexed as an exact value?"
+    ] * 2
+
+
+def test_check_says_what_would_break_after_the_first_page(run, tmp_path):
+    def respond(request):
+        asked = json.loads(request.body)
+        ranker, k = asked["ranker"], asked["k"]
+        if (ranker == "shallow" and k > 10) or (ranker == "unsortable" and asked["sort"]):
+            return request.reply({}, 500)
+        prices = list(range(10 if ranker == "short" else k))
+        if (asked["sort"] and ranker != "deaf") or (ranker == "fickle" and k > 10):
+            prices.reverse()
+        results = [{"id": f"{ranker}{price}", "price": price} for price in prices]
+        return request.reply({"results": results, "total": 99})
+
+    names = ["sound", "shallow", "short", "fickle", "unsortable", "deaf"]
+    with serving(respond) as server:
+        text = f'[engines.own]\nkind = "http"\nurl = "{server.url}"\nfields = ["price"]\n'
+        text += 'timeout_ms = 60000\n[experiments.home]\nengine = "own"\n'
+        text += "".join(f"rankers.{name} = {{}}\n" for name in names)
+        (tmp_path / "experiments.toml").write_text(text)
+        trial = checked(run, "--query", "shoes")
+        _, out, _ = run("check", "experiments.toml", "--query", "shoes")
+    assert not trial["ok"]
+    assert [(each["tried"], each["failures"]) for each in trial["refinements"]] == [
+        ("results 11 to 20", {"shallow": "HTTP 500"}),
+        ("price desc", {"unsortable": "HTTP 500"}),
+        (None, {}),
+    ]
+    assert [" ".join(each.split()[:4]) for each in trial["warnings"]] == [
+        "fickle changes its top",
+        "short has no page",
+        "deaf ignores the sort",
+    ]
+    assert "shallow failed (page 2): HTTP 500" in out
+    assert "nothing: give --param" in out
+
+
+def test_check_refuses_a_hybrid_query_without_a_pipeline(run, tmp_path, opensearch):
+    text = configs.head(opensearch)
+    text += 'rankers.mixed.query.hybrid.queries = [{ match.title = "{{query}}" }]'
+    (tmp_path / "experiments.toml").write_text(text)
+    status, out, _ = run("check", "experiments.toml", "--query", "king")
+    assert (status, "mixed failed: a `hybrid` query needs a search pipeline" in out) == (1, True)

@@ -117,6 +117,24 @@ def test_facets_are_the_controls_whoever_is_asked(rankers):
     assert list(without.fields) == without.rankings["people"]
 
 
+@pytest.mark.parametrize("query", ["schwarzenegger", "hanks", "ford"])
+def test_where_the_control_finds_little_the_facets_count_its_rivals_results(rankers, query):
+    everything = fetch(rankers, query, k=1000)
+    assert len(everything.rankings["title"]) < 10 < len(everything.rankings["people"])
+    found = [films()[key] for key in everything.rankings["people"]]
+    counts = Counter(genre for film in found for genre in film["genres"])
+    for names in (BOTH, ["people"]):
+        buckets = fetch(rankers, query, names).aggregations["genres"]["buckets"]
+        assert [each["doc_count"] for each in buckets[:3]] == [n for _, n in counts.most_common(3)]
+
+
+def test_a_facet_does_not_narrow_to_the_choice_on_its_field(rankers):
+    recent = fetch(rankers, "night", params={"from": 1990})
+    chosen = fetch(rankers, "night", params={"from": 1990, "genre": ["Horror", "Comedy"]})
+    assert chosen.total < recent.total
+    assert chosen.aggregations == recent.aggregations != fetch(rankers, "night").aggregations
+
+
 @pytest.mark.parametrize(
     ("params", "holds"),
     [

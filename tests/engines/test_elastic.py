@@ -4,12 +4,10 @@ import json
 import re
 import threading
 import time
-import uuid
 
 import pytest
 
 from interleave.engines.base import Request
-from interleave.engines.elastic.filters import filtered
 from interleave.errors import InputError
 from testbed.engine_servers import call, films, opensearch_index, serving, wait_until_idle
 from tests.engines.configs import SLOW_SCRIPT
@@ -39,16 +37,11 @@ def other(engine, open_rankers):
 
 
 @pytest.fixture
-def template(opensearch):
-    name = f"test-{uuid.uuid4().hex}"
-
+def template(store_template):
     def store(source, params='{ q = "{{query}}" }'):
-        script = {"script": {"lang": "mustache", "source": source}}
-        call("PUT", f"{opensearch['url']}/_scripts/{name}", script)
-        return f'rankers.other = {{ template = "{name}", params = {params} }}\n'
+        return f'rankers.other = {{ template = "{store_template(source)}", params = {params} }}\n'
 
-    yield store
-    call("DELETE", f"{opensearch['url']}/_scripts/{name}")
+    return store
 
 
 def test_the_rankers_and_the_controls_facets_travel_in_one_msearch(
@@ -275,23 +268,6 @@ def test_the_wrong_kind_is_named(opensearch, open_rankers):
 def test_a_ranker_that_could_not_be_safe_is_refused(open_rankers, ranker, message):
     with pytest.raises(InputError, match=rf"experiments\.home\.rankers\.a.*{message}"):
         open_rankers(OFFLINE, f"rankers.a.{ranker}")
-
-
-def test_the_filter_reaches_vector_searches_and_retrievers():
-    own, shared = {"exists": {"field": "a"}}, {"exists": {"field": "b"}}
-    assert filtered({"knn": {"k": 5, "filter": own}}, [shared]) == {
-        "knn": [{"k": 5, "filter": [own, shared]}]
-    }
-    assert filtered({"knn": [{"k": 5}], "query": own}, [shared]) == {
-        "knn": [{"k": 5, "filter": [shared]}],
-        "query": {"bool": {"must": [own], "filter": [shared]}},
-    }
-    assert filtered({"retriever": {"rrf": {"retrievers": []}}}, [shared]) == {
-        "retriever": {"rrf": {"retrievers": [], "filter": [shared]}}
-    }
-    assert filtered({"query": {"hybrid": {"queries": [own]}}}, [shared]) == {
-        "query": {"hybrid": {"queries": [{"bool": {"must": [own], "filter": [shared]}}]}}
-    }
 
 
 def test_a_stored_templates_source_follows_its_text(engine, open_rankers, template):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from interleave.engines import lucene
-from interleave.engines.clauses import SortKey
+from interleave.engines.clauses import SortKey, as_list
 from interleave.engines.placeholders import Keys, Writer
 from interleave.errors import InputError
 
@@ -62,7 +62,9 @@ def ranking_part(body: Body) -> Body:
 
 def returned_part(body: Body) -> Body:
     """What a result holds. Runtime fields belong here, since `fields` and facets can name them."""
-    return {key: body[key] for key in ("_source", *FIELD_LISTS, "runtime_mappings") if key in body}
+    keys = ("_source", *FIELD_LISTS, "runtime_mappings")
+    # "_none_" would take the hit's id away too.
+    return {key: body[key] for key in keys if key in body and "_none_" not in as_list(body[key])}
 
 
 def sorted_by(body: Body, sort: list[SortKey]) -> Body:

@@ -35,9 +35,10 @@ class Pipelines:
             try:
                 indexes = self._settings(index).values()
             except Failure as error:
-                if error.is_outage:
-                    raise
-                found = error.status in (401, 403)  # a key may search and not read settings
+                if error.status != 403:
+                    reason = f"cannot tell if a search pipeline joins its `hybrid` query: {error}"
+                    raise Failure(reason, is_outage=error.is_outage) from None
+                found = True  # a key may search and not read settings; `unjoined` still tells
             else:
                 names = {_default_of(each) for each in indexes}
                 found = len(names) == 1 and "_none" not in names  # they must all share it
