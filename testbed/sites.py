@@ -82,7 +82,11 @@ Visit = Callable[[Site, str], None]  # what one visitor does
 class LiveSite(Site):
     def __init__(self, rankers=tuple(LISTS), seed: int = 0, **settings: object) -> None:
         super().__init__(seed)
-        self._settings = {"rankers": list(rankers), "seed": seed, **settings}
+        self._settings = {
+            "rankers": rankers if isinstance(rankers, dict) else list(rankers),
+            "seed": seed,
+            **settings,
+        }
         self.experiment = self.open()
         self.pages = []
 

@@ -69,7 +69,9 @@ def rows(python: str, tests: int, cases: list[tuple[Shop, int]]) -> Iterator[lis
         *("of medians", "to gbstats' default", "our lift less theirs"),
     ]
     command = [python, str(Path(__file__).with_name("gbstats_side.py"))]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as rival:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as rival:
         for shop, most in cases:
             yield compare(shop, most, tests, rival)
 

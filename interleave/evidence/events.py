@@ -45,6 +45,13 @@ class Event(Struct, tag_field="type", kw_only=True, omit_defaults=True, forbid_u
     run: int = 1  # goes up with each restart
 
 
+class Arm(Struct, frozen=True, forbid_unknown_fields=True):
+    """A user's place in an A/B test."""
+
+    test: int  # its number in the run
+    ranker: str
+
+
 class Search(Event, tag="search", kw_only=True):
     """A page as it was served. It carries all that is needed to score it."""
 
@@ -72,6 +79,8 @@ class Search(Event, tag="search", kw_only=True):
     seed: int | None = None  # of the coins
     milliseconds: dict[str, int] = {}  # that each ranker took to answer, where we asked it
     pinned: dict[int, str] = {}  # by position, also of later pages; they credit nobody
+    arm: Arm | None = None  # on a page of an A/B test, which counts for nothing else
+    differs: bool = False  # whether the other arm's page would have been another
     repeats: str | None = None  # the search that this one of format 1 only showed again
     rules: Rules = field(default_factory=lambda: Rules())  # so that they are never left out
 
@@ -130,8 +139,12 @@ class Clock(Event, tag="clock", kw_only=True):
 class Control(Event, tag="control", kw_only=True):
     """A control that someone used. `trim` opens an export that lacks some of a run's events."""
 
-    action: Literal["pause", "resume", "promote", "traffic", "restart", "forget", "exclude", "trim"]
-    ranker: str | None = None  # the one promoted
+    action: Literal[
+        "pause", "resume", "promote", "confirm", "traffic", "restart", "forget", "exclude", "trim"
+    ]
+    ranker: str | None = None  # the one promoted, or to confirm
+    share: float | None = None  # of the users, who get the one to confirm
+    seed: int | None = None  # of that split
     user: str | None = None  # the one excluded
     traffic: float | None = None  # the share to enrol
     configured: float | None = None  # the config's share at the time
@@ -191,6 +204,7 @@ class NextPage(FollowUp, tag="page", kw_only=True):
     short: list[str] = []
     rankings: dict[str, list[str]] = {}  # only if a ranker is short
     pinned: dict[int, str] = {}
+    differs: bool = False
 
     def identity(self) -> tuple[object, ...]:
         return NextPage, self.offset

@@ -4,7 +4,7 @@ When a search gains an event it is scored as it was and as it is, and the differ
 late, repeated and orphaned feedback need no special cases.
 """
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from hashlib import blake2b
@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from interleave.evidence.ab_test import Tests
+from interleave.evidence.arms import count_arms
 from interleave.evidence.conversions import Converted, count_received
 from interleave.evidence.events import (
     USER_BYTES,
@@ -58,13 +60,21 @@ class _Box:
 class Fold:
     """Collects what some new events change: the totals of each run, votes, and sums by query."""
 
-    def __init__(self, closed: bool = False) -> None:
+    def __init__(self, closed: bool = False, tests: Tests = ()) -> None:
         """A voter has one vote in the tallies so far, and another in those of `closed` windows."""
         self._closed = closed
+        self._tests = tests
+        self._so_far = self
         self.totals: dict[int, Totals] = defaultdict(Totals)
         self.votes: dict[bytes, bytes] = {}
         # (run, ranker, goal, query) -> [searches, margin]
         self.queries: dict[tuple[int, str, str, str], list[int]] = defaultdict(lambda: [0, 0])
+
+    def trailing(self) -> "Fold":
+        """The fold of the closed windows, for the changes that this one has had first."""
+        fold = Fold(True, self._tests)
+        fold._so_far = self
+        return fold
 
     def add(
         self,
@@ -78,6 +88,7 @@ class Fold:
         boxes: dict[tuple[int, str], _Box] = defaultdict(_Box)
         shapes: dict[object, list[Search]] = defaultdict(list)
         degraded: list[Search] = []
+        tested: list[Sequence[SearchEvent]] = []
         for before, after, order in changes:
             search, was_there = search_of(after), bool(before and search_of(before))
             if search and search.repeats:
@@ -85,6 +96,10 @@ class Fold:
             old = self._score(before, -1) if before else _NOTHING
             new = self._score(after, 1)
             if search is None:
+                continue
+            if search.arm:
+                tested.append(after)
+                _enter(self.totals[search.run].searched, [] if was_there else [search], 1)
                 continue
             if not was_there:
                 shapes[shape(search)].append(search)
@@ -113,6 +128,12 @@ class Fold:
             self._count(self.totals[run], kind_of(feedback), box)
         if degraded:
             self._count_failures(degraded, stored_votes)
+        if self._tests:
+
+            def known(keys: set[bytes]) -> Mapping[bytes, bytes]:
+                return ChainMap(self.votes, self._so_far.votes, dict(stored_votes(keys)))
+
+            self.votes |= count_arms(self._tests, tested, people, known, self.totals, self._closed)
 
     def _count_failures(
         self, searches: list[Search], stored_votes: Callable[[set[bytes]], Mapping[bytes, bytes]]

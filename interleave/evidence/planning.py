@@ -31,8 +31,8 @@ _MOST_ALONE = 0.1  # the share of pages from one ranker, past which a policy has
 _MOST_GROWTH = 1e13
 # A walk first touches a boundary before its mean does, the more so from nearby. In standard
 # deviations, fitted to simulations.
-_LUCK, _LUCK_MIDWAY = 0.35, 0.5
-_MEDIAN_DEVIATION = 0.6745  # of a normal variable, in standard deviations
+_LUCK, LUCK_MIDWAY = 0.35, 0.5
+MEDIAN_DEVIATION = 0.6745  # of a normal variable, in standard deviations
 
 
 class Forecast(Struct, frozen=True):
@@ -82,7 +82,7 @@ def plan(
         total = lead * votes + _LUCK * sqrt(votes)
         return pair_state(total, votes, votes, votes, bar, rules.min_effect)
 
-    votes = _least(lambda votes: state_after(votes) != OPEN)
+    votes = least(lambda votes: state_after(votes) != OPEN)
     if votes is None:
         return _unknown("Equal rankers never reach a verdict while min_effect is 0.", None)
     if rankers > 2:
@@ -122,7 +122,7 @@ def forecast(
             per_day,
         )
     pending, bar = _pending(tallies, rules, evidence)
-    luck = _LUCK_MIDWAY if len(pending) == 1 else _LUCK  # several pairs are not all lucky
+    luck = LUCK_MIDWAY if len(pending) == 1 else _LUCK  # several pairs are not all lucky
     extra = []  # per pair: how many times its searches it needs on top, and those searches
     for pair in pending:
         if growth := _growth(pair, luck, bar, rules):
@@ -187,7 +187,7 @@ def _growth(pair: Pair, luck: float, bar: float, rules: Rules) -> float | None:
         return None
     lead, noise = abs(pair.sums.total), sqrt(pair.sums.squares)
     # A lead within the noise says little: the true one may well be larger, or nothing at all.
-    to_a_win = _project(pair.sums, max(lead, _MEDIAN_DEVIATION * noise), luck, bar, rules)
+    to_a_win = _project(pair.sums, max(lead, MEDIAN_DEVIATION * noise), luck, bar, rules)
     to_a_draw = _project(pair.sums, max(lead - noise, 0.0), 0.0, bar, rules)
     return min((growth for growth in (to_a_win, to_a_draw) if growth and growth > 1), default=None)
 
@@ -202,10 +202,10 @@ def _project(sums: Sums, pace: float, luck: float, bar: float, rules: Rules) -> 
         )
         return pair_state(total, squares, magnitude, clicked, bar, rules.min_effect) != OPEN
 
-    return _least(is_settled)
+    return least(is_settled)
 
 
-def _least(is_enough: Callable[[float], bool]) -> float | None:
+def least(is_enough: Callable[[float], bool]) -> float | None:
     """The least number from 1 up that is enough."""
     low, high = 1.0, 1.0
     while not is_enough(high):
@@ -220,7 +220,7 @@ def _least(is_enough: Callable[[float], bool]) -> float | None:
 
 def _needing(searches: float, per_day: float | None, more: str) -> Forecast:
     searches = max(ceil(searches), 1)
-    rounded = round(searches, 1 - floor(log10(searches)))
+    rounded = roughly(searches)
     text = (
         f"A verdict should take about {rounded:,} {more}{'searches' if rounded > 1 else 'search'}"
     )
@@ -228,10 +228,15 @@ def _needing(searches: float, per_day: float | None, more: str) -> Forecast:
         return Forecast(searches, None, None, f"{text}.")
     days = searches / per_day
     pace = f"{per_day:,.0f}" if per_day >= 10 else f"{per_day:.2g}"
-    return Forecast(searches, days, per_day, f"{text}: {_duration(days)} at {pace} searches a day.")
+    return Forecast(searches, days, per_day, f"{text}: {duration(days)} at {pace} searches a day.")
 
 
-def _duration(days: float) -> str:
+def roughly(count: int) -> int:
+    """To two digits."""
+    return round(count, 1 - floor(log10(count)))
+
+
+def duration(days: float) -> str:
     if days >= 1.5:
         return f"{days:,.0f} days"
     return f"{days * 24:.0f} hours" if days * 24 >= 1.5 else "an hour or less"

@@ -36,7 +36,7 @@ def shape(search: Search) -> tuple[object, ...]:
 
 def score_search(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
     """All else that one search adds to the tallies, but for its voter's vote."""
-    if search.degraded:
+    if search.degraded or search.arm:
         return PageScore({}, None, {})
     sound, counts = _sift(search, follow_ups) if follow_ups else (follow_ups, {})
     score = kind_of(search.rules.feedback).score(search, sound)

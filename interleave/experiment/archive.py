@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 import msgspec
@@ -53,12 +53,14 @@ class Archive:
         steering = self._steering()
         setup, state = _find_run(run, steering)
         checkpoint = self._follower.catch_up(setup)
+        tests = reduce(State.after, steering, State()).tests  # the next run may have ended one
+        state = replace(state, tests=tests)
         return self.report_on(setup, state, checkpoint, end_of(setup.run, steering))
 
     def report_on(
         self, setup: Setup, state: State, checkpoint: Checkpoint, ended: str | None = None
     ) -> Report:
-        run = Run.of(setup)._replace(ended=ended)
+        run = Run.of(setup)._replace(ended=ended, tests=state.tests_under(setup))
         if state.run == setup.run:
             run = run._replace(
                 decisions=state.decisions, standing=state.standing(setup.fingerprints)

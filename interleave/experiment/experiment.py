@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from interleave.engines.base import Fetched, Rankers, Request
 from interleave.errors import InputError, UnavailableError, unknown
 from interleave.evidence.events import Control, FollowUp
+from interleave.evidence.guardrails import find_breaches
 from interleave.experiment.assignment import Assigner
 from interleave.experiment.availability import Availability
 from interleave.experiment.conversions import (
@@ -42,7 +43,7 @@ from interleave.experiment.requests import (
 )
 from interleave.experiment.results import Results
 from interleave.experiment.runs import Runs
-from interleave.experiment.settings import Settings, Share, check_name
+from interleave.experiment.settings import Settings, Share, Split, check_name
 from interleave.statistics.rules import Level
 from interleave.statistics.tallies import Snapshot, Tallies
 from interleave.stores import maintenance
@@ -64,12 +65,13 @@ _USERS_AT_ONCE = 1000
 class Status(Struct):
     """Whom an experiment serves."""
 
-    status: str  # running, paused or promoted
+    status: str  # running, confirming, paused or promoted
     run: int
     paused: bool
     promoted: str | None
     traffic: float
     automatic: bool  # whether a final verdict made the promotion, so that some pages still compare
+    confirming: str | None = None  # the ranker of the A/B test under way
 
 
 class Experiment:
@@ -295,12 +297,26 @@ class Experiment:
         return self._steer(Control(action="pause"))
 
     def resume(self) -> Status:
-        """Ends a pause or a promotion."""
+        """Ends a pause or, without one, a promotion or an A/B test."""
         return self._steer(Control(action="resume"))
 
     def promote(self, ranker: str) -> Status:
         """Serves one ranker to everyone."""
         return self._steer(Control(action="promote", ranker=self._known(ranker)))
+
+    def confirm(self, ranker: str, share: float = 0.5) -> Status:
+        """Starts an A/B test of one ranker against the control, for this share of its users."""
+        split = convert(as_plain(share), Split, "share")
+        if self._known(ranker) == self.control:
+            raise InputError(
+                f"ranker: {ranker!r} is the control; name the ranker to test against it"
+            )
+        guardrails = self._runs.setup(self._writer.state).guardrails
+        for breach in find_breaches(self.tallies(), guardrails, self.control):
+            if breach.ranker == ranker:
+                raise InputError(f"ranker: {ranker!r} is suspended for its {breach.guardrail}")
+        seed = self._assigner.coins()
+        return self._steer(Control(action="confirm", ranker=ranker, share=split, seed=seed))
 
     def set_traffic(self, share: float) -> Status:
         """Enrols this share of users, until the config's `traffic` is changed."""
@@ -344,9 +360,11 @@ class Experiment:
         # Where the promoted ranker has left the config, everyone gets the control, as in a pause.
         has_left = promoted is not None and promoted not in self.rankers
         paused, promoted = state.paused or has_left, None if has_left else promoted
-        status = "paused" if paused else "promoted" if promoted else "running"
+        tested = state.testing.ranker if state.testing else None
+        running = "confirming" if tested else "running"
+        status = "paused" if paused else "promoted" if promoted else running
         share, automatic = self._pipeline.share(state), bool(promoted and not state.promoted)
-        return Status(status, state.run, paused, promoted, share, automatic)
+        return Status(status, state.run, paused, promoted, share, automatic, tested)
 
     def _engine(self) -> Rankers:
         if self._source is None:

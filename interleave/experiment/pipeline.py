@@ -8,7 +8,9 @@ from contextlib import suppress
 from msgspec import structs
 
 from interleave.errors import InputError
+from interleave.evidence.ab_test import ABTest
 from interleave.evidence.events import Assignment, Search, SearchEvent, Setup
+from interleave.experiment import arm_pages
 from interleave.experiment.assignment import Assigner
 from interleave.experiment.availability import Availability, BusyError
 from interleave.experiment.lists import Lists
@@ -97,8 +99,10 @@ class Pipeline:
             setup = self._runs.setup(view.state)
             if isinstance(view.earlier, Search) and (request.offset or request.search):
                 return Assignment(rankers=self._continuers(view.earlier, view.state)), True
-            if ranker := self._bypass(request, view.state, None):
+            if ranker := self._bypass(request, view.state, None, setup.fingerprints):
                 return Assignment(rankers=[ranker]), False
+            if test := view.state.testing:
+                return self._both_arms(test, setup), True
             among = self._candidates(setup.fingerprints, setup)
             if earlier := _repeated(view, setup, among):
                 drawn = set(Assignment.__struct_fields__) - {"time", "experiment"}
@@ -116,6 +120,7 @@ class Pipeline:
         self._join()
         view = View(self._writer.state)
         among = token.assignment.rankers if token else lists.among
+        candidates: Collection[str]
         continues = request.offset or request.search
         # Look first only if the page may go unlogged, or a second try might need other lists.
         may_refetch = request.key and len(among) > 2 and not lists.fetched.rankings
@@ -126,16 +131,20 @@ class Pipeline:
             or continues
             or not request.enrol
             or not self._is_open(view.state)
+            or (view.state.testing and self._bypass(request, view.state, token, among))
         ):
             view = self._look(request)
         for _ in range(_ATTEMPTS):
             setup = self._runs.setup(view.state)
             if isinstance(view.earlier, Search) and continues:
                 return self._next_page(request, lists, view.earlier, view)
-            if ranker := self._bypass(request, view.state, token):
+            if ranker := self._bypass(request, view.state, token, among):
                 return self._unlogged(request, lists, ranker, "bypassed")
             lists.suspended = self._suspended(setup)
-            candidates = among if token else self._candidates(among, setup)
+            if test := view.state.testing:
+                candidates = test.rankers if token else self._both_arms(test, setup).rankers
+            else:
+                candidates = among if token else self._candidates(among, setup)
             earlier = _repeated(view, setup, candidates)
             if isinstance(earlier, Search) and self._is_repinned(request, lists, earlier, view):
                 earlier = structs.replace(earlier, seed=self._assigner.coins())
@@ -145,14 +154,20 @@ class Pipeline:
                 and len(self._fetch(lists, earlier.rankers)) == len(earlier.rankers)
             ):
                 return self._next_page(request, lists, earlier, view)
-            assignment = earlier or (
-                self._redeem(token, request)
-                if token
-                else self._assign(request, candidates, view.state)
-            )
-            self._fetch(lists, assignment.rankers)
-            pages = self._page_maker(setup, request, lists)
-            page, search = pages.first(self._assigner.search_id(), request, lists, assignment)
+            new_id = self._assigner.search_id()
+            if test:
+                self._fetch(lists, test.rankers)
+                pages = self._page_maker(setup, request, lists)
+                page, search = arm_pages.first_page(test, pages, new_id, request, lists)
+            else:
+                assignment = earlier or (
+                    self._redeem(token, request)
+                    if token
+                    else self._assign(request, candidates, view.state)
+                )
+                self._fetch(lists, assignment.rankers)
+                pages = self._page_maker(setup, request, lists)
+                page, search = pages.first(new_id, request, lists, assignment)
             # Its log line could not tell an outage of all rankers from a failure of its own one.
             if not page.rankers and len(search.rankers) == 1 < len(setup.fingerprints):
                 return reply(search.id, page, lists, "unlogged")
@@ -217,7 +232,11 @@ class Pipeline:
         return next((name for name in names if name not in outages), names[0])
 
     def _bypass(
-        self, request: SearchRequest, state: State, token: SelectionToken | None
+        self,
+        request: SearchRequest,
+        state: State,
+        token: SelectionToken | None,
+        among: Collection[str],
     ) -> str | None:
         """The ranker to serve outside the experiment, if this request takes no part."""
         if request.search and (ranker := self._assigner.unlogged_ranker(request.search)):
@@ -225,6 +244,10 @@ class Pipeline:
         if token and not token.enrolled:
             return token.assignment.rankers[0]
         if not request.enrol or state.paused or state.promoted:
+            return self._default(state)
+        if (test := state.testing) and not (
+            request.user and test.fits(self._runs.setup(state)) and set(test.rankers) <= set(among)
+        ):
             return self._default(state)
         if token:
             return (
@@ -241,6 +264,14 @@ class Pipeline:
         assignment = self._assigner.assign(among, segment, setup, recent, bool(state.winner))
         self._availability.picked(assignment.rankers)
         return assignment
+
+    def _both_arms(self, test: ABTest, setup: Setup) -> Assignment:
+        """While either ranker is out, nobody's search takes part, whatever their arm."""
+        if len(self._candidates(test.rankers, setup)) < 2:
+            raise _OutageError
+        self._availability.picked(test.rankers)
+        defined = {name: setup.fingerprints[name] for name in test.rankers}
+        return Assignment(run=test.run, rankers=test.rankers, fingerprints=defined)
 
     def _candidates(self, among: Collection[str], setup: Setup) -> Collection[str]:
         """The rankers that a new page may have."""
@@ -271,6 +302,9 @@ class Pipeline:
     def _continuers(self, earlier: Search, state: State) -> list[str]:
         """The rankers of a search's next page: its own, as far as they still serve."""
         setup = self._runs.setup(state)
+        if earlier.arm:
+            goes_on = _is_of_the_test(earlier, state) and not state.paused
+            return earlier.rankers if goes_on else [self._default(state)]
         names = [
             name
             for name in earlier.rankers
@@ -305,10 +339,15 @@ class Pipeline:
             self._fetch(lists, names)
         except BusyError:  # the page must still go on from what was shown
             names = [self._stand_in()]
-        page, event = pages.later(earlier, shown, request, lists, names)
-        whole = list(page.rankers) == earlier.rankers
+        if earlier.arm and names == earlier.rankers:
+            page, event = arm_pages.later_page(earlier.arm, pages, earlier, shown, request, lists)
+            whole = lists.fetched.rankings.keys() >= set(names)
+        else:
+            page, event = pages.later(earlier, shown, request, lists, names)
+            whole = list(page.rankers) == earlier.rankers
         served = reply(earlier.id, page, lists, "counted" if whole else "degraded")
-        if any(shown.get(place) != doc for place, doc in enumerate(event.docs, event.offset)):
+        is_new = any(shown.get(place) != doc for place, doc in enumerate(event.docs, event.offset))
+        if is_new or arm_pages.first_differs(event, view.events):
             # Unlogged, its clicks earn nothing; but this page still continues the search best.
             with suppress(_StoreDownError):
                 self._submit(Record([event]))
@@ -329,9 +368,20 @@ class Pipeline:
 def _repeated(view: View, setup: Setup, among: Collection[str]) -> Search | Assignment | None:
     """What the same request got a moment ago, if its rankers can serve it again."""
     earlier = view.earlier
+    if view.state.testing or (isinstance(earlier, Search) and earlier.arm):
+        return (
+            earlier
+            if isinstance(earlier, Search) and _is_of_the_test(earlier, view.state)
+            else None
+        )
     if earlier and all(n in among and _is_unchanged(n, earlier, setup) for n in earlier.rankers):
         return earlier
     return None
+
+
+def _is_of_the_test(search: Search, state: State) -> bool:
+    test = state.testing
+    return bool(test and search.arm and (search.run, search.arm.test) == (test.run, test.number))
 
 
 def _fits(assignment: Assignment, setup: Setup) -> bool:

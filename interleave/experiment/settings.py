@@ -19,6 +19,7 @@ MAX_NAME = 100
 WIDE_POLICIES = "auto", "uniform"  # these fill a page with as many rankers as it takes
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+Split = Annotated[float, Meta(gt=0, lt=1)]
 
 
 class Settings(Rules, frozen=True, kw_only=True):

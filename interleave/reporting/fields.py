@@ -9,6 +9,7 @@ from interleave.evidence.guardrails import Breach
 from interleave.evidence.health import Check
 from interleave.evidence.planning import Forecast
 from interleave.evidence.weighing import Standings
+from interleave.reporting.confirmation import Confirmation
 from interleave.reporting.sentences import Verdict
 from interleave.statistics.rules import Level
 
@@ -116,6 +117,8 @@ class ReportFields(Struct, frozen=True, kw_only=True):
     goals: list[Slice]
     segments: list[Slice]
     queries: list[RankerQueries]
+    confirmation: Confirmation | None = None  # the run's latest A/B test
+    earlier_confirmations: list[Confirmation] = []
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values."""

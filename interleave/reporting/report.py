@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from interleave.evidence import latency
+from interleave.evidence.ab_test import Tests
 from interleave.evidence.events import Decision, Guardrails, Setup
 from interleave.evidence.guardrails import find_breaches
 from interleave.evidence.health import Check, withholds_verdict
@@ -23,6 +24,7 @@ from interleave.evidence.weighing import (
     standings,
 )
 from interleave.merging.methods import BLOCKS
+from interleave.reporting.confirmation import build_confirmation
 from interleave.reporting.fields import (
     PairRow,
     Period,
@@ -71,6 +73,7 @@ class Run(NamedTuple):
     standing: Decision | None = None  # the latest, if it was made among the present rankers
     rankers_per_page: int | None = None  # where it could be raised
     ended: str | None = None  # when the next run began
+    tests: Tests = ()
 
     @classmethod
     def of(cls, setup: Setup) -> "Run":
@@ -103,6 +106,7 @@ def build_report(
     goals, segments = _slices(tallies, rules, evidence, is_doubted)
     searched = calendar.extent(tallies.searched)
     verdict = word_verdict(tallies, rules, judgement, run.decisions)
+    confirmations = [build_confirmation(t, tallies, rules, run.guardrails) for t in run.tests]
     return Report(
         name=name,
         run=run.number,
@@ -133,6 +137,8 @@ def build_report(
         goals=goals,
         segments=segments,
         queries=_queries(evidence.order, queries),
+        confirmation=confirmations[-1] if confirmations else None,
+        earlier_confirmations=confirmations[:-1],
     )
 
 

@@ -108,6 +108,7 @@ def word_control(control: Control) -> str:
         "pause": "The experiment was paused.",
         "resume": "The comparison was resumed.",
         "promote": f"{control.ranker} was promoted by hand.",
+        "confirm": f"{control.ranker} went into an A/B test on {control.share or 0:.0%} of users.",
         "traffic": f"The share of users enrolled was set to {100 * (control.traffic or 0):g}%.",
         "restart": "The experiment was restarted.",
     }.get(control.action, "")

@@ -4,7 +4,9 @@ import textwrap
 from collections.abc import Sequence
 from functools import partial
 
+from interleave.evidence.health import Check
 from interleave.evidence.registry import kind_of
+from interleave.reporting.confirmation import Confirmation, bounds, percent
 from interleave.reporting.fields import PairRow, RankerRow, ReportFields, Slice
 from interleave.reporting.terminal import Cell, printable, text_table
 from interleave.reporting.view import notes
@@ -21,6 +23,8 @@ def render_text(report: ReportFields) -> str:
     goals = report.goals if len(report.goals) > 1 else []
     sections = [
         _summary(report),
+        _confirmation(report.confirmation) if report.confirmation else [],
+        _earlier(report.earlier_confirmations),
         _rankers(report),
         _pairs(report),
         _slices("Goals (exploratory, but for the one that decides)", "goal", goals),
@@ -50,6 +54,38 @@ def _summary(report: ReportFields) -> list[str]:
     if verdict.status == "undecided" and report.searches:
         lines += _paragraph(report.forecast.text)
     return lines
+
+
+def _confirmation(test: Confirmation) -> list[str]:
+    arms = test.control, test.ranker
+    users = ", ".join(f"{n} {test.users[n]:,} ({test.exposed[n]:,} exposed)" for n in arms)
+    so_far = " SO FAR" * (test.status not in ("undecided", "invalid") and not test.final)
+    lines = [
+        *_paragraph(f"A/B test {test.number}. Users: {users}."),
+        *_paragraph(f"{test.status.upper()}{so_far}: {test.text}"),
+        *_paragraph(f"Next: {test.next}"),
+    ]
+    if test.waiting_for and not test.ended_by:
+        lines.append("Waiting for:")
+        lines += [line for reason in test.waiting_for for line in _paragraph(f"- {reason}")]
+        lines += _paragraph(test.forecast.text)
+    rows: list[list[Cell]] = [
+        [
+            name + " (decides)" * (name == test.metric),
+            *(f"{metric.per_user[arm]:,.3f}" for arm in arms),
+            *("-" if metric.lift is None else percent(metric.lift), bounds(metric)),
+        ]
+        for name, metric in test.metrics.items()
+    ]
+    return [
+        *lines,
+        *_table(["per user", *arms, "lift", "interval"], rows, left=1),
+        *_findings(test.health),
+    ]
+
+
+def _earlier(tests: Sequence[Confirmation]) -> list[str]:
+    return [line for t in tests for line in _paragraph(f"A/B test {t.number}, ended: {t.text}")]
 
 
 def _rankers(report: ReportFields) -> list[str]:
@@ -141,12 +177,15 @@ def _queries(report: ReportFields) -> list[str]:
 
 
 def _health(report: ReportFields) -> list[str]:
-    findings = [check for check in report.health if check.severity != "ok"]
     passed = sum(check.ok for check in report.health)
-    lines = [f"Health: {passed} of {len(report.health)} checks pass."]
-    for check in findings:
-        lines += _paragraph(f"- {check.severity}, {check.check}: {check.text}")
-    return lines
+    return [f"Health: {passed} of {len(report.health)} checks pass.", *_findings(report.health)]
+
+
+def _findings(health: Sequence[Check]) -> list[str]:
+    found = [
+        f"- {each.severity}, {each.check}: {each.text}" for each in health if each.severity != "ok"
+    ]
+    return [line for finding in found for line in _paragraph(finding)]
 
 
 def _paragraph(text: str) -> list[str]:

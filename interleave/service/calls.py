@@ -16,7 +16,7 @@ from interleave.experiment.requests import (
     SearchBody,
     Selection,
 )
-from interleave.experiment.settings import Share
+from interleave.experiment.settings import Share, Split
 from interleave.reporting.runs import RunRecord
 from interleave.service import metrics, shares
 
@@ -41,6 +41,10 @@ class Accepted(Struct):
 
 class Promotion(Struct, forbid_unknown_fields=True):
     ranker: str
+
+
+class Confirming(Promotion):
+    share: Split = 0.5
 
 
 class Traffic(Struct, forbid_unknown_fields=True):
@@ -116,7 +120,7 @@ def pause(experiment: Experiment, _: None) -> Status:
 
 
 def resume(experiment: Experiment, _: None) -> Status:
-    """End a pause or a promotion."""
+    """End a pause or, without one, a promotion or an A/B test."""
     return experiment.resume()
 
 
@@ -128,6 +132,11 @@ def restart(experiment: Experiment, _: None) -> Status:
 def promote(experiment: Experiment, promotion: Promotion) -> Status:
     """Serve one ranker to everyone."""
     return experiment.promote(promotion.ranker)
+
+
+def confirm(experiment: Experiment, body: Confirming) -> Status:
+    """Start an A/B test of one ranker against the control."""
+    return experiment.confirm(body.ranker, body.share)
 
 
 def traffic(experiment: Experiment, change: Traffic) -> Status:
@@ -181,6 +190,7 @@ CALLS = {
         Call("POST", resume),
         Call("POST", restart),
         Call("POST", promote, Promotion),
+        Call("POST", confirm, Confirming),
         Call("POST", traffic, Traffic),
         Call("POST", exclude, Users, share=shares.UPKEEP),
         Call("POST", preview, Preview, share=shares.READING),

@@ -11,7 +11,7 @@ from interleave.evidence.events import (
     SearchEvent,
     search_id,
 )
-from interleave.evidence.fold import Change, Fold
+from interleave.evidence.fold import Change
 from interleave.statistics.calendar import extent
 from interleave.stores import checkpoints
 from interleave.stores.attribution import Attribution
@@ -46,7 +46,7 @@ def fold_some(repository: Repository, end: int | None = None, least: int = 0) ->
     step = Attribution(people, events, changes, cursor, excluded)
     changes = [change for change in step.changes if not is_left_out(change.after, excluded)]
     runs = _Runs(repository, runs)
-    so_far, closed = Fold(), Fold(closed=True)
+    so_far, closed = Count.begin(repository)
     so_far.add(changes, repository.votes, step.people)
     if any(runs[run].closed_until for run in {*runs, *so_far.totals}):
         closed.add([c for c in changes if is_closed(c.after, runs)], repository.votes, step.people)
@@ -86,7 +86,11 @@ def close_some(repository: Repository, run: int, horizon: int) -> bool:
     if (times := next_to_close(repository, checkpoint, horizon)) is None:
         return False
     searches = repository.searches_between(times.start, times.stop, checkpoint.position)
-    fold, people, excluded = Fold(closed=True), People(repository), repository.excluded()
+    fold, people, excluded = (
+        Count.begin(repository).closed,
+        People(repository),
+        repository.excluded(),
+    )
     counted = people.all_as_counted(
         [own for own in searches if own[0].run == run and not is_left_out(own, excluded)]
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from interleave.evidence.arms import count_arm_votes
 from interleave.evidence.events import Control, Event, Identity, user_digest
 from interleave.evidence.fold import count_stored_votes
 from interleave.statistics.tallies import Totals, add_counts
@@ -9,6 +10,7 @@ from interleave.stores import checkpoints
 from interleave.stores.people import People
 from interleave.stores.recounting import Remover, count_afresh
 from interleave.stores.repository import Repository
+from interleave.stores.state import read_state
 
 
 def is_exclusion(event: Event) -> bool:
@@ -36,12 +38,15 @@ def exclude(repository: Repository, named: Collection[str], cursor: int, until: 
     base_runs = checkpoints.load_all(base)
     so_far, closed = count_afresh(people, names, people.all_as_counted(searches), runs)
     votes = {key: vote for user in users for key, vote in base.votes_by(user).items()}
+    tests = read_state(repository.head().state).tests
     for run, checkpoint in runs.items():
         for fold, series in ((so_far, checkpoint.so_far), (closed, checkpoint.closed)):
             gone = fold.totals[run]
             if run in base_runs:
                 kept = base_runs[run].closed if fold is closed else base_runs[run].so_far
                 counts = count_stored_votes(votes, run, kept.totals.searched, fold is closed)
+                for test in (each for each in tests if each.run == run):
+                    add_counts(counts, count_arm_votes(test, votes, fold is closed))
                 kept.remove(Totals(counts))
                 add_counts(gone.counts, counts)
             Remover(people, excluded | users, run, cursor).remove(series, gone)

@@ -10,6 +10,8 @@ from interleave.statistics.calendar import Calendar
 from interleave.statistics.tallies import Totals
 from interleave.stores.checkpoints import Checkpoint, Series
 from interleave.stores.people import People
+from interleave.stores.repository import Repository
+from interleave.stores.state import read_state
 
 _SECOND = 1_000_000
 
@@ -17,6 +19,11 @@ _SECOND = 1_000_000
 class Count(NamedTuple):
     so_far: Fold
     closed: Fold
+
+    @classmethod
+    def begin(cls, repository: Repository) -> "Count":
+        so_far = Fold(tests=read_state(repository.head().state).tests)
+        return cls(so_far, so_far.trailing())
 
 
 def count_afresh(
@@ -27,7 +34,7 @@ def count_afresh(
 ) -> Count:
     """Folds all that these users have in the log, on top of the votes that the rest left."""
     orders = {user: Converted((), own) for user in users if (own := people.orders_of(user))}
-    count, votes = Count(Fold(), Fold(closed=True)), people.repository.base.votes
+    count, votes = Count.begin(people.repository), people.repository.base.votes
     count.so_far.add((Change((), own) for own in searches), votes, orders)
     count.closed.add((Change((), own) for own in searches if is_closed(own, runs)), votes, orders)
     return count

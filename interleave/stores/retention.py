@@ -20,7 +20,7 @@ from interleave.stores.cursors import close_some, fold_some, up_to_a_snapshot
 from interleave.stores.margins import QueryKey
 from interleave.stores.old_orders import OldOrders
 from interleave.stores.people import People, users_of
-from interleave.stores.recounting import is_left_out
+from interleave.stores.recounting import Count, is_left_out
 from interleave.stores.repository import Repository
 from interleave.stores.state import read_state
 
@@ -95,7 +95,7 @@ def _move_to_base(
     cursor: int,
 ) -> None:
     base = repository.base
-    so_far, closed = Fold(), Fold(closed=True)
+    so_far, closed = Count.begin(repository)
     so_far.add((Change((), own) for own in searches), base.votes, orders.counted)
     closed.add((Change((), own) for own in searches if search_of(own)), base.votes, orders.counted)
     runs = [checkpoints.load(base, run) for run in {*so_far.totals, *closed.totals}]

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from interleave.evidence.ab_test import ABTest, Tests, tests_after
 from interleave.evidence.events import Control, Decision, Event, Setup
 
 MAX_SEGMENTS = 50
@@ -21,6 +22,7 @@ class State(Struct, frozen=True, kw_only=True):
     traffic: tuple[float, float] | None = None  # the share in force, and the config's it replaced
     decisions: tuple[Decision, ...] = ()  # of this run
     overruled: bool = False  # whether someone has ended the promotion that the latest one brought
+    tests: Tests = ()  # of every run, as conversions may still come for an earlier one
     revision: int = 0  # goes up with each change to the above
 
     # What this run has used of its limits:
@@ -31,7 +33,8 @@ class State(Struct, frozen=True, kw_only=True):
 
     def after(self, event: Event) -> "State":
         """The state that a setup, a control or a decision leads to."""
-        state = replace(self, revision=self.revision + 1)
+        tests = tests_after(self.tests, event, self.setup)
+        state = replace(self, revision=self.revision + 1, tests=tests)
         if event.run > self.run:
             state = replace(
                 state,
@@ -53,6 +56,8 @@ class State(Struct, frozen=True, kw_only=True):
                 return replace(state, paused=True)
             case Control(action="resume" | "promote"):
                 return replace(state, paused=False, promoted=event.ranker)
+            case Control(action="confirm"):
+                return replace(state, paused=False, promoted=None)
             case Control(action="restart"):
                 return replace(state, promoted=None)
             case Control(action="traffic", traffic=float(share), configured=float(configured)):
@@ -68,10 +73,19 @@ class State(Struct, frozen=True, kw_only=True):
         return None
 
     @property
+    def testing(self) -> ABTest | None:
+        """The A/B test under way, though it may be paused."""
+        return self.tests[-1] if self.tests and not self.tests[-1].ended else None
+
+    def tests_under(self, setup: Setup) -> Tests:
+        """Those of the setup's run. One that the setup would end counts as ended."""
+        return tuple(test for test in tests_after(self.tests, setup, None) if test.run == setup.run)
+
+    @property
     def winner(self) -> str | None:
         """The ranker that a final verdict has promoted."""
         setup = self.setup
-        if not setup or setup.on_verdict != "promote" or self.overruled:
+        if not setup or setup.on_verdict != "promote" or self.overruled or self.testing:
             return None
         decision = self.standing(setup.fingerprints)
         return decision.winners[0] if decision and decision.status == "winner" else None

@@ -1,0 +1,298 @@
+"""Evidence from an A/B test: what each person did, before and since the lists first differed.
+
+A person's vote is a record of their searches and orders in the test, since any of them can change
+how the others count. Their outcome follows from the record alone, whatever order it was filled in.
+"""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from interleave.evidence.ab_test import ABTest
+from interleave.evidence.clicks import Click, Credited
+from interleave.evidence.conversions import Converted, Order
+from interleave.evidence.events import USER_BYTES, NextPage, Search, SearchEvent, user_digest
+from interleave.statistics.calendar import microseconds
+from interleave.statistics.lift import Exposed, Sample
+from interleave.statistics.tallies import Counts, Tallies, Totals, add_counts
+from interleave.statistics.values import worth
+
+VALUE, OVERDUE = ":value", ":overdue"  # endings of a metric's name that no action can have
+MINUTE = 60_000_000
+MOST_SEARCHES = 1000  # of one person; a bot's record must not grow without end
+
+_DIGIT_BITS = 32  # squared values outgrow an integer tally, so they are kept digit by digit
+_ALL = 2**62
+
+
+class _Visit(Struct, array_like=True, omit_defaults=True, gc=False):
+    """One search."""
+
+    time: int
+    search: int  # a checksum of its id
+    is_treated: bool
+    differed: int = 0  # when it first served a page on which the lists did, if ever
+    acts: list[tuple[str, int]] = []  # on its results: the action and its time
+    credited: list[int] = []  # the products of the orders that it earned
+    failed: list[bool] = []  # for each ranker that did, whether it is the treated arm's
+
+
+class _Bought(NamedTuple):
+    time: int
+    product: int  # a checksum of the doc and the action
+    action: str
+    worth: int
+
+
+class _Record(Struct, array_like=True, gc=False):
+    visits: list[_Visit] = []  # by time
+    orders: list[_Bought] = []
+
+
+class _Outcome(Struct, array_like=True, gc=False):
+    """Of a person's searches up to a time. It is their vote among the closed windows."""
+
+    until: int
+    is_treated: bool
+    counters: dict[str, int]
+    amounts: dict[str, tuple[float, float]]  # by metric, before exposure and since; may be huge
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_record = msgspec.msgpack.Decoder(_Record).decode
+_decode_outcome = msgspec.msgpack.Decoder(_Outcome).decode
+_by_time = attrgetter("time")
+
+Votes = Callable[[set[bytes]], Mapping[bytes, bytes]]
+
+
+class _News(NamedTuple):
+    visits: list[_Visit]
+    gone: Counter[_Bought]
+    orders: Counter[_Bought]  # all that they have now
+
+
+def count_arms(
+    tests: Sequence[ABTest],
+    searches: Iterable[Sequence[SearchEvent]],
+    people: Mapping[str, Converted],
+    stored: Votes,
+    totals: Mapping[int, Totals],
+    closed: bool,
+) -> dict[bytes, bytes]:
+    """Adds what these searches and orders change to `totals`, and gives the new votes.
+
+    For closed windows, `stored` must already have the votes that the same changes gave so far.
+    """
+    votes: dict[bytes, bytes] = {}
+    by_test = defaultdict(list)
+    for events in searches:
+        search = next(event for event in events if isinstance(event, Search))
+        by_test[search.run, search.arm and search.arm.test].append((search, events))
+    for test in tests:
+        news = _gather(test, by_test[test.run, test.number], people)
+        if news:
+            count = _count_closed if closed else _count_so_far
+            votes |= count(test, news, stored, totals[test.run].counts)
+    return votes
+
+
+def count_arm_votes(test: ABTest, votes: Mapping[bytes, bytes], closed: bool) -> Counts:
+    """What those of the votes that were cast in this test add to the tallies."""
+    counts: Counts = {}
+    for key, vote in votes.items():
+        if key == _key(test, key, closed):
+            outcome = _decode_outcome(vote) if closed else _outcome(test, _decode_record(vote))
+            _add(counts, test, outcome, 1)
+    return counts
+
+
+def _key(test: ABTest, user: bytes, closed: bool) -> bytes:
+    return user[:USER_BYTES] + b"arm%d/%d/%d" % (test.run, test.number, closed)
+
+
+def _gather(
+    test: ABTest,
+    searches: Iterable[tuple[Search, Sequence[SearchEvent]]],
+    people: Mapping[str, Converted],
+) -> dict[bytes, _News]:
+    news: dict[bytes, _News] = defaultdict(lambda: _News([], Counter(), Counter()))
+    for search, events in searches:
+        if search.user:
+            news[user_digest(search.user)].visits.append(_visit(test, search, events))
+    for name, converted in people.items():
+        before, after = (Counter(_bought(test, orders)) for orders in converted)
+        if before or after:
+            user = user_digest(name)
+            news[user] = _News(news[user].visits, before, after)
+    return news
+
+
+def _visit(test: ABTest, search: Search, events: Sequence[SearchEvent]) -> _Visit:
+    pages = [event for event in events if isinstance(event, Search | NextPage)]
+    shown = {doc for page in pages for doc in page.docs}
+    credited = {_product(str(e.doc), e.action) for e in events if isinstance(e, Credited)}
+    acts: dict[int, tuple[str, int]] = {}
+    for event in events:
+        if type(event) is Click and str(event.doc) in shown:
+            product, time = _product(str(event.doc), event.action), microseconds(event.time)
+            # A site may report one purchase both as a click and as a conversion.
+            if product not in credited and test.covers(time):
+                acts.setdefault(product, (event.action, time))
+    return _Visit(
+        microseconds(search.time),
+        crc32(search.id.encode()),
+        bool(search.arm and search.arm.ranker == test.ranker),
+        min((microseconds(page.time) for page in pages if page.differs), default=0),
+        sorted(acts.values()),
+        sorted(credited),
+        [name == test.ranker for name in search.degraded],
+    )
+
+
+def _product(doc: str, action: str) -> int:
+    return crc32(f"{action} {doc}".encode())
+
+
+def _bought(test: ABTest, orders: Iterable[Order]) -> Iterator[_Bought]:
+    for order in orders:
+        if test.covers(time := order.time + order.slack):
+            product = _product(order.doc, order.action)
+            yield _Bought(time, product, order.action, worth(order.value or 0))
+
+
+def _count_so_far(
+    test: ABTest, news: Mapping[bytes, _News], stored: Votes, counts: Counts
+) -> dict[bytes, bytes]:
+    votes, known = {}, stored({_key(test, user, False) for user in news})
+    for user, (visits, gone, orders) in news.items():
+        key = _key(test, user, False)
+        old = _decode_record(known[key]) if key in known else _Record()
+        latest = {(visit.time, visit.search): visit for visit in (*old.visits, *visits)}
+        # The record also has the orders that the log has dropped.
+        kept = Counter(old.orders) - gone + orders
+        new = _Record(
+            [latest[at] for at in sorted(latest)[:MOST_SEARCHES]], sorted(kept.elements())
+        )
+        if new.visits and new != old:
+            if old.visits:
+                _add(counts, test, _outcome(test, old), -1)
+            _add(counts, test, _outcome(test, new), 1)
+            votes[key] = _encode(new)
+    return votes
+
+
+def _count_closed(
+    test: ABTest, news: Mapping[bytes, _News], stored: Votes, counts: Counts
+) -> dict[bytes, bytes]:
+    votes = {}
+    known = stored({_key(test, user, closed) for user in news for closed in (False, True)})
+    for user, (visits, _, _) in news.items():
+        key = _key(test, user, True)
+        times = [visit.time for visit in visits]
+        if key in known:
+            old = _decode_outcome(known[key])
+            _add(counts, test, old, -1)
+            times.append(old.until)
+        if times:
+            new = _outcome(test, _decode_record(known[_key(test, user, False)]), max(times))
+            _add(counts, test, new, 1)
+            votes[key] = _encode(new)
+    return votes
+
+
+def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> _Outcome:
+    """A person who searched under two ids belongs to the arm that exposed them first."""
+    visits = record.visits[: bisect_right(record.visits, until, key=_by_time)]
+    differing = [visit for visit in visits if visit.differed]
+    first = min(differing, key=attrgetter("differed"), default=visits[0])
+    sums: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    for cause, time, metric, amount in _deeds(test, record):
+        if cause.time <= until and amount:
+            is_since = bool(first.differed) and time >= first.differed
+            sums[metric][is_since] += amount
+            if is_since and (overdue := (time - cause.time - test.window) // MINUTE) > 0:
+                sums[metric + OVERDUE][is_since] += amount * overdue
+    counters = {
+        "users": 1,
+        "exposed": int(bool(differing)),
+        "crossed": int(any(visit.is_treated != first.is_treated for visit in differing)),
+        "searches": len(visits),
+        "failed_ranker": sum(True in visit.failed for visit in visits),
+        "failed_control": sum(False in visit.failed for visit in visits),
+    }
+    return _Outcome(
+        until,
+        first.is_treated,
+        {name: count for name, count in counters.items() if count},
+        {metric: (float(before), float(since)) for metric, (before, since) in sorted(sums.items())},
+    )
+
+
+def _deeds(test: ABTest, record: _Record) -> Iterator[tuple[_Visit, int, str, int]]:
+    """Each click and order with the search whose window it waits for, its time and its amount.
+
+    For an order that is the search which earned it or, failing that, the last one before it.
+    """
+    earners = defaultdict(list)
+    for visit in record.visits:
+        yield from ((visit, time, action, 1) for action, time in visit.acts)
+        for product in visit.credited:
+            earners[product].append(visit)
+    for time, product, action, amount in record.orders:
+        if earlier := bisect_right(record.visits, time, key=_by_time):
+            own = [each for each in earners[product] if 0 <= time - each.time <= test.window]
+            cause = own[-1] if own else record.visits[earlier - 1]
+            yield cause, time, action, 1
+            yield cause, time, action + VALUE, amount
+
+
+def _add(counts: Counts, test: ABTest, outcome: _Outcome, sign: int) -> None:
+    arm, own = f":{test.number}/{outcome.is_treated:d}", Counts()
+    for name, count in outcome.counters.items():
+        own["arm", "", "", f"{arm}/{name}//0", ""] = count
+    is_exposed = "exposed" in outcome.counters
+    for metric, amounts in outcome.amounts.items():
+        before, since = map(int, amounts)
+        for name, amount in (
+            *(("total", since), ("squares", since * since), ("products", before * since)),
+            ("earlier", before * is_exposed),
+            *(("unexposed", before), ("unexposed_squares", before * before)),
+        ):
+            for place in range(0, amount.bit_length(), _DIGIT_BITS):
+                digit = amount >> place & (1 << _DIGIT_BITS) - 1
+                own["arm", "", "", f"{arm}/{name}/{metric}/{place}", ""] = digit
+    add_counts(counts, own, sign)
+
+
+class ArmSums:
+    """One test's tallies, read back."""
+
+    def __init__(self, tallies: Tallies, test: ABTest) -> None:
+        self._sums: Counter[tuple[bool, str, str]] = Counter()
+        for (statistic, _, _, topic, _), count in tallies.counts.items():
+            if statistic == "arm" and topic.startswith(f":{test.number}/"):
+                _, arm, name, rest = topic.split("/", 3)
+                metric, _, place = rest.rpartition("/")
+                self._sums[arm == "1", name, metric] += count << int(place)
+
+    def by_arm(self, name: str, metric: str = "") -> tuple[int, int]:
+        """For the treated arm, and for the control."""
+        return self._sums[True, name, metric], self._sums[False, name, metric]
+
+    def metrics(self) -> set[str]:
+        return {metric for _, _, metric in self._sums if metric and not metric.endswith(OVERDUE)}
+
+    def sample(self, metric: str) -> Sample:
+        columns = (self.by_arm(name, metric) for name in Exposed._fields[1:])
+        treated, control = (
+            Exposed(*map(float, arm)) for arm in zip(self.by_arm("exposed"), *columns, strict=True)
+        )
+        rest = (float(sum(self.by_arm(name, metric))) for name in Sample._fields[2:])
+        return Sample(treated, control, *rest)

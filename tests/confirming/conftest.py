@@ -1,0 +1,1 @@
+from tests.verdicts.conftest import open_site, patient, store  # noqa: F401
