@@ -173,7 +173,8 @@ class Pipeline:
                 return reply(search.id, page, lists, "unlogged")
             if search.degraded and self._availability.is_excused(search.degraded):
                 raise _OutageError
-            if (newer := self._submit(Serve(request.key, search, view, request.abandoned))) is None:
+            job = Serve(request.key, search, view, request.abandoned, request.shared_key)
+            if (newer := self._submit(job)) is None:
                 return reply(search.id, page, lists, "degraded" if search.degraded else "counted")
             view = newer
         raise _StoreDownError
@@ -183,7 +184,8 @@ class Pipeline:
             return View(self._writer.state)
         if not request.enrol:  # such a page continues no earlier one
             return self._submit(Look())
-        view = self._submit(Look(request.key, request.search))
+        shared_key = request.shared_key if request.offset else None
+        view = self._submit(Look(request.key, request.search, shared_key))
         if request.search:
             if not isinstance(view.earlier, Search):
                 raise InputError(f"search: no earlier reply had the id {request.search!r}")

@@ -43,7 +43,8 @@ class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
     context: dict[str, Any] | None = None
     pinned: Annotated[dict[Position, Id | int], Meta(max_length=MAX_PINNED)] | None = None
 
-    def checked(self) -> "SearchRequest":
+    def checked(self, shares_pages: bool = False) -> "SearchRequest":
+        """`shares_pages` is for callers who may ask for a later page with no user and no id."""
         k, offset, params = self.k or PAGE_SIZE, self.offset or 0, self.params or {}
         if offset + k > MAX_RESULTS:
             raise InputError(f"offset + k must be at most {MAX_RESULTS}")
@@ -59,6 +60,7 @@ class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
         segment = "" if self.segment is None else str(self.segment)
         sort = self.sort if self.sort and not is_by_score(self.sort) else None
         enrol = self.enrol is not False and not sort
+        is_shared = shares_pages and user is None
         return SearchRequest(
             self.query,
             user,
@@ -72,6 +74,7 @@ class SearchBody(Struct, kw_only=True, forbid_unknown_fields=True):
             enrol,
             self.context or {},
             self.pinned,
+            shared_key=user_digest("") + asked.digest()[:REQUEST_BYTES] if is_shared else None,
         )
 
 
@@ -98,6 +101,8 @@ class SearchRequest(Struct):
     context: dict[str, Any] = {}  # for the rankers, like `params`, but no part of `key`
     pinned: dict[int, str | int] | None = None  # ids by position, counted as `offset` is
     abandoned: threading.Event | None = None  # set once nobody waits for the page
+    # Without a user no search is a repeat, but a later page continues the latest one of this key.
+    shared_key: bytes | None = None
 
 
 class SelectionToken(Struct, array_like=True):

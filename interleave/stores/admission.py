@@ -53,6 +53,7 @@ class Job(Generic[T]):
 class Look(Job[View]):
     request: bytes | None = None
     search: str | None = None
+    shared_key: bytes | None = None
 
 
 @dataclass(slots=True)
@@ -63,6 +64,7 @@ class Serve(Job[View | None]):
     event: Search | Assignment
     view: View
     abandoned: threading.Event | None = None  # once it is set, nothing is logged
+    shared_key: bytes | None = None  # finds it for later pages, where `request` is None
 
 
 @dataclass(slots=True)
@@ -106,17 +108,22 @@ class Batch:
         self.position, self._time, stored = repository.head()
         self.state = self._stored = read_state(stored)
         self._now = microseconds(now)
-        requests, searches = set(), set()
+        requests, searches, shared = set(), set(), set()
         for job in jobs:
             if isinstance(job, Look | Serve) and job.request:
                 requests.add(job.request)
             if isinstance(job, Look) and job.search:
                 searches.add(job.search)
+            elif isinstance(job, Look) and job.shared_key:
+                shared.add(job.shared_key)
             if isinstance(job, Record):
                 named = {event.search for event in job.events}
                 if job.trusted or self._is_light(named):
                     searches |= named
-        self._latest = repository.latest_of(requests, self._now - REPEAT_SECONDS * 1_000_000)
+        since = self._now - REPEAT_SECONDS * 1_000_000
+        self._latest = repository.latest_of(requests, since)
+        for key in shared:
+            self._latest |= repository.latest_of_many(key, since)
         searches.update(each.id for each in self._latest.values() if isinstance(each, Search))
         self._events = repository.events_of(searches) if searches else {}
         self._first_of = {
@@ -135,7 +142,7 @@ class Batch:
             case Record():
                 return self._record(job)
             case Look():
-                return self._look(job.request, job.search)
+                return self._look(job.request or job.shared_key, job.search)
             case Steer():
                 return self._steer(job.events(self.state))
             case Convert() | Identify():
@@ -179,7 +186,7 @@ class Batch:
                 self.state = replace(self.state, segments=tuple(segments))
         if job.request:
             self._latest[job.request] = event
-        self._admit(event, job.request)
+        self._admit(event, job.request or job.shared_key)
         return None
 
     def _is_light(self, searches: set[str]) -> bool:

@@ -175,6 +175,15 @@ class Repository(Statements):
         latest = {request: body for _, request, body in self._own(select, requests, since)}
         return {request: unpack(body) for request, body in latest.items()}
 
+    def latest_of_many(self, request: bytes, since: int) -> dict[bytes, Event]:
+        """The same, for a key that any number of searches share."""
+        rows = self._execute(
+            "SELECT experiment, body FROM interleave_log WHERE request = ? AND time > ?"
+            " ORDER BY time DESC LIMIT 1",
+            (request, since),
+        )
+        return {request: unpack(rows[0][1])} if rows and rows[0][0] == self._experiment else {}
+
     def events_by(self, user: bytes) -> dict[int, Event]:
         """A user's searches, assignments and exclusions, by position."""
         rows = self._execute(
