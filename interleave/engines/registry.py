@@ -35,18 +35,18 @@ class EngineConfig:
         if not isinstance(kind, str) or kind not in KINDS:
             raise InputError(f"{where}.kind: {unknown('kind', kind, KINDS)}")
         self._module = import_module(f"interleave.engines.{KINDS[kind]}")
-        self._settings = convert(table, self._module.Settings, where)
+        self.settings = convert(table, self._module.Settings, where)
         self._where, self._folder = where, Path(folder)
 
     def open(self) -> Engine:
         """No server is asked anything yet, so a service can start while its engine is down."""
-        engine: Engine = self._module.connect(self._settings, self._where, self._folder)
+        engine: Engine = self._module.connect(self.settings, self._where, self._folder)
         return engine
 
     def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> Rankers:
         """As the open engine's, but unable to search: they need no secret, client or catalogue."""
         specs = read_specs(table, where, control, self._module.Spec)
-        return UnopenedRankers(self._module.fingerprints(self._settings, specs, self._folder))
+        return UnopenedRankers(self._module.fingerprints(self.settings, specs, self._folder))
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from functools import cache
+from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -35,7 +35,7 @@ class WebClient:
             timeout=server.seconds,
             ca_certs=server.ca_file,
         )
-        self._route = cache(self._find_route)
+        self._route = lru_cache(maxsize=1024)(self._find_route)
 
     def _find_route(self, address: str) -> tuple[urllib3.HTTPConnectionPool, str]:
         return self._pools.connection_from_url(address), parse_url(address).request_uri
@@ -43,19 +43,27 @@ class WebClient:
     def call(
         self, url: str, body: bytes | None, content_type: str, deadline: float
     ) -> tuple[int, bytearray]:
-        """A POST, or a GET if there is no body. A redirect, which could carry the credentials
-        elsewhere, is not followed."""
-        headers = {"accept": "application/json", **self._server.headers}
+        """A POST, or a GET if there is no body."""
+        headers = {"accept": "application/json"}
         if body is not None:
             headers["content-type"] = content_type
-        method = "GET" if body is None else "POST"
+        status, _, content = self.send(
+            "GET" if body is None else "POST", url, body, headers, deadline
+        )
+        return status, content
+
+    def send(
+        self, method: str, url: str, body: bytes | None, headers: dict[str, str], deadline: float
+    ) -> tuple[int, str, bytearray]:
+        """Gives the status, media type and content of the reply. A redirect, which could carry
+        the credentials elsewhere, is not followed."""
         address, mark, query = url.partition("?")
         pool, path = self._route(address)
         reply = pool.urlopen(
             method,
             path + mark + query,
             body=body,
-            headers=headers,
+            headers=headers | self._server.headers,
             redirect=False,
             preload_content=False,
         )
@@ -72,7 +80,7 @@ class WebClient:
             raise
         finally:
             reply.release_conn()
-        return reply.status, content
+        return reply.status, reply.headers.get("content-type", ""), content
 
     def close(self) -> None:
         self._route.cache_clear()

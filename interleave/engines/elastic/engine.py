@@ -35,7 +35,7 @@ from interleave.engines.placeholders import (
 )
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.remote import Answer, Answers, Question, Questions, RemoteRankers, Search
-from interleave.engines.server import ServerSettings, read_server
+from interleave.engines.server import Server, ServerSettings, read_server
 from interleave.errors import InputError
 from interleave.tables import open_text
 from interleave.validation import convert
@@ -116,24 +116,34 @@ class ElasticEngine:
         return [self._read(item, body) for item, body in zip(items, lines[1::2], strict=True)]
 
     def _read(self, item: Body, body: Body) -> Answer | Failure:
-        """The batch's status says nothing of its items, nor an item's status of its shards."""
-        if "error" in item:
-            return self.server.refusal(item.get("status", 500), root_cause(item))
-        if item.get("timed_out"):
-            return Failure("partial results: the engine's own time limit ran out")
-        shards, clusters = item["_shards"], item.get("_clusters", {})
-        if not shards["total"]:
-            return Failure("no index matches")
-        if shards["failed"] or shards["successful"] < shards["total"]:
-            return Failure(f"partial results: {shards['successful']} of {shards['total']} shards")
-        if clusters.get("successful") != clusters.get("total"):
-            return Failure("partial results: a remote cluster did not answer")
-        if failure := unjoined(item["hits"]["hits"]):
+        if failure := failure_of(item, self.server):
             return failure
         hits = read_hits(item["hits"]["hits"], body)
         total = item["hits"].get("total", {}).get("value", len(hits))
         facets = item.get("aggregations", {}) if "aggs" in body else None
         return Answer(hits, total, facets, _took(item))
+
+
+def failure_of(item: Body, server: Server) -> Failure | None:
+    """The batch's status says nothing of its items, nor an item's status of its shards."""
+    if "error" in item:
+        return server.refusal(item.get("status", 500), root_cause(item))
+    if item.get("timed_out"):
+        return Failure("partial results: the engine's own time limit ran out")
+    shards, clusters = item["_shards"], item.get("_clusters", {})
+    if not shards["total"]:
+        return Failure("no index matches")
+    if shards["failed"] or shards["successful"] < shards["total"]:
+        return Failure(f"partial results: {shards['successful']} of {shards['total']} shards")
+    if clusters.get("successful") != clusters.get("total"):
+        return Failure("partial results: a remote cluster did not answer")
+    return unjoined(item["hits"]["hits"])
+
+
+def preference(values: Values) -> str:
+    """One searcher's pages come from the same copies of the shards, which break ties alike."""
+    searcher = f"{values['user']} {values['query']}"
+    return f"i{zlib.crc32(searcher.encode())}"
 
 
 def _took(item: Body) -> int | None:
@@ -175,9 +185,7 @@ class _Asker:
 
     def ask(self, questions: Questions, search: Search) -> Answers:
         clauses = self._filter(search.values)
-        # One searcher's pages come from the same copies of the shards, which break ties alike.
-        searcher = f"{search.values['user']} {search.values['query']}".encode()
-        header = {"preference": f"i{zlib.crc32(searcher)}", "allow_partial_search_results": False}
+        header = {"preference": preference(search.values), "allow_partial_search_results": False}
         lines: list[Body] = []
         searches: list[list[Body] | Failure] = []
         for question in questions:

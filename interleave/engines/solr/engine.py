@@ -16,7 +16,7 @@ from interleave.engines.clauses import as_list
 from interleave.engines.placeholders import as_text, forbid_placeholders
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.remote import Answer, Answers, Questions, RemoteRankers, Search
-from interleave.engines.server import ServerSettings, read_server
+from interleave.engines.server import Server, ServerSettings, read_server
 from interleave.engines.solr.hits import collapse_field, read_hit
 from interleave.engines.solr.params import RankerParams
 from interleave.engines.web import WebClient, decode, form
@@ -24,7 +24,7 @@ from interleave.errors import InputError
 from interleave.validation import convert
 
 _Scalar = str | int | float | bool
-_FORM = "application/x-www-form-urlencoded; charset=UTF-8"
+FORM = "application/x-www-form-urlencoded; charset=UTF-8"
 _TELLTALE_FIELDS = ("score", "_version_", "_root_")
 _ALWAYS = {
     "wt": "json",
@@ -50,15 +50,18 @@ class Spec(msgspec.Struct, forbid_unknown_fields=True):
     handler: str = "select"
 
 
+class _Document(msgspec.Struct):
+    """Any object."""
+
+
 class _Results(msgspec.Struct, rename="camel"):
     num_found: int
-    docs: list[dict[str, Any]]
+    docs: list[_Document]
 
 
 class _Reply(msgspec.Struct, rename="camel"):
     response: _Results | None = None
     response_header: dict[str, Any] = {}
-    facets: dict[str, Any] = {}
     error: dict[str, Any] = {}
 
 
@@ -79,8 +82,7 @@ class SolrEngine:
         self.settings, self.folder = settings, folder
         self.server = read_server(settings, where, folder)
         self._client = WebClient(self.server)
-        root = self.server.url.rstrip("/")
-        self._root = root if root.count("/") > 2 else f"{root}/solr"
+        self._root = root_of(self.server)
 
     def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> RemoteRankers:
         asker = _Asker(self, read_specs(table, where, control, Spec))
@@ -108,26 +110,35 @@ class SolrEngine:
             if not any(fnmatchcase(collapsed_on, each) for each in asked):
                 hidden.append(collapsed_on)
         body = f"{form(own)}&{_ALWAYS_ENCODED}".encode()
-        status, content = self._client.call(address, body, _FORM, deadline)
-        if status != 200:
-            detail = "no such index or handler" if status in (404, 405) else ""
-            with suppress(Failure):
-                detail = str(decode(content, _Reply).error.get("msg", detail))
-            raise self.server.refusal(status, detail)
-        reply = decode(content, _Reply)
-        if reply.response_header.get("partialResults"):
-            raise Failure("partial results: time ran out, or a shard did not answer")
-        if reply.response is None:
-            raise Failure("its reply has no list of documents; grouping needs group.main=true")
-        hits = [
-            read_hit(each, self.settings.id_field, collapsed_on) for each in reply.response.docs
-        ]
+        reply = read_reply(*self._client.call(address, body, FORM, deadline), self.server)
+        results = reply["response"]
+        hits = [read_hit(each, self.settings.id_field, collapsed_on) for each in results["docs"]]
         for hit in hits:
             for name in hidden:
                 hit.content.pop(name, None)
-        reply.facets.pop("count", None)
-        facets = _as_aggregations(reply.facets) if "json.facet" in params else None
-        return Answer(hits, reply.response.num_found, facets)
+        facets = {name: each for name, each in reply.get("facets", {}).items() if name != "count"}
+        found = _as_aggregations(facets) if "json.facet" in params else None
+        return Answer(hits, results["numFound"], found)
+
+
+def root_of(server: Server) -> str:
+    root = server.url.rstrip("/")
+    return root if root.count("/") > 2 else f"{root}/solr"
+
+
+def read_reply(status: int, content: bytearray, server: Server) -> dict[str, Any]:
+    """Raises Failure unless it holds a whole list."""
+    if status != 200:
+        detail = "no such index or handler" if status in (404, 405) else ""
+        with suppress(Failure):
+            detail = str(decode(content, _Reply).error.get("msg", detail))
+        raise server.refusal(status, detail)
+    checked = decode(content, _Reply)
+    if checked.response_header.get("partialResults"):
+        raise Failure("partial results: time ran out, or a shard did not answer")
+    if checked.response is None:
+        raise Failure("its reply has no list of documents; grouping needs group.main=true")
+    return decode(content, dict[str, Any])
 
 
 class _Asker:
@@ -172,15 +183,15 @@ class _Asker:
 
 
 def _read_params(spec: Spec, where: str) -> dict[str, Any]:
-    return {"q": "{{query}}", **_flattened(spec.params, where)}
+    return {"q": "{{query}}", **flattened(spec.params, where)}
 
 
-def _flattened(params: dict[str, Any], where: str, prefix: str = "") -> dict[str, Any]:
+def flattened(params: dict[str, Any], where: str, prefix: str = "") -> dict[str, Any]:
     """TOML reads `q.op = "AND"` as a table; Solr wants the dotted name."""
     flat: dict[str, Any] = {}
     for name, value in params.items():
         if isinstance(value, dict):
-            flat |= _flattened(value, where, f"{prefix}{name}.")
+            flat |= flattened(value, where, f"{prefix}{name}.")
             continue
         items = convert(as_list(value), list[_Scalar], f"{where}.{prefix}{name}")
         if any("${" in as_text(item) for item in items):

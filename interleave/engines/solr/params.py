@@ -65,6 +65,18 @@ class RankerParams:
         return lambda values: {"fq": [prefix + query for query in _queries(fill(values))]}
 
 
+def compile_params(params: Mapping[str, Any], where: str) -> Fill:
+    """Parameters with no filter or facet of a config among them."""
+    references = References(params)
+    found: dict[str, Param] = {}
+    try:
+        for name, value in params.items():
+            found |= references.follow(name, value)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    return _compile(found, where)
+
+
 def _compile(params: dict[str, Param], where: str) -> Fill:
     writers = {name: param.parser.writer for name, param in params.items()}
     values = {name: param.value for name, param in params.items()}
