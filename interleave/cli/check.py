@@ -11,6 +11,8 @@ from typer import Option
 from interleave.cli.arguments import ConfigFile, named_texts
 from interleave.cli.output import JsonFlag, print_json
 from interleave.engines.clauses import as_list, read_sort
+from interleave.engines.patches import REQUEST, read_object
+from interleave.engines.placeholders import placeholders_in
 from interleave.engines.refinements import Refiner
 from interleave.engines.registry import engine_of, open_engine
 from interleave.engines.sampling import SAMPLE_SIZE, likely_queries
@@ -23,6 +25,7 @@ from interleave.tables import open_text
 MAX_QUERIES = 10_000
 _DRAWN_QUERIES = 30
 _OPTIONS = {"sort": "--sort", "filter": "--param"}
+_PLAIN = "the patches were tried on a plain search; give one of your requests with --request"
 _COMMON_WORDS = ["new", "black", "home", "life", "world"]
 
 
@@ -32,6 +35,9 @@ def command(
     queries: Annotated[Path | None, Option(help="A text file with one query a line.")] = None,
     param: Annotated[list[str] | None, Option(help="NAME=VALUE, for every search.")] = None,
     sort: Annotated[str | None, Option(help='A sort to try, as "price desc".')] = None,
+    request: Annotated[
+        Path | None, Option(help="A JSON request of your own, for patches to be tried on.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Try each ranker, with page 2, a sort and a filter, and say how much they differ."""
@@ -41,6 +47,7 @@ def command(
     given = _read_queries(query or [], queries)
     params = {name: _json_or_text(text) for name, text in named_texts("--param", param).items()}
     read_sort(sort)
+    context = {REQUEST: _read_request(request)} if request else {}
     tables = read_config(config)
     sample_of = cache(lambda name: _sample(tables.engines[name], name, config.absolute().parent))
     trials: dict[str, Trial] = {}
@@ -52,12 +59,17 @@ def command(
                 table = tables.experiments[name]
                 sample = [] if given else sample_of(engine_of(table))
                 asked[name] = given or likely_queries(sample, _DRAWN_QUERIES) or _COMMON_WORDS
-                fetch = partial(experiment.preview, params=params)
+                patches = experiment.patches
+                preview = partial(experiment.preview, context=context if patches else {})
+                fetch = partial(preview, params=params)
                 trials[name], answered = try_rankers(fetch, experiment.rankers, asked[name])
-                refiner = Refiner(trials[name], experiment.preview, answered, params, sample)
+                refiner = Refiner(trials[name], preview, answered, params, sample)
                 refiner.page_two()
-                refiner.sort(sort)
-                refiner.filter(as_list(table.get("filter", [])))
+                if patches:  # a sort never reaches them, and the filters are the caller's
+                    trials[name].warnings += patches.warnings + ([] if request else [_PLAIN])
+                else:
+                    refiner.sort(sort)
+                    refiner.filter(as_list(table.get("filter", [])))
     ok = all(trial.ok for trial in trials.values())
     if as_json:
         results = {
@@ -82,6 +94,18 @@ def _read_queries(queries: list[str], path: Path | None) -> list[str]:
     if len(queries) > MAX_QUERIES:
         raise InputError(f"--queries: try at most {MAX_QUERIES:,} different queries")
     return queries
+
+
+def _read_request(path: Path) -> dict[str, Any]:
+    with open_text(path) as file:
+        text = file.read()
+    try:
+        request = read_object(text)
+    except InputError as error:
+        raise InputError(f"--request: {path}: {error}") from None
+    if "query" not in placeholders_in(request):
+        raise InputError(f'--request: {path} must hold "{{{{query}}}}" for the searcher\'s text')
+    return request
 
 
 def _json_or_text(value: str) -> Any:

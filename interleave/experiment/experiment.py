@@ -55,6 +55,7 @@ from interleave.stores.writer import Writer
 from interleave.validation import convert
 
 if TYPE_CHECKING:
+    from interleave.engines.patches import Patches
     from interleave.reporting.report import Report
     from interleave.reporting.runs import RunRecord
 
@@ -140,6 +141,11 @@ class Experiment:
     @property
     def has_engine(self) -> bool:
         return self._source is not None
+
+    @property
+    def patches(self) -> "Patches | None":
+        """What reads a caller's own engine requests, where the rankers are patches on those."""
+        return getattr(self._source, "patches", None)
 
     def search(self, query: str, user: object = None, **options: Any) -> ServedPage:
         """Asks the chosen rankers and merges their lists.

@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from interleave.engines.base import Engine
-from interleave.engines.registry import EXPERIMENT_KEYS, EngineConfig, is_combined, named_engine
+from interleave.engines.registry import (
+    EXPERIMENT_KEYS,
+    EngineConfig,
+    is_combined,
+    named_engine,
+    ranker_tables,
+)
 from interleave.errors import InputError, unknown
 from interleave.experiment.config import Config, Location, read_config
 from interleave.experiment.experiment import Experiment
@@ -110,6 +116,10 @@ def _plan(
         rankers = combination.rankers(
             engines, checked.versions, Path(path).absolute().parent, stack
         )
+    elif engine is not None and any("patch" in spec for spec in ranker_tables(table)):
+        from interleave.engines.patching import patch_rankers
+
+        rankers = patch_rankers(engines[engine], engine_keys, where, checked.control)
     elif engine is not None:
         rankers = engines[engine].rankers(engine_keys, where, checked.control)
     elif len(engine_keys) > 1 or isinstance(table["rankers"], dict):

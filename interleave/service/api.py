@@ -29,7 +29,7 @@ PREFIX = "/v1/experiments/"
 
 Headers = list[tuple[str, str]]
 
-_COMMON: Headers = [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")]
+COMMON_HEADERS: Headers = [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")]
 _PREFLIGHT: Headers = [
     ("Access-Control-Allow-Methods", "POST"),
     ("Access-Control-Allow-Headers", "Content-Type"),
@@ -68,7 +68,7 @@ class Api:
         began = time.perf_counter()
         name, _, tail = path[len(PREFIX) :].partition("/")
         verb, _, search_id = tail.partition("/")
-        headers = _COMMON.copy()
+        headers = COMMON_HEADERS.copy()
         try:
             status, reply = 200, self._answer(environ, name, verb, search_id, headers)
         except Exception as error:

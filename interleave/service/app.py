@@ -17,6 +17,7 @@ from interleave.service.access import Access
 from interleave.service.api import PREFIX, Api, describe_error, error_headers
 from interleave.service.bodies import read_body
 from interleave.service.conversions import add_conversions
+from interleave.service.engine_endpoint import with_engine_endpoints
 from interleave.service.forgetting import add_forget
 from interleave.service.metrics import Metrics
 from interleave.service.openapi import describe_api
@@ -69,7 +70,8 @@ def create_app(
     add_sign_in(app, access)
     add_forget(app, experiments, store)
     add_conversions(app, experiments)
-    app.wsgi_app = Api(experiments, access, store, app.wsgi_app)  # type: ignore[method-assign,assignment]
+    api = with_engine_endpoints(experiments, access, Api(experiments, access, store, app.wsgi_app))
+    app.wsgi_app = api  # type: ignore[method-assign,assignment]
     return app
 
 

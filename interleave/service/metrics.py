@@ -54,6 +54,11 @@ def count_page(experiment: str, page: ServedPage) -> None:
         _observe("ranker_seconds", experiment, ranker, milliseconds / 1000)
 
 
+def count_bypass(experiment: str) -> None:
+    """For a request that went to the engine as it was."""
+    _counts["pages", experiment, "bypassed"] += 1
+
+
 def _observe(name: str, experiment: str, label: str, seconds: float) -> None:
     _counts[name, experiment, label, bisect_left(_BOUNDS, seconds)] += 1
     _counts[name, experiment, label, _SUM] += seconds

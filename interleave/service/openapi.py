@@ -1,15 +1,17 @@
 """The API description, made from the types that the service checks against."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from importlib import metadata
 from typing import Any, get_origin, get_type_hints
 
 import msgspec
 
 from interleave.experiment.conversions import IdentityBody
+from interleave.experiment.experiment import Experiment
 from interleave.service.api import PREFIX
 from interleave.service.calls import CALLS, Accepted, Call
 from interleave.service.conversions import CONVERSIONS, IDENTIFY, Conversions
+from interleave.service.engine_endpoint import HEADERS
 from interleave.service.forgetting import USERS, Forgotten
 
 _ERRORS = {
@@ -21,13 +23,14 @@ _ERRORS = {
     413: "The body is too large: over 1 MiB, or over 64 KiB for events without the token.",
     503: "The store or the engine is not answering, or the service is busy; a retry is safe.",
 }
+_TEXT: dict[str, Any] = {"type": "string"}
 
 
 class Error(msgspec.Struct):
     error: str
 
 
-def describe_api(experiments: Collection[str]) -> dict[str, Any]:
+def describe_api(experiments: Mapping[str, Experiment]) -> dict[str, Any]:
     replies = {name: get_type_hints(call.run)["return"] for name, call in CALLS.items()}
     kinds = [Error, Forgotten, Conversions, IdentityBody, *(call.body for call in CALLS.values())]
     kinds += [kind for kind in replies.values() if get_origin(kind) is not Iterator]
@@ -61,6 +64,7 @@ def describe_api(experiments: Collection[str]) -> dict[str, Any]:
                 "responses": _responses(_json(schemas[Accepted]), schemas),
             }
         }
+    paths |= _engine_paths(experiments)
     for path, summary in {
         PREFIX.rstrip("/"): "The experiments of this service.",
         "/healthz": "Whether the service is up, and whether its store takes writes.",
@@ -77,6 +81,37 @@ def describe_api(experiments: Collection[str]) -> dict[str, Any]:
             "schemas": components,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
+    }
+
+
+def _engine_paths(experiments: Mapping[str, Experiment]) -> dict[str, Any]:
+    """Their bodies and replies are the engines' to describe."""
+    names: dict[str, list[str]] = {}
+    for name, experiment in experiments.items():
+        if experiment.patches:
+            names.setdefault(experiment.patches.handler, []).append(name)
+    headers = [
+        {"name": f"X-Interleave-{name}", "in": "header", "description": text, "schema": _TEXT}
+        for name, text in HEADERS.items()
+    ]
+    anything = _json({"type": "object"})
+    operation = {
+        "summary": "Search with a request in the engine's own form.",
+        "responses": {
+            "200": {"description": "The engine's reply, with merged hits.", "content": anything},
+            "default": {"description": "An error, in the engine's own form."},
+        },
+    }
+    return {
+        f"{PREFIX}{{name}}/engine/{{index}}/{handler}": {
+            method: {
+                **operation,
+                "parameters": _in_path({"name": _TEXT | {"enum": own}, "index": _TEXT}) + headers,
+                **more,
+            }
+            for method, more in (("get", {}), ("post", {"requestBody": {"content": anything}}))
+        }
+        for handler, own in names.items()
     }
 
 
