@@ -53,6 +53,7 @@ READING = {
 }
 RULES = {
     "goal": Annotated[str | None, _rule("The action that decides, or `rating`.")],
+    "weigh_by": Annotated[str | None, _rule("count, or value for the goal's conversions.")],
     "alpha": Annotated[float | None, _rule("The accepted chance of a false winner.")],
     "min_effect": Annotated[float | None, _rule("A smaller difference does not matter.")],
     "voter": Annotated[str | None, _rule("user, user-day or search.")],

@@ -69,18 +69,14 @@ class Clicks(Kind):
     def compare(
         self, tallies: Tallies, rules: Rules, pairs: Sequence[tuple[str, str]], segment: str = ""
     ) -> list[Pair]:
-        return [
-            Pair.from_sums(
-                a,
-                b,
-                tallies.count("searches", a, b, "", segment),
-                tallies.count("voters", a, b, "", segment),
-                tallies.sums(a, b, rules.goal, segment),
-                tallies,
-                rules,
-            )
-            for a, b in pairs
-        ]
+        def test(a: str, b: str, shrinks_lead: bool = False) -> Pair:
+            searches, voters = (tallies.count(n, a, b, "", segment) for n in ("searches", "voters"))
+            sums = tallies.sums(a, b, rules.topic, segment, shrinks_lead)
+            return Pair.from_sums(a, b, searches, voters, sums, tallies, rules)
+
+        if rules.weigh_by == "value":
+            return [test(a, b).with_lead_of(test(a, b, shrinks_lead=True)) for a, b in pairs]
+        return [test(a, b) for a, b in pairs]
 
     def largest_crowd(self, tallies: Tallies, pairs: Sequence[Pair]) -> Crowd:
         busiest = max(pairs, key=lambda pair: pair.searches, default=None)

@@ -9,6 +9,7 @@ from interleave.evidence.health import Check, check_health, withholds_verdict
 from interleave.evidence.health.guardrails import check_guardrails
 from interleave.evidence.health.users import VOTERS
 from interleave.evidence.registry import kind_of
+from interleave.evidence.value_losses import ValueLoss, find_value_loss
 from interleave.evidence.weighing import Evidence, weigh
 from interleave.statistics.calendar import DAY, period
 from interleave.statistics.rules import Rules
@@ -26,6 +27,7 @@ class Judgement(NamedTuple):
     final: bool
     waiting_for: list[str]
     is_news: bool  # whether this decides something that the log does not hold yet
+    value_loss: ValueLoss | None = None  # that keeps the winners from being final
 
 
 def judging(tallies: Tallies, rules: Rules, goal: str) -> Tallies:
@@ -58,10 +60,14 @@ def judge(
     health = check_health(tallies, rules, evidence._replace(pairs=so_far.pairs))
     health += check_guardrails(breaches)
     missing = list(_missing(tallies, rules, evidence, closed, health))
+    if loss := find_value_loss(tallies, rules, evidence.winners):
+        missing.append(f"The winner must not lose value. {loss.text}")
     is_doubted = withholds_verdict(health)
     if standing and standing.status != UNDECIDED:
-        if _is_among(standing, tallies) and not _is_overturned(
-            standing, closed, is_final=not missing
+        if (
+            _is_among(standing, tallies)
+            and not _is_overturned(standing, closed, is_final=not missing)
+            and not _loses_value(standing, tallies, rules)
         ):
             return Judgement(
                 tallies, evidence, health, standing.status, standing.winners, True, [], False
@@ -73,13 +79,20 @@ def judge(
     if is_doubted:
         is_void = any(check.severity == "invalid" for check in health)
         status, winners = "invalid" if is_void else UNDECIDED, []
-    return Judgement(tallies, evidence, health, status, winners, not missing, missing, is_news)
+    return Judgement(
+        tallies, evidence, health, status, winners, not missing, missing, is_news, loss
+    )
 
 
 def _is_among(standing: Decision, tallies: Tallies) -> bool:
     """Whether none of its winners has been suspended since, and no ranker has been let back."""
     was_back = set(standing.suspended).intersection(tallies.rankers)
     return not was_back and set(standing.winners).isdisjoint(tallies.suspended)
+
+
+def _loses_value(standing: Decision, tallies: Tallies, rules: Rules) -> bool:
+    loss = find_value_loss(tallies, rules, standing.winners)
+    return bool(loss and loss.proven)
 
 
 def _is_overturned(standing: Decision, closed: Evidence, is_final: bool) -> bool:

@@ -7,6 +7,7 @@ from itertools import combinations
 from interleave.evidence.health import check_health, withholds_verdict
 from interleave.evidence.judging import judging
 from interleave.evidence.registry import kind_of
+from interleave.evidence.value_losses import find_value_loss
 from interleave.evidence.weighing import weigh
 from interleave.policies.base import Choice, Policy, PolicySetup
 from interleave.policies.registry import make_policy
@@ -23,7 +24,8 @@ class FallbackPolicy:
     The few pages that are left after an automatic promotion must not go to the winner alone.
 
     Some dueling policies serve their winner alone, and so starve the checks that could unseat it.
-    While a check voids or holds back the verdict, every page is picked evenly.
+    While a check voids or holds back the verdict, or the winner loses value, every page is picked
+    evenly.
 
     Any policy may keep asking for a pick that teaches it nothing. Such a pick is served, which
     shows when it has recovered, and a detour of even pages follows. So who picks a page is settled
@@ -79,7 +81,10 @@ class FallbackPolicy:
 
     def _is_doubted(self, tallies: Tallies) -> bool:
         rules = self._setup.rules
-        return withholds_verdict(check_health(tallies, rules, weigh(tallies, rules)))
+        evidence = weigh(tallies, rules)
+        if find_value_loss(tallies, rules, evidence.winners):
+            return True
+        return withholds_verdict(check_health(tallies, rules, evidence))
 
 
 def _for_policy(tallies: Tallies, rules: Rules) -> Tallies:
@@ -90,7 +95,7 @@ def _for_policy(tallies: Tallies, rules: Rules) -> Tallies:
     counts = {}
     for source in (tallies, counted):
         for (statistic, a, b, topic, segment), value in source.counts.items():
-            if (topic == rules.goal) == (source is counted):
+            if (topic == rules.topic) == (source is counted):
                 counts[statistic, a, b, topic, segment] = value
     return replace(tallies, counts=counts)
 

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from interleave.evidence.conversions import ConversionRow
 from interleave.evidence.guardrails import Breach
 from interleave.evidence.health import Check
 from interleave.evidence.planning import Forecast
@@ -93,6 +94,7 @@ class ReportFields(Struct, frozen=True, kw_only=True):
     ended: str | None  # when the next run began
     feedback: str
     goal: str
+    weigh_by: str
     alpha: float
     min_effect: float
     min_days: float
@@ -114,7 +116,9 @@ class ReportFields(Struct, frozen=True, kw_only=True):
     health: list[Check]
     breaches: list[Breach]  # of the guardrails
     events: dict[str, int]
-    goals: list[Slice]
+    conversions: list[ConversionRow]
+    goals: list[Slice]  # by count
+    values: list[Slice]  # by value, for each action that has come with one
     segments: list[Slice]
     queries: list[RankerQueries]
     confirmation: Confirmation | None = None  # the run's latest A/B test
@@ -127,4 +131,13 @@ class ReportFields(Struct, frozen=True, kw_only=True):
     def pair_rows(self) -> list[dict[str, Any]]:
         """The pairs as a table. It may be read alone, so it says whether the verdict is final."""
         verdict = "final" if self.verdict.final else "so far"
-        return [msgspec.structs.asdict(pair) | {"verdict": verdict} for pair in self.pairs]
+        rows = {
+            (pair.a, pair.b): msgspec.structs.asdict(pair) | {"verdict": verdict}
+            for pair in self.pairs
+        }
+        for part in self.values:
+            valued = {(pair.a, pair.b): pair for pair in part.pairs}
+            for names, row in rows.items():
+                for key in ("preference", "low", "high", "state"):
+                    row[f"{part.name}_value_{key}"] = getattr(valued.get(names), key, None)
+        return list(rows.values())

@@ -9,6 +9,7 @@ import msgspec
 
 from interleave.evidence import latency
 from interleave.evidence.ab_test import Tests
+from interleave.evidence.conversions import conversion_rows
 from interleave.evidence.events import Decision, Guardrails, Setup
 from interleave.evidence.guardrails import find_breaches
 from interleave.evidence.health import Check, withholds_verdict
@@ -103,7 +104,7 @@ def build_report(
         nobody = dict.fromkeys(everyone, 0)
         evidence = evidence._replace(beats=nobody, loses_to=nobody)
     by_ranker = sum(counted.count("voters", ranker) for ranker in everyone)
-    goals, segments = _slices(tallies, rules, evidence, is_doubted)
+    goals, values, segments = _slices(tallies, rules, evidence, is_doubted)
     searched = calendar.extent(tallies.searched)
     verdict = word_verdict(tallies, rules, judgement, run.decisions)
     confirmations = [build_confirmation(t, tallies, rules, run.guardrails) for t in run.tests]
@@ -113,6 +114,7 @@ def build_report(
         ended=run.ended,
         feedback=rules.feedback,
         goal=rules.goal,
+        weigh_by=rules.weigh_by,
         alpha=rules.alpha,
         min_effect=rules.min_effect,
         min_days=rules.min_days,
@@ -134,7 +136,9 @@ def build_report(
         health=health + _why_a_new_run(run),
         breaches=breaches,
         events={statistic: tallies.count(statistic) for statistic in _EVENTS},
+        conversions=conversion_rows(tallies),
         goals=goals,
+        values=values,
         segments=segments,
         queries=_queries(evidence.order, queries),
         confirmation=confirmations[-1] if confirmations else None,
@@ -199,11 +203,12 @@ def _pair_row(
     pair: Pair, tallies: Tallies, goal: str, is_doubted: bool, segment: str = ""
 ) -> PairRow:
     covered = tallies.count("coverage", pair.a, pair.b, goal, segment) / UNIT
+    magnitude = tallies.sums(pair.a, pair.b, goal, segment).magnitude if covered else 0.0
     return PairRow(
         *(pair.a, pair.b, pair.searches, pair.voters, pair.wins, pair.losses),
         max(pair.voters - pair.wins - pair.losses, 0),
         *(pair.preference, pair.low, pair.high, STATE_NAMES[OPEN if is_doubted else pair.state]),
-        covered / (2 * pair.sums.magnitude) if pair.sums.magnitude else 0.0,
+        covered / (2 * magnitude) if magnitude else 0.0,
     )
 
 
@@ -233,17 +238,18 @@ def _ranker_rows(tallies: Tallies, rules: Rules, evidence: Evidence) -> list[Ran
 
 def _slices(
     tallies: Tallies, rules: Rules, evidence: Evidence, is_doubted: bool
-) -> tuple[list[Slice], list[Slice]]:
-    """By goal and by segment. Only the leader's pairs, so that the work grows with K, not K²."""
+) -> tuple[list[Slice], list[Slice], list[Slice]]:
+    """By goal, value and segment. Only the leader's pairs, so the work grows with K, not K²."""
     if not evidence.pairs:
-        return [], []
+        return [], [], []
     leader = evidence.order[0]
     asked = [(pair.a, pair.b) for pair in evidence.pairs if leader in (pair.a, pair.b)]
 
-    def cut(name: str, goal: str, segment: str) -> Slice:
+    def cut(name: str, goal: str, segment: str, weigh_by: str) -> Slice:
         counted = judging(tallies, rules, goal)
-        pairs = compare_pairs(counted, msgspec.structs.replace(rules, goal=goal), asked, segment)
-        decides = goal == rules.goal and not segment
+        own = msgspec.structs.replace(rules, goal=goal, weigh_by=weigh_by)
+        pairs = compare_pairs(counted, own, asked, segment)
+        decides = own == rules and not segment
         rows = [
             _pair_row(pair, counted, goal, is_doubted, segment) for pair in pairs if pair.voters
         ]
@@ -255,8 +261,9 @@ def _slices(
         goals = [rules.goal, *(goal for goal in tallies.goals() if goal != rules.goal)]
     segments = sorted(tallies.segments(), key=lambda name: -tallies.count("searches", segment=name))
     return (
-        [cut(goal, goal, "") for goal in goals[:MAX_SLICES]],
-        [cut(segment, rules.goal, segment) for segment in segments[:MAX_SLICES]],
+        [cut(goal, goal, "", "count") for goal in goals[:MAX_SLICES]],
+        [cut(goal, goal, "", "value") for goal in tallies.valued_goals()],
+        [cut(segment, rules.goal, segment, rules.weigh_by) for segment in segments[:MAX_SLICES]],
     )
 
 

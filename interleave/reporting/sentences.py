@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from interleave.evidence.events import Decision
 from interleave.evidence.health import Check
 from interleave.evidence.health.case import A_FEW
+from interleave.evidence.health.conversions import by_value
 from interleave.evidence.judging import Judgement, judging
 from interleave.evidence.registry import kind_of
 from interleave.evidence.weighing import Evidence, pairs_of
@@ -70,6 +71,10 @@ def _words(tallies: Tallies, rules: Rules, judgement: Judgement) -> tuple[str, s
     text, advice = wording(rules, named, "" if judgement.final else " so far")
     if not judgement.final:
         advice = "Keep it running, and do not act on this yet: it is not final."
+    if loss := judgement.value_loss:
+        text += f" But {loss.text}"
+        if loss.proven:
+            advice = f"Do not act on this. To decide by value, set {by_value(loss.action)}."
     for check in health:
         if check.holds or check.severity == "invalid":  # only a final verdict outlasts that
             failed = f"The health check '{check.title}' has failed since this became final"
@@ -150,6 +155,9 @@ def _winner(rules: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
             "Users seem to have changed their minds. Keep it running, or restart to test afresh.",
         )
     text = kind_of(rules.feedback).word_win(winner, rivals + so_far, _share(closest), against)
+    if rules.weigh_by == "value":
+        earned = f"{_share(closest)} of the credit for '{rules.goal}'{against}"
+        text = f"{winner} earns more value than {rivals}{so_far}: it has {earned}"
     return f"{text}.", f"Serve {winner} to everyone."
 
 

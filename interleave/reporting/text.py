@@ -4,6 +4,8 @@ import textwrap
 from collections.abc import Sequence
 from functools import partial
 
+from msgspec.structs import astuple
+
 from interleave.evidence.health import Check
 from interleave.evidence.registry import kind_of
 from interleave.reporting.confirmation import Confirmation, bounds, percent
@@ -20,7 +22,7 @@ _table = partial(text_table, longest=_LONGEST_CELL)
 
 
 def render_text(report: ReportFields) -> str:
-    goals = report.goals if len(report.goals) > 1 else []
+    goals = report.goals if len(report.goals) > 1 or report.values else []
     sections = [
         _summary(report),
         _confirmation(report.confirmation) if report.confirmation else [],
@@ -28,6 +30,8 @@ def render_text(report: ReportFields) -> str:
         _rankers(report),
         _pairs(report),
         _slices("Goals (exploratory, but for the one that decides)", "goal", goals),
+        _slices("By value", "action", report.values),
+        _conversions(report),
         _slices("Segments (exploratory)", "segment", report.segments),
         _queries(report),
         _health(report),
@@ -40,6 +44,7 @@ def _summary(report: ReportFields) -> list[str]:
     verdict = report.verdict
     so_far = " SO FAR" if verdict.winners and not verdict.final else ""
     decided_by = f"goal {report.goal}" if kind_of(report.feedback).interleaves else report.feedback
+    decided_by += " by value" * (report.weigh_by == "value")
     run = f", run {report.run}" if report.ended else ""
     lines = [
         printable(f"{report.name}{run}: {report.searches:,} {noun}, {decided_by}"),
@@ -163,6 +168,15 @@ def _slices(title: str, kind: str, slices: Sequence[Slice]) -> list[str]:
 def _closest_pair(pairs: Sequence[PairRow], leader: str | None) -> PairRow:
     own = [pair for pair in pairs if leader in (pair.a, pair.b)] or pairs
     return min(own, key=lambda pair: abs((pair.preference or 0) - 0.5))
+
+
+def _conversions(report: ReportFields) -> list[str]:
+    rows: list[list[Cell]] = [
+        [action, received, clicked, shown, "-" if value is None else f"{value:,.2f}"]
+        for action, received, clicked, shown, value in map(astuple, report.conversions)
+    ]
+    header = ["action", "received", "after a click", "only shown", "credited value"]
+    return ["Conversions", *_table(header, rows, left=1)] if rows else []
 
 
 def _queries(report: ReportFields) -> list[str]:

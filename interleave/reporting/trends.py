@@ -36,7 +36,9 @@ def preference_line(report: ReportFields, past: Sequence[Tallies]) -> Line:
     """The leader against its closest rival, from the first snapshot to the report itself."""
     now = arrange(report)["closest"]
     leader, rival = now["a"], now["b"]
-    settings = {key: getattr(report, key) for key in ("feedback", "goal", "alpha", "min_effect")}
+    settings = {
+        key: getattr(report, key) for key in ("feedback", "goal", "weigh_by", "alpha", "min_effect")
+    }
     rules = Rules(**settings, scale=tuple(report.scale) or Rules().scale)
     pairs = [compare_pairs(tallies, rules, [(leader, rival)])[0]._asdict() for tallies in past]
     pairs.append(now)

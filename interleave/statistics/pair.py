@@ -55,3 +55,13 @@ class Pair(NamedTuple):
             0.5 + by_points(wins + losses, total, magnitude) / (2 * voters) if voters else 0.5,
             sums,
         )
+
+    def with_lead_of(self, cautious: "Pair") -> "Pair":
+        """Takes on a win that holds on votes which understate this pair's lead."""
+        won = sequential.WON if self.sums.total > 0 else sequential.LOST
+        if cautious.state != won:
+            return self
+        firm = won if cautious.firm == won else self.firm
+        if won == sequential.WON:
+            return self._replace(state=won, firm=firm, low=max(self.low, cautious.low))
+        return self._replace(state=won, firm=firm, high=min(self.high, cautious.high))

@@ -130,11 +130,13 @@ class Tallies:
     ) -> int:
         return self.counts.get((statistic, a, b, topic, segment), 0)
 
-    def sums(self, a: str, b: str, goal: str, segment: str = "") -> Sums:
-        """The votes between two rankers, in either order, from a's side."""
+    def sums(
+        self, a: str, b: str, goal: str, segment: str = "", shrinks_lead: bool = False
+    ) -> Sums:
+        """The votes between two rankers, in either order, from a's side. `goal` is a topic."""
         where = (min(a, b), max(a, b), goal, segment)
         if goal.endswith(VALUED):
-            sums = Sums(*value_sums(self.counts, where, MARGIN_LIMIT))
+            sums = Sums(*value_sums(self.counts, where, MARGIN_LIMIT, shrinks_lead))
         else:
             clicked, wins, losses, total, squares, magnitude = (
                 self.counts.get((statistic, *where), 0) for statistic in Sums._fields

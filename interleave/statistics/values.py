@@ -1,12 +1,13 @@
 """Votes that are weighed by value, and the points that the test takes them as.
 
-Nothing caps such a vote, as that would favour the ranker with many small orders. The unit grows
-instead: the largest vote counts as much as a vote by clicks can. So a lead must be several times
-the largest vote, and no few orders settle a pair, however huge.
+Capping the votes would favour the ranker with many small orders. So their unit
+grows instead: the largest vote counts as much as a vote by clicks can. So a lead must be several
+times the largest vote, and no few orders settle a pair, however huge.
 """
 
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from math import ceil
+from typing import NamedTuple
 
 from interleave.statistics.sequential import REVISION_COST
 
@@ -17,18 +18,30 @@ MILLIONTHS = 1_000_000  # values are counted in these
 # are allowed for before any has been seen.
 UNSEEN = 50
 
-# A vote is counted in its size class, a power of 4, so that its square fits an integer tally
-# whatever the currency.
-_CLASSES = range(40)
-_BITS = 14
-_STATISTICS = [
-    tuple(f"{name}/{size}" for name in ("magnitude", "total", "squares", "revised"))
-    for size in _CLASSES
-]
-
 _MOST = 2**62  # that a stored vote can hold
 
+# A vote is counted by its sign and its size, a power of 4, so that its square fits an integer
+# tally whatever the currency.
+_BITS = 14
+_STATISTICS = {
+    sign: [(f"magnitude{sign}{n}", f"squares{sign}{n}", f"revised{sign}{n}") for n in range(40)]
+    for sign in "+-"
+}
+
 _Key = tuple[str, str, str, str, str]
+_Where = tuple[str, str, str, str]  # a key without its statistic
+
+
+class _Alike(NamedTuple):
+    """The votes of one sign and size."""
+
+    magnitude: float
+    squares: float
+    usual: float  # their mean, with each weighed by itself
+
+    def shrunk_to(self, most: float) -> "_Alike":
+        share = min(1.0, most / self.usual)
+        return _Alike(self.magnitude * share, self.squares * share**2, self.usual * share)
 
 
 def worth(value: float) -> int:
@@ -57,30 +70,55 @@ def add_value_votes(
             counts["wins" if vote > 0 else "losses", *where] += 1
             size = vote.bit_length() // 2
             digits = abs(vote) << _BITS >> 2 * size
-            amounts = digits, digits if vote > 0 else -digits, digits**2, digits**2 * (ballots - 1)
-            for statistic, amount in zip(_STATISTICS[size], amounts, strict=True):
-                if amount:
-                    counts[statistic, *where] += amount
+            magnitude, squares, revised = _STATISTICS["+" if vote > 0 else "-"][size]
+            counts[magnitude, *where] += digits
+            counts[squares, *where] += digits**2
+            if ballots > 1:
+                counts[revised, *where] += digits**2 * (ballots - 1)
 
 
 def value_sums(
-    counts: Mapping[_Key, int], where: tuple[str, str, str, str], limit: float
+    counts: Mapping[_Key, int], where: _Where, limit: float, shrinks_lead: bool = False
 ) -> tuple[int, int, int, float, float, float]:
-    """The fields of `Sums`, in points of which the largest vote is worth at most `limit`."""
+    """The fields of `Sums`, in points of which the largest vote is worth at most about `limit`.
+
+    With `shrinks_lead`, the leader's votes count no more than its rival's largest. That can only
+    understate its lead, so it may prove one that the leader's own huge orders would blur.
+    """
     clicked, wins, losses = (counts.get((n, *where), 0) for n in ("clicked", "wins", "losses"))
     if not wins + losses:
         return clicked, 0, 0, 0.0, 0.0, 0.0
-    total = squares = magnitude = largest = 0.0
-    for size, (first, *others) in enumerate(_STATISTICS):
-        if own := counts.get((first, *where), 0):
-            signed, squared, revised = (counts.get((name, *where), 0) for name in others)
-            unit = 4.0**size
-            magnitude, total = magnitude + own * unit, total + signed * unit
-            squares += (squared + REVISION_COST * revised) * unit * unit
-            largest = squared / own * unit
-    behind = losses if total > 0 else wins if total < 0 else max(wins, losses)
-    usual = (magnitude - abs(total)) / 2 / max(behind, 1)
-    point = max(largest, UNSEEN * usual) / limit
+    ahead, behind = (_by_size(counts, where, sign) for sign in "+-")
+    sign = 1 if _magnitude(ahead) >= _magnitude(behind) else -1
+    if sign < 0:
+        ahead, behind = behind, ahead
+    largest = ahead[0].usual
+    if behind:
+        largest = max(
+            behind[-1].usual, UNSEEN * _magnitude(behind) / (losses if sign > 0 else wins)
+        )
+    if shrinks_lead:
+        ahead = [each.shrunk_to(largest) for each in ahead]
+    point = max(largest, ahead[-1].usual if ahead else 0.0) / limit
+    total = sign * (_magnitude(ahead) - _magnitude(behind)) / point
+    squares = sum(each.squares for each in ahead + behind) / point**2
+    magnitude = _magnitude(ahead + behind) / point
     # What the test neglects per clicked vote must shrink with the votes' points.
-    clicked = ceil(clicked * min(1.0, magnitude / point / (wins + losses)))
-    return clicked, wins, losses, total / point, squares / point**2, magnitude / point
+    clicked = ceil(clicked * min(1.0, magnitude / (wins + losses)))
+    return clicked, wins, losses, total, squares, magnitude
+
+
+def _by_size(counts: Mapping[_Key, int], where: _Where, sign: str) -> list[_Alike]:
+    """The smallest first."""
+    found = []
+    for size, (first, *others) in enumerate(_STATISTICS[sign]):
+        if magnitude := counts.get((first, *where), 0):
+            squares, revised = (counts.get((name, *where), 0) for name in others)
+            unit = 4.0**size
+            given = (squares + REVISION_COST * revised) * unit**2
+            found.append(_Alike(magnitude * unit, given, squares / magnitude * unit))
+    return found
+
+
+def _magnitude(votes: Iterable[_Alike]) -> float:
+    return sum(each.magnitude for each in votes)

@@ -32,7 +32,8 @@ _USUAL_TEXT = (
     b'0.0,0.0,0.7,0.7,0.409,0.409,0.382,0.382,0.239,0.238,0.075,0.074],"coins":[-1],"rankings":{"'
     b'"]},"chance":1.0,"baseline":0.0,"seed":'
     b',"rules":{"feedback":"clicks","goal":"click","alpha":0.05,"min_effect":0.03,"voter":"user",'
-    b'"attribution_hours":24.0,"scale":[1,2,3,4,5],"reward_range":[0.0,1.0],"min_days":7.0}}'
+    b'"attribution_hours":24.0,"scale":[1,2,3,4,5],"reward_range":[0.0,1.0],"min_days":7.0,'
+    b'"weigh_by":"count"}}'
 )
 _DICTIONARY = zstandard.ZstdCompressionDict(_CODE_TABLES + _USUAL_TEXT)
 _BARE = zstandard.FORMAT_ZSTD1_MAGICLESS

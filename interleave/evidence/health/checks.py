@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
-from interleave.evidence.health import feedback, pages, rankers, users
+from interleave.evidence.health import conversions, feedback, pages, rankers, users
 from interleave.evidence.health.case import Case, Finding, Severity
 from interleave.evidence.weighing import Evidence
 from interleave.statistics.rules import Rules
@@ -20,6 +20,8 @@ _CHECKS: tuple[tuple[str, str, Callable[[Case], Finding | None]], ...] = (
     ("feedback", "Feedback arrives", feedback.check_feedback),
     ("orphans", "Feedback matches its search", feedback.check_orphans),
     ("late", "Feedback is on time", feedback.check_late),
+    ("conversions", "Conversions find their searches", conversions.check_conversions),
+    (conversions.VALUE, "Value", conversions.check_value),
     ("failures", "Rankers answer", rankers.check_failures),
     ("shortfalls", "Rankers fill the page", rankers.check_shortfalls),
     (users.VOTERS, "Each user votes once", users.check_voters),

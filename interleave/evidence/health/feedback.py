@@ -28,7 +28,8 @@ def check_feedback(case: Case) -> Finding:
 
 
 def _goal_reached(case: Case) -> bool:
-    return any(pair.sums.clicked for pair in case.evidence.pairs)
+    goal = case.rules.goal
+    return any(case.tallies.count("clicked", pair.a, pair.b, goal) for pair in case.evidence.pairs)
 
 
 def check_orphans(case: Case) -> Finding:

@@ -66,5 +66,5 @@ def stake(imbalance: Imbalance) -> float:
 
 def boundary(imbalance: Imbalance, tallies: Tallies, rules: Rules) -> tuple[float, float]:
     """The favoured ranker's lead, and the lead that makes a winner."""
-    votes = tallies.sums(imbalance.favoured, imbalance.wronged, rules.goal)
+    votes = tallies.sums(imbalance.favoured, imbalance.wronged, rules.topic)
     return votes.total, radius(votes.squares, winners_bar(tallies, rules))

@@ -22,7 +22,7 @@ class DuelingPolicy:
         # Most pairs are unchanged at an update, which their raw counters show soonest.
         self._keys = {
             (a, b): [("voters", first, second, "", "")]
-            + [(statistic, first, second, setup.rules.goal, "") for statistic in Sums._fields]
+            + [(statistic, first, second, setup.rules.topic, "") for statistic in Sums._fields]
             for (a, first), (b, second) in combinations(enumerate(setup.rankers), 2)
         }
         self._begin()
@@ -43,10 +43,11 @@ class DuelingPolicy:
         if rankers_ever != self._votes.rankers_ever:  # a stricter test may reopen any pair
             self._votes = self._votes._replace(rankers_ever=rankers_ever)
             self._counters.clear()
-        changed = []
+        changed, by_value = [], self._setup.rules.weigh_by == "value"
         for pair, keys in self._keys.items():
             counters = list(map(tallies.counts.get, keys))
-            if counters != self._counters.get(pair):
+            # A new value changes none of those counters.
+            if counters != self._counters.get(pair) or (by_value and any(counters)):
                 self._counters[pair] = counters
                 self._copy(tallies, *pair)
                 changed.append(pair)
@@ -69,7 +70,7 @@ class DuelingPolicy:
 
     def _copy(self, tallies: Tallies, a: int, b: int) -> None:
         votes, names = self._votes, self._setup.rankers
-        sums = tallies.sums(names[a], names[b], self._setup.rules.goal)
+        sums = tallies.sums(names[a], names[b], self._setup.rules.topic)
         voters = max(tallies.count("voters", names[a], names[b]), sums.clicked)
         votes.voters[a][b] = votes.voters[b][a] = float(voters)
         votes.wins[a][b], votes.wins[b][a] = float(sums.wins), float(sums.losses)
