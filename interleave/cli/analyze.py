@@ -17,6 +17,10 @@ def _total(text: str) -> Any:
 def command(
     context: typer.Context,
     logs: Annotated[list[str] | None, typer.Argument(help=options.LOGS_HELP)] = None,
+    orders: Annotated[
+        list[str] | None,
+        typer.Option(help="A table of orders: user, doc, time, perhaps value, action and id."),
+    ] = None,
     wins: Annotated[int | None, _total("Voters who preferred ranker a.")] = None,
     losses: Annotated[int | None, _total("Voters who preferred ranker b.")] = None,
     ties: Annotated[int | None, _total("The other voters.")] = None,

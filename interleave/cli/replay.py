@@ -10,7 +10,7 @@ from interleave.cli.arguments import named_numbers
 from interleave.cli.output import JsonFlag, print_result
 
 
-@options.reads_logs()
+@options.reads_logs(without=("weigh_by",))
 def command(
     context: typer.Context,
     logs: Annotated[list[str], typer.Argument(help=options.LOGS_HELP)],

@@ -72,6 +72,7 @@ class Analysis(Report, frozen=True, kw_only=True):
 def analyze(
     logs: Logs = None,
     *,
+    orders: Logs = None,
     experiment: str | None = None,
     run: int | None = None,
     since: str | date | None = None,
@@ -88,6 +89,8 @@ def analyze(
 ) -> Analysis:
     """Reports on a path, a glob, a folder, a list of those or a data frame; or on plain totals.
 
+    `orders` is a table of conversions, in any of those forms.
+
     The keywords are the flags of `interleave analyze`. Among `options`, `format`, `columns`,
     `clicks`, `no_team`, `team_field` and `dates` say how to read the log, and rules such as
     `goal`, `alpha`, `min_effect`, `voter` and `attribution_hours` replace its own.
@@ -96,7 +99,7 @@ def analyze(
     given_rules = convert(rules, Rules)
     scope = Scope(experiment, run, since, until, segment, rules, as_of)
     if (wins, losses, ties) != (None, None, None) or logs is None:
-        if logs is not None or wins is None or losses is None:
+        if logs is not None or orders is not None or wins is None or losses is None:
             raise InputError("give either a log, or --wins and --losses (and perhaps --ties)")
         totals = [Outcomes("a", control or "b", wins, losses, ties or 0)]
         return _of_totals("totals", totals, scope, given_rules, control, Skips())
@@ -105,7 +108,7 @@ def analyze(
         if _holds_totals(source, reading):
             totals = list(read_totals(source, reading.columns, control))
             return _of_totals(source.title, totals, scope, given_rules, control, source.skips)
-        tally = open_tally(source, reading, scope)
+        tally = open_tally(source, reading, scope, orders)
         *_, latest = None, *(event for event in tally.log.steering if isinstance(event, Setup))
         if run is None and latest and latest.run > tally.log.run:  # and has no search yet
             empty = Tallies(tuple(sorted(latest.fingerprints)))

@@ -61,7 +61,7 @@ class Pair(NamedTuple):
         won = sequential.WON if self.sums.total > 0 else sequential.LOST
         if cautious.state != won:
             return self
-        firm = won if cautious.firm == won else self.firm
+        strict = won if cautious.strict == won else self.strict
         if won == sequential.WON:
-            return self._replace(state=won, firm=firm, low=max(self.low, cautious.low))
-        return self._replace(state=won, firm=firm, high=min(self.high, cautious.high))
+            return self._replace(state=won, strict=strict, low=max(self.low, cautious.low))
+        return self._replace(state=won, strict=strict, high=min(self.high, cautious.high))

@@ -71,13 +71,15 @@ class People:
         return other
 
     def load(self, users: Iterable[str | None]) -> None:
-        """These ids, and the customers behind them."""
+        """These people, under all of their ids."""
         if not self._saved.any:
             return
         keys = {_key(user): user for user in users if user and user not in self._stored}
         if keys:
             found = {keys[key]: _decode(kept) for key, kept in self.repository.votes(keys).items()}
             self._stored |= dict.fromkeys(keys.values(), NOBODY) | found
+            for name, person in found.items():
+                self._stored |= {visitor: Person(customer=name) for visitor in person.visitors}
             self.load(person.customer for person in found.values())
 
     def __getitem__(self, user: str) -> Person:

@@ -60,7 +60,7 @@ _FIELDS = (
     *("chance", "chances", "baseline", "rankings", "seed", "coins", "credit", "coverage"),
     "milliseconds",
     *("id", "search", "time", "user", "query", "segment", "docs", "teams", "weights"),
-    *("doc", *_VALUES, *_STEERING),
+    *("doc", "happened", "anonymous", *_VALUES, *_STEERING),
 )
 _GOALS = {"search": "", "page": "", **{tag: f":{tag}" for tag in FEEDBACK}, "shown": ""}
 _FAULTS = {
@@ -92,7 +92,8 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     """Opens the relation `lines`, and gives the kinds of the lines that can be used.
 
     A line's `docs` is its list, or its one doc. `detail` is a reward's value, or a page's chance,
-    chances, baseline, rankings, seed, short rankers, coins, credit, coverage and milliseconds.
+    chances, baseline, rankings, seed, short rankers, coins, credit, coverage and milliseconds;
+    or a conversion's value, own time and id. An identity's `docs` is its visitor.
     """
     db, user = source.db, source.db.quoted("user")
     lists = "if(short IS NULL AND length > 0, NULL, rankings)"
@@ -116,6 +117,7 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
         _FIELDS,
         f"""SELECT CASE WHEN type IS NULL THEN 'broken'
             WHEN {steers} THEN 'steering'
+            WHEN type IN ('conversion', 'identity') THEN 'person'
             WHEN key IS NULL OR is_foreign AND {is_stand_in(db, "key")} THEN 'id'
             WHEN micros IS NULL AND time > '' THEN 'time'
             WHEN type = 'click' AND doc IS NULL THEN 'doc'
@@ -128,8 +130,9 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
         {_joined(_KIND)} AS kind, key AS id, micros, NOT is_foreign AS ours,
         if(is_nobody, NULL, nullif({user}, '')) AS who,
         if(is_nobody, nullif({user}, ''), NULL) AS stand_in,
-        query, segment, coalesce(docs, doc) AS docs, length, teams, weights,
-        CASE WHEN micros IS NULL AND time > '' THEN time
+        query, segment, coalesce(docs, doc, anonymous) AS docs, length, teams, weights,
+        CASE WHEN type = 'conversion' THEN {_joined(["value", "happened", "id"])}
+            WHEN micros IS NULL AND time > '' THEN time
             WHEN {steers} THEN {_joined(_STEERING)}
             WHEN type NOT IN ('search', 'page') THEN coalesce({", ".join(map(db.quoted, _VALUES))})
             WHEN coalesce(chance, chances, short, seed, coins, credit, coverage) IS NOT NULL
@@ -153,7 +156,7 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     kinds, broken = [], 0
     refused: dict[str, tuple[int, int]] = {}
     for text, fault, count, first in sorted(survey, key=lambda row: row[3]):
-        if fault in ("broken", "steering"):
+        if fault in ("broken", "steering", "person"):
             broken += count * (fault == "broken")
             continue
         try:
@@ -199,13 +202,15 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Event]:
             source.skips.add(f"the {given['type']} is malformed", 1, str(error))
 
 
-def excluded_users(db: Database, experiment: str) -> str:
+def excluded_users(db: Database, lines: str, experiment: str) -> str:
     """SQL for the `who` of each of the experiment's exclusions."""
-    action, name = (
-        f"split_part(kind, chr(31), {_KIND.index(key) + 1})" for key in ("action", "experiment")
-    )
-    return f"""SELECT who FROM lines
-        WHERE fault = 'steering' AND {action} = 'exclude' AND {name} = {db.text(experiment)}"""
+    return f"""SELECT who FROM {lines} WHERE fault = 'steering'
+        AND {of_kind("action")} = 'exclude' AND {of_kind("experiment")} = {db.text(experiment)}"""
+
+
+def of_kind(key: str) -> str:
+    """SQL for one part of a line's kind."""
+    return f"split_part(kind, chr(31), {_KIND.index(key) + 1})"
 
 
 def _joined(columns: Sequence[str]) -> str:

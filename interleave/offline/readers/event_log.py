@@ -1,6 +1,6 @@
 """Our own log, or another system's in the same form, as an interleaved log."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
@@ -23,6 +23,7 @@ from interleave.offline.readers.event_lines import (
 )
 from interleave.offline.readers.identity import refuse_shared_ids
 from interleave.offline.readers.logs import SIDE, STRANGER, Scope, balance
+from interleave.offline.readers.orders import logged_orders, open_identities
 from interleave.offline.readers.skips import Skips
 from interleave.offline.readers.sources import LogInput
 from interleave.statistics.tallies import UNIT
@@ -53,7 +54,15 @@ class EventLog:
         self.goals = {kind.goal for kind in own}
         self._guess_feedback()
         self.steering: Sequence[Event] = list(read_steering(source, experiment))
-        self._lines = "lines"
+        self.other_setups: Mapping[int, Search] = {
+            code: kind.setup for code, kind in enumerate(own) if kind.setup and kind.run != self.run
+        }
+        self._lines, self._excluded = "lines", ""
+        self.orders: Sequence[str] = ()
+        if self.db.has_rows("lines WHERE fault = 'person'"):
+            self._lines = open_identities(self.db, self.skips, experiment)
+            self.orders = [logged_orders(self.db, self.skips, experiment)]
+        self._has_identities = self._lines != "lines"
         self._drop_excluded(own, experiment)
         self._join_repeats(own)
         open_kinds(source, own, self._lines)
@@ -107,17 +116,38 @@ class EventLog:
     def lengths(self) -> str:
         return "SELECT id, length FROM logged"
 
-    def landings(self) -> str:
+    def listings(self, asked: str) -> str:
+        """A site that says which results of the first page it displayed has shown no others."""
+        has = f"array_contains({_DOCS}, doc)"
+        return f"""SELECT turn, id, bool_or(later OR coalesce(displayed, true)) AS on_show FROM (
+                SELECT turn, id, later FROM {asked} JOIN (
+                    SELECT id, docs, false AS later FROM logged
+                    UNION ALL SELECT id, docs, true FROM next_pages
+                ) AS page USING (id) WHERE {has}
+            ) AS held LEFT JOIN (
+                SELECT turn, id, bool_or({has}) AS displayed FROM {asked} JOIN showings USING (id)
+                WHERE size({_DOCS}) > 0 GROUP BY ALL
+            ) AS told USING (turn, id) GROUP BY ALL"""
+
+    def of_people(self, rows: str) -> str:
+        if self._has_identities:
+            rows = f"""(SELECT turn, coalesce(customer, who) AS who, doc, action, value, run,
+                micros, slack FROM {rows} AS given LEFT JOIN identities USING (who))"""
+        left_out = f"ANTI JOIN ({self._excluded}) AS named USING (who)" if self._excluded else ""
+        return f"SELECT * FROM {rows} AS personal {left_out}"
+
+    def landings(self, events: str = "") -> str:
+        events = events or "feedback"
         first = _placed(
-            """(SELECT event.*, seq, code, micros, who, sound, docs, teams, weights
-            FROM feedback AS event LEFT JOIN searches USING (id))"""
+            f"""(SELECT event.*, seq, code, micros, who, sound, docs, teams, weights
+            FROM {events} AS event LEFT JOIN searches USING (id))"""
         )
         event = "id, goal, doc, score, run, moment, turn, seq, code, micros, who, sound"
         if "page" not in self._types:
             return f"SELECT {event}, place IS NOT NULL AS held, team, points FROM {first}"
         later = _placed(
-            """(SELECT turn, doc, seq, micros, docs, teams, weights
-            FROM feedback JOIN next_pages USING (id))"""
+            f"""(SELECT turn, doc, seq, micros, docs, teams, weights
+            FROM {events} JOIN next_pages USING (id))"""
         )
         return f"""SELECT {event}, coalesce(place, nth) IS NOT NULL AS held,
             if(place IS NULL, later_team, team) AS team,
@@ -145,10 +175,11 @@ class EventLog:
         db = self.db
         if any(isinstance(each, Control) and each.action == "exclude" for each in self.steering):
             searches = db.among("kind", [kind.text for kind in kinds if kind.setup])
+            self._excluded = excluded_users(db, self._lines, experiment)
             db.view(
                 "included_lines",
-                f"""SELECT * FROM lines ANTI JOIN (
-                    SELECT id FROM lines SEMI JOIN ({excluded_users(db, experiment)}) AS named
+                f"""SELECT * FROM {self._lines} ANTI JOIN (
+                    SELECT id FROM {self._lines} SEMI JOIN ({self._excluded}) AS named
                     USING (who) WHERE {searches}) AS left_out USING (id)""",
             )
             self._lines = "included_lines"

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from interleave.errors import InputError
 from interleave.evidence.events import STAND_INS, Event, Search
@@ -24,6 +24,8 @@ _LISTED_SIDE = f"if(listed, {SIDE}, 0)"
 class FlatLog:
     run = 1
     steering: Sequence[Event] = ()
+    other_setups: Mapping[int, Search] = {}
+    orders: Sequence[str] = ()
 
     def __init__(self, source: LogInput, reading: Reading, present: Collection[str]) -> None:
         self.db, self.skips, self.name = source.db, source.skips, source.title
@@ -49,19 +51,27 @@ class FlatLog:
     def lengths(self) -> str:
         return "SELECT search AS id, count(DISTINCT doc) AS length FROM results GROUP BY search"
 
-    def landings(self) -> str:
+    def listings(self, asked: str) -> str:
+        return f"""SELECT DISTINCT turn, id, true AS on_show FROM {asked}
+            JOIN (SELECT search AS id, doc FROM results) AS result USING (id, doc)"""
+
+    def of_people(self, rows: str) -> str:
+        return f"SELECT * FROM {rows} AS personal"
+
+    def landings(self, events: str = "") -> str:
         parts = [
             """SELECT search AS id, 'click' AS goal, doc, CAST(NULL AS BIGINT) AS moment,
             seq AS turn, true AS held, team FROM teamed WHERE clicked"""
-        ] * ("clicked" in self._present)
-        if "clicks" in self._present:
+        ] * ("clicked" in self._present and not events)
+        if events or "clicks" in self._present:
+            clicks = f"{events or 'clicks'} AS clicks"
             # A result that stands twice on its page keeps the credit of its first appearance.
             parts.append(
                 f"""SELECT id, goal, doc, moment, turn, search IS NOT NULL AS held, team
-                FROM clicks LEFT JOIN (SELECT * FROM (
+                FROM {clicks} LEFT JOIN (SELECT * FROM (
                     SELECT search, doc AS shown_doc, team,
                     row_number() OVER (PARTITION BY search, doc ORDER BY {_ORDER}) AS nth
-                    FROM teamed SEMI JOIN clicks ON search = id AND teamed.doc = clicks.doc
+                    FROM teamed SEMI JOIN {clicks} ON search = id AND teamed.doc = clicks.doc
                 ) AS ranked WHERE nth = 1) AS result ON search = id AND shown_doc = doc"""
             )
         return f"""SELECT event.*, CAST(NULL AS STRING) AS score, 1 AS run, {UNIT} AS points,

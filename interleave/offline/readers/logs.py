@@ -54,6 +54,8 @@ class InterleavedLog(Protocol):
     setups: dict[int, Search]  # of this run, by code
     steering: Sequence[Event]  # the setups, decisions and clocks of every run, in order
     goals: set[str]  # at least RATED and REWARDED, if the log has such feedback
+    other_setups: Mapping[int, Search]  # of other runs, by code
+    orders: Sequence[str]  # SQL for the versions of orders that it holds
 
     def duels(self) -> str:
         """Each sound search, once per pair: its columns, `pair`, `coin` and `shown`."""
@@ -61,8 +63,14 @@ class InterleavedLog(Protocol):
     def lengths(self) -> str:
         """Each search's `id`, and the `length` of its page."""
 
-    def landings(self) -> str:
-        """Each feedback event beside its search, whose columns are null for an orphan.
+    def listings(self, asked: str) -> str:
+        """The `turn` and `id` of each row whose search has its `doc`, and if that was `on_show`."""
+
+    def of_people(self, rows: str) -> str:
+        """The rows with a person's own id as their `who`, less those of the excluded."""
+
+    def landings(self, events: str = "") -> str:
+        """Each feedback event, or each of `events`, beside its search: null for an orphan.
 
         Of the event: id, goal, doc, score, run, moment, turn. Of the search: seq, code, micros,
         who, sound. Of the result: held, team, points.

@@ -1,20 +1,36 @@
 """Opens an interleaved log of any format."""
 
+from dataclasses import replace
+
 from interleave.errors import InputError
 from interleave.offline.readers.event_log import EventLog
 from interleave.offline.readers.flat_log import FlatLog
 from interleave.offline.readers.flat_rows import load_flat
 from interleave.offline.readers.logs import InterleavedLog, Scope
-from interleave.offline.readers.sources import LogInput, Reading
+from interleave.offline.readers.orders import NAMES as ORDER_NAMES
+from interleave.offline.readers.orders import tabled_orders
+from interleave.offline.readers.sources import LogInput, Logs, Reading
 from interleave.offline.readers.ubi import load_ubi
+from interleave.offline.sql.orders import count_orders
 from interleave.offline.sql.tally import PLACED, BulkTally
 
 _ENOUGH = 20  # searches with feedback
 _NEARLY_ALL = 0.9
 
 
-def open_tally(source: LogInput, reading: Reading, scope: Scope) -> BulkTally:
-    tally = BulkTally(source.db, _open_log(source, reading, scope), scope, source.skips)
+def open_tally(source: LogInput, reading: Reading, scope: Scope, orders: Logs = None) -> BulkTally:
+    db, columns, tabled = source.db, dict(reading.columns), []
+    mapped = {
+        name: columns.pop(name) for name in ORDER_NAMES if name in columns and orders is not None
+    }
+    log = _open_log(source, replace(reading, columns=columns), scope)
+    if orders is not None:
+        if not db.has_rows("logged WHERE who IS NOT NULL AND micros IS NOT NULL"):
+            raise InputError("--orders needs a log that gives each search's user and time")
+        table = LogInput(db, orders, source.skips, "given_orders")
+        tabled.append(tabled_orders(table, mapped, reading.dates, log.run))
+    tally = BulkTally(db, log, scope, source.skips, tabled)
+    count_orders(tally, scope)
     if not any(setup.version for setup in tally.setups.values()):
         _refuse_views_as_clicks(tally)
     return tally

@@ -5,6 +5,7 @@ once per setup, and parts that a log has no rows for are left out.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import combinations
 
 import msgspec
@@ -24,6 +25,7 @@ from interleave.offline.readers.logs import (
 )
 from interleave.offline.readers.skips import Skips, describe
 from interleave.offline.readers.times import to_micros, to_time
+from interleave.offline.sql.attribution import open_credits, open_orders
 from interleave.statistics.calendar import DAY, Calendar, Stretch, microseconds, period
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import (
@@ -36,13 +38,23 @@ from interleave.stores.state import State
 from interleave.validation import convert
 
 PLACED, LATE, STRAY = 1, 2, 4  # what became of an event; its repeats may fare differently
+_LANDING = """id, goal, doc, score, run, moment, turn, seq, code, micros, who, sound,
+    held, team, points"""
 _SEARCHES_AT_ONCE = 8_000_000
 
 
 class BulkTally:
     """Counts the searches and places their feedback; `votes` does the rest."""
 
-    def __init__(self, db: Database, log: InterleavedLog, scope: Scope, skips: Skips) -> None:
+    def __init__(
+        self,
+        db: Database,
+        log: InterleavedLog,
+        scope: Scope,
+        skips: Skips,
+        orders: Sequence[str] = (),
+    ) -> None:
+        """`orders` is SQL for versions of orders besides those in the log."""
         self.db, self.log, self.skips = db, log, skips
         self.so_far, self.closed = Totals(Counter()), Totals(Counter())
         self.counts = self.so_far.counts
@@ -60,6 +72,11 @@ class BulkTally:
         self._follow_steering(scope)
         self._close_windows(scope, filtered=bool(conditions))
         self._open_setups()
+        self.has_orders = open_orders(db, log, [*log.orders, *orders], skips)
+        if self.has_orders:
+            setups = {**log.other_setups, **log.setups}
+            windows = {code: _replaced(s.rules, scope).window for code, s in setups.items()}
+            open_credits(db, log, windows, self.rules.window)
         self._place_feedback(filtered=bool(conditions))
 
     def tallies(self) -> Tallies:
@@ -186,6 +203,10 @@ class BulkTally:
             misfit += (
                 f" OR goal = '{REWARDED}' AND NOT try_cast(score AS DOUBLE) BETWEEN low AND high"
             )
+        landings = self.log.landings()
+        if self.has_orders:
+            both = landings, self.log.landings("credits")
+            landings = " UNION ALL ".join(f"SELECT {_LANDING} FROM ({sql}) AS part" for sql in both)
         self.joined(
             "fated",
             f"""SELECT seq, code, if(seq IS NULL, id, NULL) AS lost, goal, doc, team, points, score,
@@ -193,7 +214,7 @@ class BulkTally:
                 CASE WHEN seq IS NULL THEN 0
                 WHEN doc IS NOT NULL AND NOT held {misfit} THEN {STRAY}
                 WHEN abs(moment - micros) > attribution THEN {LATE} ELSE {PLACED} END AS fate
-            FROM ({self.log.landings()}) AS landing LEFT JOIN setups USING (code) {levels}
+            FROM ({landings}) AS landing LEFT JOIN setups USING (code) {levels}
             WHERE sound OR seq IS NULL AND run = {self.log.run}""",
         )
         db.table(

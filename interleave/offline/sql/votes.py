@@ -3,6 +3,7 @@
 from interleave.evidence.pair_votes import LIMIT, add_coverage, add_leanings, add_voters, add_votes
 from interleave.offline.readers.logs import RATED, SIDE
 from interleave.offline.sql.coverage import count_coverage, open_credit
+from interleave.offline.sql.orders import count_value_votes
 from interleave.offline.sql.tally import PLACED, BulkTally
 from interleave.statistics.calendar import DAY
 from interleave.statistics.tallies import (
@@ -23,13 +24,14 @@ def open_margins(tally: BulkTally) -> bool:
 
     `plain` is the margin without coverage. Tells whether the two may differ.
     """
-    points = f"""SELECT seq, code, pair, goal, {SIDE} * points AS points, 0 AS extra
+    points = f"""SELECT seq, code, pair, goal, doc, {SIDE} * points AS points, 0 AS extra
         FROM acts JOIN matches USING (code)
         WHERE fate & {PLACED} > 0 AND substring(goal, 1, 1) <> ':'"""
     if has_coverage := open_credit(tally):
-        points += " UNION ALL SELECT seq, code, pair, goal, points, extra FROM credited"
+        points += " UNION ALL SELECT seq, code, pair, goal, doc, points, extra FROM credited"
+    tally.db.view("earnings", points)
     clicks = f"""SELECT seq, code, pair, goal, {_clip("sum(points + extra)")} AS margin,
-        {_clip("sum(points)")} AS plain FROM ({points}) AS earned GROUP BY ALL"""
+        {_clip("sum(points)")} AS plain FROM earnings GROUP BY ALL"""
     signs = "CAST(sum(sign(level - rival_level)) AS BIGINT)"
     mean_sign = f"CAST(div({UNIT} * {signs}, count(*)) AS BIGINT)"
     ratings = f"""
@@ -47,6 +49,11 @@ def count_votes(tally: BulkTally) -> None:
     if open_margins(tally):
         count_coverage(tally)
     _open_ballots(tally)
+    if tally.has_orders:
+        margin = _clip("sum(points + extra)")
+        count_value_votes(
+            tally, f"SELECT seq, pair, goal, doc, {margin} AS margin FROM earnings GROUP BY ALL"
+        )
     db.table(
         "answers",
         """SELECT voter, pair, goal, segment, margin, plain, micros, seq, casts

@@ -1,0 +1,80 @@
+"""From versions of orders to the searches that earn them: `evidence.conversions` in SQL."""
+
+from collections.abc import Mapping, Sequence
+
+from interleave.evidence.conversions import MILLISECOND, SECOND
+from interleave.offline.database import Database
+from interleave.offline.readers.logs import InterleavedLog
+from interleave.offline.readers.skips import Skips
+
+
+def open_orders(db: Database, log: InterleavedLog, sources: Sequence[str], skips: Skips) -> bool:
+    """Opens `orders`: turn, who, doc, action, value, run, micros and slack of each that stands.
+
+    Tells whether there are any.
+    """
+    if not sources:
+        return False
+    db.table(
+        "versions",
+        f"""SELECT *, row_number() OVER (PARTITION BY name ORDER BY logged NULLS LAST, turn) AS nth
+        FROM ({" UNION ALL ".join(sources)}) AS version""",
+    )
+    last = ", ".join(f"max_by({name}, nth) AS {name}" for name in ("turn", "who", "doc", "action"))
+    db.table(
+        "latest_orders",
+        f"""SELECT turn, who, doc, action, nullif(value, -1) AS value, run,
+            coalesce(happened, logged) AS micros, CASE WHEN happened IS NULL THEN 0
+                WHEN happened % {SECOND} = 0 THEN {SECOND - 1} ELSE {MILLISECOND} END AS slack
+        FROM (SELECT {last}, max_by(coalesce(value, -1), nth) AS value, max(value) AS most,
+            max_by(happened, if(happened IS NULL, NULL, nth)) AS happened,
+            min(logged) AS logged, min_by(run, nth) AS run
+            FROM versions GROUP BY name) AS latest
+        WHERE NOT (value = 0 AND most > 0)""",
+    )
+    [(count, example)] = db.rows(
+        "SELECT count(*), min(who || ' ' || doc) FROM latest_orders WHERE micros IS NULL"
+    )
+    skips.add("the order has no time", count, example)
+    db.table("orders", log.of_people("(SELECT * FROM latest_orders WHERE micros IS NOT NULL)"))
+    return db.has_rows("orders")
+
+
+def open_credits(
+    db: Database, log: InterleavedLog, windows: Mapping[int, int], usual_window: int
+) -> None:
+    """Opens `credits`: each order that a sound search earns, in the form of feedback."""
+    db.constants("windows", "code INT, span BIGINT", list(windows.items()))
+    db.table(
+        "candidates",
+        f"""SELECT * FROM (
+            SELECT turn, doc, id, seq, sound, made, coalesce(span, {usual_window}) AS span,
+                micros - made AS delay, slack
+            FROM orders JOIN (
+                SELECT id, seq, who, code, sound, micros AS made FROM searches
+            ) AS search USING (who) LEFT JOIN windows USING (code)
+        ) AS near WHERE delay BETWEEN -slack AND span""",
+    )
+    db.table(
+        "contacts",
+        f"""SELECT turn, id, seq, sound, made, clicked IS NOT NULL AS was_clicked
+        FROM candidates JOIN ({log.listings("candidates")}) AS listed USING (turn, id)
+        LEFT JOIN (
+            SELECT DISTINCT turn, id, true AS clicked FROM candidates JOIN (
+                SELECT id, doc, moment FROM ({log.landings()}) AS landing
+                WHERE substring(goal, 1, 1) <> ':'
+            ) AS clicks USING (id, doc) WHERE coalesce(abs(moment - made) <= span, true)
+        ) AS acted USING (turn, id) WHERE on_show OR clicked""",
+    )
+    db.table(
+        "earned",
+        """SELECT turn, id, seq, was_clicked, doc, action AS goal, value FROM (
+            SELECT *, row_number() OVER (
+                PARTITION BY turn ORDER BY was_clicked DESC, made DESC, seq DESC) AS nth
+            FROM contacts) AS ranked JOIN orders USING (turn) WHERE nth = 1 AND sound""",
+    )
+    db.view(
+        "credits",
+        f"""SELECT id, goal, doc, CAST(NULL AS STRING) AS score, {log.run} AS run,
+        CAST(NULL AS BIGINT) AS moment, turn FROM earned""",
+    )
