@@ -1,13 +1,27 @@
+import gc
 import os
 import secrets
+import sys
 
 import pytest
 from hypothesis import settings
 
-from tests.support import unavailable
+from tests.support import ROOT, unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# The many programs that tests start run this checkout, and share its bytecode and machine code.
+os.environ["PYTHONPATH"] = str(ROOT)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin, and each core has a worker
+
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk through all that was imported
 
 
 @pytest.fixture
