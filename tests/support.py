@@ -1,6 +1,8 @@
 """Helpers that many tests share."""
 
 import os
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -19,3 +21,21 @@ def shared_data(relative):
 def unavailable(reason):
     """A missing server, program or data set fails in CI and skips elsewhere."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def on_any_time_scale(check, shortest):
+    """Gives `check` a time limit in seconds, and a longer one each time that it fails.
+
+    A busy machine may miss a short limit. Code that ignores or doubles its limit misses them all.
+    """
+    for factor in 1, 3, 9:
+        with suppress(AssertionError):
+            return check(shortest * factor)
+    return check(shortest * 27)

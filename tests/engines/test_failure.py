@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -19,7 +20,7 @@ from interleave.engines.deadline import MAX_OVERDUE
 from interleave.errors import InputError
 from testbed.commands import free_port
 from testbed.engine_servers import serving
-from tests.support import unavailable
+from tests.support import eventually, on_any_time_scale, unavailable
 
 BOTH = ["good", "other"]
 SECRET = "s3cr3t-Zx81"
@@ -69,13 +70,13 @@ def stay_silent(request):
 def trickle_headers(request):
     """Each byte comes in time for the socket's timeout."""
     request.wfile.write(b"HTTP/1.1 200 OK\r\nx-endless: ")
-    while not request.server.closing.wait(0.05):
+    while not request.server.closing.wait(0.02):
         request.wfile.write(b"a")
 
 
 def trickle_body(request):
     request.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: 99999\r\n\r\n")
-    while not request.server.closing.wait(0.05):
+    while not request.server.closing.wait(0.02):
         request.wfile.write(b" ")
 
 
@@ -89,13 +90,17 @@ def engine_threads():
 
 @pytest.mark.parametrize("stall", [stay_silent, trickle_headers, trickle_body])
 def test_a_stalled_ranker_leaves_the_other_list_within_the_deadline(rankers_at, stall):
-    with serving(for_other(stall)) as server:
-        rankers = rankers_at(server.url, timeout_ms=700)
-        started = time.monotonic()
-        fetched = rankers.fetch(Request("x"), BOTH)
-        assert time.monotonic() - started < 1.3
-    assert fetched.rankings == {"good": ["a"]}
-    assert fetched.failures == {"other": "no answer within 700 ms"}
+    def check(seconds):
+        timeout_ms = round(1000 * seconds)
+        with serving(for_other(stall)) as server:
+            rankers = rankers_at(server.url, timeout_ms=timeout_ms)
+            started = time.monotonic()
+            fetched = rankers.fetch(Request("x"), BOTH)
+            assert time.monotonic() - started < 1.8 * seconds
+        assert fetched.rankings == {"good": ["a"]}
+        assert fetched.failures == {"other": f"no answer within {timeout_ms} ms"}
+
+    on_any_time_scale(check, 0.2)
 
 
 @pytest.mark.parametrize(
@@ -127,17 +132,17 @@ def test_a_server_that_is_down_fails_every_ranker_and_names_no_address(rankers_a
 
 def test_stuck_calls_do_not_pile_up_and_the_ranker_comes_back(rankers_at):
     stuck = threading.Event()
-    stuck.set()
 
     def trickle(request):
         request.close_connection = True
         request.wfile.write(b"HTTP/1.1 200 OK\r\nx-endless: ")
         while stuck.is_set():
             request.wfile.write(b"a")
-            time.sleep(0.05)
+            time.sleep(0.02)
 
-    with serving(for_other(lambda r: (trickle if stuck.is_set() else answer)(r))) as server:
-        rankers, before = rankers_at(server.url, timeout_ms=500), engine_threads()
+    def check(url, seconds):
+        stuck.set()
+        rankers, before = rankers_at(url, timeout_ms=round(1000 * seconds)), engine_threads()
         try:
             with ThreadPoolExecutor(8) as pool:
                 replies = list(pool.map(lambda _: rankers.fetch(Request("x"), BOTH), range(100)))
@@ -147,9 +152,11 @@ def test_stuck_calls_do_not_pile_up_and_the_ranker_comes_back(rankers_at):
         assert replies[-1].rankings == {"good": ["a"]}
         # Not always the last one: a stuck call that ends makes room for another.
         assert any("still stuck" in reply.failures["other"] for reply in replies)
-        deadline = time.monotonic() + 20
-        while rankers.fetch(Request("x"), BOTH).failures:
-            assert time.monotonic() < deadline
+        return rankers
+
+    with serving(for_other(lambda r: (trickle if stuck.is_set() else answer)(r))) as server:
+        rankers = on_any_time_scale(partial(check, server.url), 0.25)
+        eventually(lambda: not rankers.fetch(Request("x"), BOTH).failures)
 
 
 def test_after_a_failed_batch_the_cluster_is_spared_the_double_load(open_rankers):

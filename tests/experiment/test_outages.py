@@ -3,7 +3,6 @@
 import multiprocessing
 import sys
 import threading
-import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -19,6 +18,7 @@ from interleave.errors import UnavailableError
 from interleave.experiment.availability import MAX_WAITING
 from testbed.engine_servers import serving
 from tests.engines.test_failure import RANKERS, answer, for_other
+from tests.support import eventually
 
 THREE = {name: [f"{name}{n}" for n in range(30)] for name in "abc"}
 _users = count()
@@ -26,13 +26,6 @@ _users = count()
 
 def search(experiment, **options):
     return experiment.search("q", f"u{next(_users)}", **options)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 class Switch:

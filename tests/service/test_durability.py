@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from testbed.commands import bearer, free_port, running
-from tests.service.traffic import Traffic, eventually, health, metric
-from tests.support import unavailable
+from tests.service.traffic import Traffic, health, metric
+from tests.support import eventually, unavailable
 
 KILLS = int(os.environ.get("INTERLEAVE_TEST_KILLS", 3))
 

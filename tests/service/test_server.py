@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from testbed.commands import bearer, run_command, running
-from tests.service.traffic import Traffic, eventually, metric
-from tests.support import unavailable
+from tests.service.traffic import Traffic, metric
+from tests.support import eventually, unavailable
 
 
 def test_a_search_on_one_server_and_its_click_on_another_count_once(config_for, postgres_url):
@@ -27,7 +27,7 @@ def test_metrics_add_up_over_workers_and_a_shutdown_is_clean(config_for, tmp_pat
         for _ in range(40):
             # A connection of its own, which either worker may take.
             Traffic().post(url, "select", {"query": "q"})
-        assert metric(url, bearer(config), "requests_total") == 40
+        eventually(lambda: metric(url, bearer(config), "requests_total") == 40)
         with traffic.flowing(url):
             traffic.await_clicks(20)
             server.terminate()

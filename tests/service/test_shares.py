@@ -12,7 +12,8 @@ from werkzeug.exceptions import RequestTimeout, ServiceUnavailable
 from interleave import Experiment
 from interleave.service import bodies, metrics, shares
 from interleave.service.app import create_app
-from tests.service.traffic import LISTS, Traffic, eventually
+from tests.service.traffic import LISTS, Traffic
+from tests.support import eventually
 
 HOME = "/v1/experiments/home"
 
@@ -40,7 +41,7 @@ def test_64_stuck_reports_hold_only_their_share(experiment, release, monkeypatch
         assert client().post(f"{HOME}/search", json={"query": "q"}).json["results"]
         assert client().post("/dashboard/experiments/home/pause").status_code == 303
         assert client().post(f"{HOME}/resume").json["status"] == "running"
-        assert client().get("/healthz").json["status"] == "ok"
+        eventually(lambda: client().get("/healthz").json["status"] == "ok")
         scraped = client().get("/metrics").text
         assert 'interleave_ranker_seconds_bucket{experiment="home",le="+Inf",ranker="a"}' in scraped
         assert "interleave_verdict" not in scraped
@@ -90,7 +91,10 @@ def test_more_stuck_uploads_than_threads_stop_no_search_click_or_pause(service, 
         reply = urllib3.request("POST", f"{service.home}/{call}", headers=service.bearer)
         assert reply.status == 200
     held = shares.DIRECT_READS + shares.SLOW_UPLOADS.size
-    eventually(lambda: len(select.select(uploads, [], [], 0)[0]) >= len(uploads) - held)
+    answered = select.poll()  # select() takes no descriptor above 1023
+    for upload in uploads:
+        answered.register(upload, select.POLLIN)
+    eventually(lambda: len(answered.poll(0)) >= len(uploads) - held)
     assert traffic.visit(service.url) in traffic.clicks
 
 

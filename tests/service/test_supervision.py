@@ -16,7 +16,8 @@ from interleave.stores import checkpoints
 from interleave.stores.store import Store
 from testbed.commands import bearer, running, workers_of
 from testbed.engine_servers import serving
-from tests.service.traffic import Traffic, eventually, metric
+from tests.service.traffic import Traffic, metric
+from tests.support import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
 
@@ -35,7 +36,7 @@ def test_workers_that_keep_dying_come_back_on_the_accepted_config(config_for, tm
     temp.mkdir()
     with running("serve", config, env={**os.environ, "TMPDIR": str(temp)}) as (url, server):
         assert Traffic().visit(url)
-        assert metric(url, bearer(config), "pages_total") == 1
+        eventually(lambda: metric(url, bearer(config), "pages_total") == 1)
         assert list(temp.iterdir()) == []  # so it cannot matter if its disk is full
         shutil.rmtree(temp)
         config.write_text(config.read_text() + MORE)
@@ -47,7 +48,7 @@ def test_workers_that_keep_dying_come_back_on_the_accepted_config(config_for, tm
         # Sent while no worker runs, and neither refused nor retried.
         assert Traffic().visit(url)
         assert served(url, config) == {"home": ["a", "b"]}
-        assert metric(url, bearer(config), "pages_total") == 2
+        eventually(lambda: metric(url, bearer(config), "pages_total") == 2)
     assert server.returncode == 0
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from interleave import Experiment
 from interleave.service import app
-from tests.service.traffic import LISTS, eventually
+from tests.service.traffic import LISTS
+from tests.support import eventually
 
 HOME = "/v1/experiments/home"
 BEARER = {"Authorization": "Bearer s3cret"}

@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from collections import Counter
 from contextlib import contextmanager
 from itertools import count
@@ -11,6 +10,7 @@ import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from interleave.experiment.opening import open_experiment
+from tests.support import eventually
 
 LISTS = {"a": ["a0", "a1"], "b": ["b0", "b1"]}
 
@@ -109,10 +109,3 @@ def metric(url, headers, name, **labels):
         for sample in family.samples
         if sample.name == f"interleave_{name}" and labels.items() <= sample.labels.items()
     )
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)

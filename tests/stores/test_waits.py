@@ -5,6 +5,7 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from itertools import count
 
 import pytest
 
@@ -14,6 +15,7 @@ from interleave.stores import store as stores
 from interleave.stores.store import Store, is_url
 from tests.experiment.conftest import LISTS
 from tests.stores.traffic import searching, visit
+from tests.support import on_any_time_scale
 
 
 @contextmanager
@@ -50,27 +52,34 @@ def test_a_page_that_gave_up_on_a_locked_store_is_not_counted(make, shared_store
 
 def test_a_held_fold_fails_its_own_reports_and_no_other(make, shared_store, monkeypatch):
     held, other = make(store=shared_store), make(name="other", store=shared_store)
-    monkeypatch.setattr(stores, "LOCK_TIMEOUT", 0.1)
     with closing(Store(shared_store, "home")) as store, store.folding():
         assert {visit(each, 1).outcome for each in (held, other)} == {"counted"}
         assert (other.report().searches, other.rebuild(), other.forget(1)) == (1, True, 1)
-        with pytest.raises(UnavailableError, match="without progress"):
-            held.report()
+        with monkeypatch.context() as hasty:
+            hasty.setattr(stores, "LOCK_TIMEOUT", 0.1)
+            with pytest.raises(UnavailableError, match="without progress"):
+                held.report()
     assert held.report().searches == 1
 
 
 def test_a_report_outwaits_a_fold_that_gets_on(make, shared_store, monkeypatch):
     experiment = make(store=shared_store)
-    monkeypatch.setattr(stores, "LOCK_TIMEOUT", 0.6)
-    with ThreadPoolExecutor() as pool, closing(Store(shared_store, "home")) as store:
-        with store.folding() as repository:
-            experiment.search("q")
-            tallies = pool.submit(experiment.tallies)
-            for _ in range(20):
-                with repository.saving():
-                    repository.put({"step": b""})
-                time.sleep(0.04)
-        assert tallies.result().count("searches") == 1
+    searches = count(1)
+
+    def check(seconds):
+        monkeypatch.setattr(stores, "LOCK_TIMEOUT", seconds)
+        with ThreadPoolExecutor() as pool, closing(Store(shared_store, "home")) as store:
+            with store.folding() as repository:
+                experiment.search(f"q{(made := next(searches))}")
+                tallies = pool.submit(experiment.tallies)
+                for _ in range(20):
+                    with repository.saving():
+                        repository.put({"step": b""})
+                    time.sleep(seconds / 10)
+            assert tallies.exception() is None
+        assert tallies.result().count("searches") == made
+
+    on_any_time_scale(check, 0.25)
 
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")

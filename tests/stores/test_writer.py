@@ -1,7 +1,6 @@
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -12,6 +11,7 @@ from interleave.stores.admission import Record, Steer
 from interleave.stores.statements import _parts
 from interleave.stores.store import Store
 from interleave.stores.writer import Writer
+from tests.support import eventually
 
 
 @pytest.fixture
@@ -30,20 +30,12 @@ def writer(store, commits):
     return Writer(store, lambda: commits.append(1) or datetime.now(UTC))
 
 
-@contextmanager
-def locked(store, seconds):
-    """Another writer holds the store for so long."""
-    held = threading.Event()
-
-    def hold():
-        with store.appending():
-            held.set()
-            time.sleep(seconds)
-
-    (thread := threading.Thread(target=hold)).start()
-    held.wait()
-    yield
-    thread.join()
+def submit_together(store, writer, jobs):
+    """Another writer holds the store until all of them wait."""
+    with ThreadPoolExecutor(len(jobs)) as pool, store.appending():
+        futures = [pool.submit(writer.submit, job, 60) for job in jobs]
+        eventually(lambda: len(writer._waiting) == len(jobs))
+    return futures
 
 
 def clicks(search, count=1):
@@ -51,16 +43,16 @@ def clicks(search, count=1):
 
 
 def test_jobs_that_wait_share_a_commit_and_get_their_own_results(store, writer, commits):
-    with locked(store, 0.3), ThreadPoolExecutor(20) as pool:
-        results = list(pool.map(lambda n: writer.submit(clicks(f"s{n}", n), 30), range(20)))
-    assert results == list(range(20))
+    futures = submit_together(store, writer, [clicks(f"s{n}", n) for n in range(20)])
+    assert [future.result() for future in futures] == list(range(20))
     assert len(commits) < 10
 
 
 def test_a_stuck_store_holds_only_the_first_caller_and_logs_neither(store, writer):
-    with locked(store, 0.6):
+    with store.appending():
         with pytest.raises(UnavailableError, match="within"):
             writer.submit(clicks("first"), 0.1)
+        eventually(lambda: writer._busy)
         with pytest.raises(UnavailableError, match="not answering"):
             writer.submit(clicks("refused"), 30)
     for _ in range(1000):
@@ -75,8 +67,7 @@ def test_a_stuck_store_holds_only_the_first_caller_and_logs_neither(store, write
 
 def test_one_bad_job_does_not_sink_its_batch(store, writer):
     jobs = [clicks("a"), Steer(lambda state: 1 / 0), clicks("b")]
-    with locked(store, 0.3), ThreadPoolExecutor(3) as pool:
-        futures = [pool.submit(writer.submit, job, 30) for job in jobs]
+    futures = submit_together(store, writer, jobs)
     assert [future.exception() is None for future in futures] == [True, False, True]
     assert writer.position == 2
 
