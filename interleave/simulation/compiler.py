@@ -15,6 +15,8 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from interleave.simulation.inlining import CalleeCompiler, OutermostCompiler
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without numba's runtime nothing can be allocated, and no call has to count references to its
@@ -42,7 +44,7 @@ def compiled(function: F, *example: object) -> F:
     with _lock:
         if digest not in _compiled:
             for callee in reached - _registered:
-                register_jitable(forceinline=True, **_OPTIONS)(callee)
+                register_jitable(forceinline=True, pipeline_class=CalleeCompiler, **_OPTIONS)(callee)
                 _registered.add(callee)
             _compiled[digest] = _build(cast(FunctionType, function), digest, example)
         return cast(F, _compiled[digest])
@@ -51,7 +53,7 @@ def compiled(function: F, *example: object) -> F:
 def _build(function: FunctionType, digest: str, example: tuple[object, ...]) -> Any:
     entry = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     entry.__qualname__ = f"compiled_{digest}"  # numba names its files after this
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(entry)
+    dispatcher = numba.njit(nogil=True, pipeline_class=OutermostCompiler, **_OPTIONS)(entry)
     if numba.config.DISABLE_JIT:
         return dispatcher
     # numba would also key the cache on a pickle of the closure, which differs between processes.
