@@ -1,5 +1,6 @@
 """How long simulated experiments take, to set beside a plan or a forecast."""
 
+from math import gcd
 from statistics import median
 
 import numpy as np
@@ -38,7 +39,8 @@ def forecast_and_truth(scenario: Scenario, runs: int, looks: tuple[int, ...]) ->
     forecasts, remainders = ({look: [] for look in looks} for _ in range(2))
     for seed in range(runs):
         trial = Trial(scenario, seed)
-        for searches, _ in enumerate(trial.play(), 1):
+        for _ in trial.play(least=gcd(10, *looks)):
+            searches = trial.searches
             if searches % 10 == 0 and weigh(trial.tallies, trial.rules).winners:
                 break
             if searches in looks:

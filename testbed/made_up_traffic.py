@@ -121,8 +121,11 @@ class Trial:
                     break
         return seen
 
-    def play(self, growth: float = 0.0) -> Iterator[list[tuple[str, str]]]:
-        """Folds whenever the searches have grown by that share; yields the pairs touched."""
+    def play(self, growth: float = 0.0, least: int = 1) -> Iterator[list[tuple[str, str]]]:
+        """Folds each time the searches have grown by that share and by `least`.
+
+        Yields the pairs touched.
+        """
         scenario, waiting = self.scenario, deque[Change]()
         threads: list[Change] = []
         folded, told = 0, None
@@ -142,7 +145,7 @@ class Trial:
             else:
                 threads.append(Change((), answered, number))
             self.searches = number + 1
-            if self.searches >= min(folded * (1 + growth), scenario.searches):
+            if self.searches >= min(max(folded * (1 + growth), folded + least), scenario.searches):
                 self._fold.add(threads)
                 met = {tuple(thread.after[0].rankers) for thread in threads}
                 yield sorted({pair for rankers in met for pair in self._pairs_of(rankers)})

@@ -20,6 +20,11 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin, and each core
 gc.set_threshold(50_000)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    return 1 + (yield)  # one more than the cores, as many tests wait
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would walk through all that was imported
 

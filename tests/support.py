@@ -1,11 +1,15 @@
 """Helpers that many tests share."""
 
+import io
 import os
 import time
-from contextlib import suppress
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from subprocess import CompletedProcess
 
 import pytest
+
+from interleave.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 
@@ -21,6 +25,20 @@ def shared_data(relative):
 def unavailable(reason):
     """A missing server, program or data set fails in CI and skips elsewhere."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def call_command(*arguments, cwd="."):
+    """Like `run_command`, but in this process, which saves half a second of imports."""
+    stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with (
+        chdir(cwd),
+        redirect_stdout(stdout),
+        redirect_stderr(stderr),
+        pytest.raises(SystemExit) as stop,
+    ):
+        main(list(map(str, arguments)))
+    said = (each.buffer.getvalue().decode() for each in (stdout, stderr))
+    return CompletedProcess(arguments, stop.value.code, *said)
 
 
 def eventually(condition):

@@ -10,8 +10,7 @@ import tomllib
 
 import pytest
 
-from testbed.commands import run_command
-from tests.support import ROOT
+from tests.support import ROOT, call_command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SELF_CONTAINED = re.compile(r"interleave (analyze|replay|compare|plan|simulate)\b")
@@ -55,7 +54,7 @@ def test_python_examples_run(code, checkout):
     "line", sorted({*RELEASED["commands"], *(line for page in PAGES for line in commands(page))})
 )
 def test_commands_run(line, checkout):
-    result = run_command(*shlex.split(line, comments=True)[1:], cwd=checkout)
+    result = call_command(*shlex.split(line, comments=True)[1:], cwd=checkout)
     assert (result.returncode, bool(result.stdout)) == (0, True), result.stderr
 
 

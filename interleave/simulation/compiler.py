@@ -44,7 +44,9 @@ def compiled(function: F, *example: object) -> F:
     with _lock:
         if digest not in _compiled:
             for callee in reached - _registered:
-                register_jitable(forceinline=True, pipeline_class=CalleeCompiler, **_OPTIONS)(callee)
+                register_jitable(forceinline=True, pipeline_class=CalleeCompiler, **_OPTIONS)(
+                    callee
+                )
                 _registered.add(callee)
             _compiled[digest] = _build(cast(FunctionType, function), digest, example)
         return cast(F, _compiled[digest])

@@ -21,9 +21,8 @@ from interleave.offline.screening.click_models import (
     held_out_fit,
 )
 from interleave.offline.screening.compare import training_pages
-from testbed.commands import run_command
 from testbed.yandex import read_sample, write_challenge_log
-from tests.support import ROOT, shared_data
+from tests.support import ROOT, call_command, shared_data
 
 LOGS = ROOT / "data" / "logs"
 RUNS = [LOGS / f"{name}.run" for name in ("bm25", "hybrid", "ltr")]
@@ -152,6 +151,6 @@ def test_the_command_asks_the_rankers_of_a_config(tmp_path):
     )
     rows = "".join(f"s{n},shoes,1,1\ns{n},shoes,2,0\n" for n in range(20))
     (tmp_path / "log.csv").write_text("search,query,doc,clicked\n" + rows)
-    done = run_command("compare", "log.csv", "--config", "shop.toml", "--json", cwd=tmp_path)
+    done = call_command("compare", "log.csv", "--config", "shop.toml", "--json", cwd=tmp_path)
     assert [row["name"] for row in json.loads(done.stdout)["candidates"]] == ["title", "body"]
     assert not (tmp_path / "interleave.db").exists()

@@ -10,8 +10,7 @@ import pandas as pd
 import pytest
 
 from interleave import InputError, analyze
-from testbed.commands import run_command
-from tests.support import ROOT, shared_data
+from tests.support import ROOT, call_command, shared_data
 
 LOGS = ROOT / "data" / "logs"
 FLAT = (LOGS / "flat.csv").read_text()
@@ -321,7 +320,7 @@ def test_a_table_of_totals_may_name_its_pair_either_way(tmp_path):
 def test_the_command_saves_a_page_and_a_table_without_formulas(tmp_path):
     log = saved(tmp_path, FLAT.replace("bm25", "=cmd()"))
     outputs = "--html", tmp_path / "r.html", "--csv", tmp_path / "r.csv"
-    done = run_command("analyze", log, "--json", "--alpha", "0.01", *outputs)
+    done = call_command("analyze", log, "--json", "--alpha", "0.01", *outputs)
     assert json.loads(done.stdout)["alpha"] == 0.01
     assert (tmp_path / "r.csv").read_text().splitlines()[1].startswith("'=cmd(),ltr,150,")
     assert "ltr" in (tmp_path / "r.html").read_text()

@@ -7,8 +7,8 @@ import pytest
 
 from interleave import InputError, analyze, compare, replay
 from interleave.evidence.events import STAND_INS, known_id
-from testbed.commands import run_command
 from tests.offline.foreign import TEAM_FIELD, TEAMS, as_csv, as_events, as_parquet, as_ubi, pages
+from tests.support import call_command
 
 every_format = pytest.mark.parametrize("save", [as_csv, as_parquet, as_events, as_ubi])
 SPELLINGS = [*sorted(STAND_INS), "NULL", "None", "Undefined", "ANONYMOUS", "\\N", "NaN", " null "]
@@ -135,7 +135,7 @@ def test_several_tags_may_mean_nobody(tmp_path):
         analyze(log)
     with pytest.raises(InputError, match="--no-team NULL"):
         analyze(log, no_team="both")
-    done = run_command("analyze", log, "--json", "--no-team", "both", "--no-team", "NULL")
+    done = call_command("analyze", log, "--json", "--no-team", "both", "--no-team", "NULL")
     [pair] = json.loads(done.stdout)["pairs"]
     assert (pair["a"], pair["wins"], pair["losses"]) == ("new", 60, 0)
 
@@ -198,16 +198,16 @@ def test_a_table_of_views_and_clicks_needs_its_action_column():
 
 
 @every_format
-@pytest.mark.parametrize("date", ["1970-01-01T00:00:00Z", "2099-01-01T00:00:00Z"])
-def test_one_impossible_date_moves_neither_the_forecast_nor_the_period(tmp_path, save, date):
+def test_one_impossible_date_moves_neither_the_forecast_nor_the_period(tmp_path, save):
     rows = pages(100)
     rows.loc[(rows.index // 2 % 5).isin([1, 3]), "clicked"] ^= 1
     clean = report_of(save, save(tmp_path, rows))
-    rows.loc[rows["search"] == "s7", "time"] = date
-    report = report_of(save, save(tmp_path, rows))
     assert 0 < clean.forecast.days < 2
-    assert report.forecast.days == pytest.approx(clean.forecast.days, rel=0.02)
-    assert (report.period, report.verdict) == (clean.period, clean.verdict)
+    for date in "1970-01-01T00:00:00Z", "2099-01-01T00:00:00Z":
+        rows.loc[rows["search"] == "s7", "time"] = date
+        report = report_of(save, save(tmp_path, rows))
+        assert report.forecast.days == pytest.approx(clean.forecast.days, rel=0.02), date
+        assert (report.period, report.verdict) == (clean.period, clean.verdict), date
 
 
 def rewards(tmp_path, cells, **more):

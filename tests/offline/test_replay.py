@@ -6,8 +6,7 @@ import pytest
 
 from interleave import InputError, replay
 from interleave.policies.registry import policies_for
-from testbed.commands import run_command
-from tests.support import ROOT, shared_data
+from tests.support import ROOT, call_command, shared_data
 
 LOGS = ROOT / "data" / "logs"
 SAMPLES = {"clicks": "events.jsonl.gz", "ratings": "ratings.jsonl.gz", "reward": "rewards.csv.gz"}
@@ -126,7 +125,7 @@ def test_the_open_bandit_estimates_match_obp(
 
 def test_the_command_takes_a_target_and_parameters(tmp_path):
     flags = "--target", "ltr=50%,bm25=0.5", "--policy", "ts", "--parameter", "explore=0"
-    done = run_command(
+    done = call_command(
         "replay", LOGS / "rewards.csv.gz", *flags, "--csv", tmp_path / "c.csv", "--json"
     )
     result = json.loads(done.stdout)

@@ -181,11 +181,17 @@ def test_a_kill_during_the_migration_loses_nothing(released):
             assert_whole(experiment, was)
 
 
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    """For tests that each open another experiment in it, so that it is migrated once."""
+    (path := tmp_path_factory.mktemp("released") / "store.db").write_bytes(unzipped("sqlite.db"))
+    return path
+
+
 @pytest.mark.parametrize("name", EXPERIMENTS)
-def test_an_export_gives_its_counts_and_those_of_the_store(name, tmp_path):
+def test_an_export_gives_its_counts_and_those_of_the_store(name, store, tmp_path):
     frozen = frozen_in("sqlite")
     was = frozen[name]
-    (store := tmp_path / "store.db").write_bytes(unzipped("sqlite.db"))
     (tmp_path / "old.jsonl").write_text(was["export"])
     with opened(store, frozen, name) as experiment:
         live = experiment.report().to_dict()

@@ -19,8 +19,7 @@ from interleave.simulation.pages import draft_of, new_world, plays
 from interleave.simulation.problem import Users
 from interleave.simulation.searchers import Searcher, browse, make_searcher
 from interleave.statistics.rules import Rules
-from testbed.commands import run_command
-from tests.support import ROOT, shared_data
+from tests.support import ROOT, call_command, shared_data
 
 SAMPLE, LINEAR = ROOT / "data" / "judged.txt", ROOT / "data" / "linear.csv"
 
@@ -171,7 +170,7 @@ def test_an_inserted_result_is_judged_against_those_it_pushes_down(width, wanted
 
 
 def test_the_command():
-    done = run_command("simulate", "--letor", SAMPLE, "--features", "4,1", "--seed", 1, "--json")
+    done = call_command("simulate", "--letor", SAMPLE, "--features", "4,1", "--seed", 1, "--json")
     answer = json.loads(done.stdout)
     assert answer["best"] == ["1"]
     assert answer["results"][0]["verdicts"]["statuses"] == {"winner": 20}

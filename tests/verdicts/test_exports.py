@@ -44,15 +44,14 @@ def test_after_a_changed_rule_and_before_its_first_search(open_site, store, tmp_
 
 
 @every_kind
-@pytest.mark.parametrize("form", ["frame", "parquet"])
-def test_through_pandas(open_site, tmp_path, settings, form):
+def test_through_pandas(open_site, tmp_path, settings):
     site = open_site(**settings)
     site.receive(visit_for(settings), 150, 10)
     assert verdict(site) == ("winner", ["new"], True)
     log = pd.read_json(exported(site.experiment, tmp_path), lines=True, precise_float=True)
-    if form == "parquet":
-        log.to_parquet(log := tmp_path / "log.parquet")
     assert_gives_the_live_report(log, site.experiment)
+    log.to_parquet(tmp_path / "log.parquet")
+    assert_gives_the_live_report(tmp_path / "log.parquet", site.experiment)
 
 
 @pytest.mark.parametrize("searches_since", [0, 5])
