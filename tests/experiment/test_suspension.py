@@ -8,7 +8,7 @@ import pytest
 
 import interleave
 from interleave.errors import UnavailableError
-from interleave.experiment import lists
+from interleave.experiment import function_rankers
 from interleave.reporting.html import render_page
 from tests.experiment.test_outages import THREE, Switch
 
@@ -39,7 +39,7 @@ def browse(advance):
 def slow(monkeypatch):
     """A ranker that takes 420 ms by the clock that times it."""
     lost = [0.0]
-    monkeypatch.setattr(lists, "time", SimpleNamespace(monotonic=lambda: lost[0]))
+    monkeypatch.setattr(function_rankers, "time", SimpleNamespace(monotonic=lambda: lost[0]))
 
     def slow(request):
         lost[0] += 0.42
