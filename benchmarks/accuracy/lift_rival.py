@@ -23,6 +23,7 @@ LEAST_EVENTS = 150  # GrowthBook's default for showing a result; before that, gb
 TUNINGS = [DEFAULT_TUNING, *np.geomspace(300, 1e6, 24)]
 # With the users at which a test is given up: nearly all have had their result by then.
 CASES = [
+    (Shop("click", 0.03), 300_000),
     (Shop("click", 0.05), 200_000),
     (Shop("click", 0.1), 60_000),
     (Shop("purchase", 0.1), 200_000),
