@@ -5,7 +5,7 @@ from hashlib import blake2b
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interleave.evidence.events import Control, Event, Setup
+from interleave.evidence.events import Control, Event, Search, Setup
 from interleave.statistics.calendar import microseconds
 
 
@@ -36,6 +36,9 @@ class ABTest(Struct, frozen=True, array_like=True):
         """Whether a server with this setup serves what the test compares."""
         defined = setup.fingerprints.get(self.ranker), setup.fingerprints.get(self.control)
         return (setup.run, setup.control, defined) == (self.run, self.control, self.fingerprints)
+
+    def served(self, search: Search) -> bool:
+        return bool(search.arm and (search.run, search.arm.test) == (self.run, self.number))
 
     def covers(self, time: int) -> bool:
         """Whether what users did then counts. Long after the arms were last apart, it cannot."""

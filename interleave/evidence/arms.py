@@ -37,7 +37,7 @@ class _Visit(Struct, array_like=True, omit_defaults=True, gc=False):
     time: int
     search: int  # a checksum of its id
     is_treated: bool
-    differed: int = 0  # when it first served a page on which the lists did, if ever
+    differed: int = 0  # its `first_exposure`
     acts: list[tuple[str, int]] = []  # on its results: the action and its time
     credited: list[int] = []  # the products of the orders that it earned
     failed: list[bool] = []  # for each ranker that did, whether it is the treated arm's
@@ -80,7 +80,7 @@ class _News(NamedTuple):
 
 def count_arms(
     tests: Sequence[ABTest],
-    searches: Iterable[Sequence[SearchEvent]],
+    searches: Sequence[tuple[Search, Sequence[SearchEvent]]],
     people: Mapping[str, Converted],
     stored: Votes,
     totals: Mapping[int, Totals],
@@ -91,13 +91,8 @@ def count_arms(
     For closed windows, `stored` must already have the votes that the same changes gave so far.
     """
     votes: dict[bytes, bytes] = {}
-    by_test = defaultdict(list)
-    for events in searches:
-        search = next(event for event in events if isinstance(event, Search))
-        by_test[search.run, search.arm and search.arm.test].append((search, events))
     for test in tests:
-        news = _gather(test, by_test[test.run, test.number], people)
-        if news:
+        if news := _gather(test, searches, people):
             count = _count_closed if closed else _count_so_far
             votes |= count(test, news, stored, totals[test.run].counts)
     return votes
@@ -113,6 +108,12 @@ def count_arm_votes(test: ABTest, votes: Mapping[bytes, bytes], closed: bool) ->
     return counts
 
 
+def first_exposure(events: Sequence[SearchEvent]) -> int:
+    """When a search first served a page on which the arms differed; 0 if it never did."""
+    pages = (event for event in events if isinstance(event, Search | NextPage))
+    return min((microseconds(page.time) for page in pages if page.differs), default=0)
+
+
 def _key(test: ABTest, user: bytes, closed: bool) -> bytes:
     return user[:USER_BYTES] + b"arm%d/%d/%d" % (test.run, test.number, closed)
 
@@ -124,7 +125,7 @@ def _gather(
 ) -> dict[bytes, _News]:
     news: dict[bytes, _News] = defaultdict(lambda: _News([], Counter(), Counter()))
     for search, events in searches:
-        if search.user:
+        if search.user and test.served(search):
             news[user_digest(search.user)].visits.append(_visit(test, search, events))
     for name, converted in people.items():
         before, after = (Counter(_bought(test, orders)) for orders in converted)
@@ -135,8 +136,7 @@ def _gather(
 
 
 def _visit(test: ABTest, search: Search, events: Sequence[SearchEvent]) -> _Visit:
-    pages = [event for event in events if isinstance(event, Search | NextPage)]
-    shown = {doc for page in pages for doc in page.docs}
+    shown = {doc for page in events if isinstance(page, Search | NextPage) for doc in page.docs}
     credited = {_product(str(e.doc), e.action) for e in events if isinstance(e, Credited)}
     acts: dict[int, tuple[str, int]] = {}
     for event in events:
@@ -149,7 +149,7 @@ def _visit(test: ABTest, search: Search, events: Sequence[SearchEvent]) -> _Visi
         microseconds(search.time),
         crc32(search.id.encode()),
         bool(search.arm and search.arm.ranker == test.ranker),
-        min((microseconds(page.time) for page in pages if page.differs), default=0),
+        first_exposure(events),
         sorted(acts.values()),
         sorted(credited),
         [name == test.ranker for name in search.degraded],

@@ -175,8 +175,8 @@ def _check_rest(
     if is_noticeable(crossed, exposed):
         text = (
             f"{crossed:,} of the {exposed:,} exposed users searched under ids of both arms. Each "
-            "counts for the arm that they saw first, so the true lift is further from zero. Keep "
-            "sending one id for a user's searches, also after they log in."
+            "counts for the arm that they saw first, so the true lift is further from zero. Call "
+            "`identify` when a user logs in, before their next search."
         )
         yield Check("crossed", "Each user sees one ranker", False, "warning", text)
     failed = {test.ranker: "failed_ranker", test.control: "failed_control"}

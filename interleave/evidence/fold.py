@@ -88,7 +88,7 @@ class Fold:
         boxes: dict[tuple[int, str], _Box] = defaultdict(_Box)
         shapes: dict[object, list[Search]] = defaultdict(list)
         degraded: list[Search] = []
-        tested: list[Sequence[SearchEvent]] = []
+        tested: list[tuple[Search, Sequence[SearchEvent]]] = []
         for before, after, order in changes:
             search, was_there = search_of(after), bool(before and search_of(before))
             if search and search.repeats:
@@ -98,7 +98,7 @@ class Fold:
             if search is None:
                 continue
             if search.arm:
-                tested.append(after)
+                tested.append((search, after))
                 _enter(self.totals[search.run].searched, [] if was_there else [search], 1)
                 continue
             if not was_there:

@@ -10,6 +10,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from interleave.evidence.ab_test import ABTest
+from interleave.evidence.arms import first_exposure
 from interleave.evidence.events import Arm, Assignment, NextPage, Search, SearchEvent
 from interleave.experiment.lists import Lists
 from interleave.experiment.pages import PageMaker
@@ -20,9 +21,15 @@ Served = TypeVar("Served", Search, NextPage)
 
 
 def first_page(
-    test: ABTest, pages: PageMaker, search: str, request: SearchRequest, lists: Lists
+    test: ABTest,
+    ranker: str | None,
+    pages: PageMaker,
+    search: str,
+    request: SearchRequest,
+    lists: Lists,
 ) -> tuple[Page, Search]:
-    arm = Arm(test.number, test.arm_of(str(request.user)))
+    """`ranker` is the user's, where the store knows better than their id."""
+    arm = Arm(test.number, ranker or test.arm_of(str(request.user)))
     both = {n: pages.first(search, request, lists, Assignment(rankers=[n])) for n in test.rankers}
     page, event = _own(both, arm)
     failed = [name for name in test.rankers if name not in lists.fetched.rankings]
@@ -45,7 +52,7 @@ def later_page(
 
 def first_differs(page: NextPage, events: Sequence[SearchEvent]) -> bool:
     """Such a page is logged even where it shows nothing new, or only one arm would be exposed."""
-    return page.differs and not any(isinstance(e, Search | NextPage) and e.differs for e in events)
+    return page.differs and not first_exposure(events)
 
 
 def _own(both: dict[str, tuple[Page, Served]], arm: Arm) -> tuple[Page, Served]:

@@ -158,7 +158,7 @@ class Pipeline:
             if test:
                 self._fetch(lists, test.rankers)
                 pages = self._page_maker(setup, request, lists)
-                page, search = arm_pages.first_page(test, pages, new_id, request, lists)
+                page, search = arm_pages.first_page(test, view.arm, pages, new_id, request, lists)
             else:
                 assignment = earlier or (
                     self._redeem(token, request)
@@ -382,8 +382,7 @@ def _repeated(view: View, setup: Setup, among: Collection[str]) -> Search | Assi
 
 
 def _is_of_the_test(search: Search, state: State) -> bool:
-    test = state.testing
-    return bool(test and search.arm and (search.run, search.arm.test) == (test.run, test.number))
+    return bool(state.testing and state.testing.served(search))
 
 
 def _fits(assignment: Assignment, setup: Setup) -> bool:

@@ -26,6 +26,7 @@ from interleave.stores import budget
 from interleave.stores.customers import Customers, with_actions_of
 from interleave.stores.repository import STATE, Repository
 from interleave.stores.rows import Row, to_row
+from interleave.stores.split import Split
 from interleave.stores.state import State, read_state
 
 REPEAT_SECONDS = 1800
@@ -41,6 +42,7 @@ class View(NamedTuple):
     state: State
     earlier: Search | Assignment | None = None  # what the request continues or repeats
     events: Sequence[SearchEvent] = ()  # those of that search
+    arm: str | None = None  # the user's in the A/B test, if their own id gives the other
 
 
 class Job(Generic[T]):
@@ -134,6 +136,11 @@ class Batch:
         if self._first_of:
             self._events |= repository.events_of(self._first_of.values())
         self._rows: list[Row] = []
+        self._arms: dict[str, str] = {}
+        if test := self.state.testing:
+            served = (job.event for job in jobs if isinstance(job, Serve))
+            users = {each.user for each in served if isinstance(each, Search) and each.user}
+            self._arms = Split(repository, test).arms_of(users)
 
     def run(self, job: Job[Any]) -> object:
         match job:
@@ -179,6 +186,11 @@ class Batch:
         if is_news or job.view.state.revision != self.state.revision:
             return view
         if isinstance(event, Search):
+            if event.arm and (arm := self._arms.get(event.user or "")) not in (
+                None,
+                event.arm.ranker,
+            ):
+                return view._replace(arm=arm)
             self._events[event.id] = [event]
             if event.segment and event.segment not in self.state.segments:
                 event.segment = self.state.segment_for(event.segment)
@@ -241,6 +253,8 @@ class Batch:
                 customers = Customers(self._repository)
                 if (new := customers.check(job.event)) and not job.only_checks:
                     customers.add(new)
+                    if test := self.state.testing:
+                        Split(self._repository, test).join(new)
                     events = [new]
         except InputError as error:
             return error

@@ -13,12 +13,12 @@ class Customers:
     """Written in the same commit as each identity, so it never waits for the fold."""
 
     def __init__(self, repository: Repository) -> None:
-        self._kept = repository.apart("customers")
+        self.kept = repository.apart("customers")  # under keys that start with a user's digest
 
     def of(self, users: Iterable[str]) -> dict[str, str]:
         """The customer behind each id that an identity has named. A customer is their own."""
         names = {user_digest(user): user for user in users}
-        return {names[key]: name.decode() for key, name in self._kept.votes(names).items()}
+        return {names[key]: name.decode() for key, name in self.kept.votes(names).items()}
 
     def check(self, asked: Identity) -> Identity | None:
         """What to log, or None if the two are one person already."""
@@ -37,10 +37,11 @@ class Customers:
 
     def add(self, identity: Identity) -> None:
         names = identity.anonymous, identity.user
-        self._kept.put_votes({user_digest(name): identity.user.encode() for name in names})
+        self.kept.put_votes({user_digest(name): identity.user.encode() for name in names})
 
     def remove(self, users: Iterable[str]) -> None:
-        self._kept.delete_votes(map(user_digest, users))
+        for user in users:
+            self.kept.take_votes(user_digest(user))
 
 
 def with_actions_of(state: State, actions: Set[str]) -> State:

@@ -96,7 +96,19 @@ def test_a_person_with_ids_in_both_arms_stays_in_the_one_that_exposed_them_first
     assert (result(site).users, per_user(site)["new"]) == ({"old": 0, "new": 1}, 9)
 
 
-def test_many_such_people_bring_a_warning(open_site):
+@pytest.mark.parametrize("first", ["cookie", "login", "nobody"])
+def test_once_identified_a_person_is_served_one_arm_under_every_id(pair, first):
+    site, cookie, login = pair
+    site.search("same", cookie, SAME)
+    site.search("q", {"cookie": cookie, "login": login}.get(first))
+    for visitor in (cookie, "phone"):
+        site.experiment.identify(visitor, login)
+    served = {arm(site.search("next", user)) for user in (cookie, login, "phone")}
+    assert served == {"new" if first == "cookie" else "old"}
+    assert result(site).users[served.pop()] == sum(result(site).users.values()) == 1
+
+
+def test_many_who_are_identified_too_late_bring_a_warning(open_site):
     site = confirming(open_site)
     for n in range(30):
         for user in (f"cookie{n}", f"login{n}"):
