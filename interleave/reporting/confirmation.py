@@ -1,6 +1,8 @@
 """The report on an A/B test, in figures and in plain words."""
 
+from collections.abc import Iterator
 from math import ceil, isfinite
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -57,6 +59,37 @@ class Confirmation(Struct, frozen=True, kw_only=True):
     next: str
     health: list[Check]
     forecast: UserForecast
+
+
+class LiftRow(NamedTuple):
+    """It may be read alone, so it says whether the result is final."""
+
+    test: int
+    ranker: str
+    control: str
+    metric: str
+    decides: bool
+    ranker_users: int
+    control_users: int
+    ranker_per_user: float
+    control_per_user: float
+    lift: float | None
+    low: float
+    high: float | None
+    status: str
+    verdict: str
+
+
+def lift_rows(test: Confirmation) -> Iterator[LiftRow]:
+    ranker, control = test.ranker, test.control
+    for name, metric in test.metrics.items():
+        yield LiftRow(
+            *(test.number, ranker, control, name, name == test.metric),
+            *(test.users[ranker], test.users[control]),
+            *(metric.per_user[ranker], metric.per_user[control]),
+            *(metric.lift, metric.low, metric.high),
+            *(test.status, "final" if test.final else "so far"),
+        )
 
 
 def percent(lift: float) -> str:

@@ -10,7 +10,7 @@ from interleave.evidence.guardrails import Breach
 from interleave.evidence.health import Check
 from interleave.evidence.planning import Forecast
 from interleave.evidence.weighing import Standings
-from interleave.reporting.confirmation import Confirmation
+from interleave.reporting.confirmation import Confirmation, lift_rows
 from interleave.reporting.sentences import Verdict
 from interleave.statistics.rules import Level
 
@@ -127,6 +127,11 @@ class ReportFields(Struct, frozen=True, kw_only=True):
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values."""
         return dict(msgspec.to_builtins(self))
+
+    def lift_rows(self) -> list[dict[str, Any]]:
+        """The metrics of the run's A/B tests as a table."""
+        tests = filter(None, [*self.earlier_confirmations, self.confirmation])
+        return [row._asdict() for test in tests for row in lift_rows(test)]
 
     def pair_rows(self) -> list[dict[str, Any]]:
         """The pairs as a table. It may be read alone, so it says whether the verdict is final."""

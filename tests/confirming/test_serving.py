@@ -1,5 +1,7 @@
 """Whom an A/B test serves what, and what the controls do to it."""
 
+from csv import DictReader
+
 import pytest
 
 from interleave import Experiment, InputError
@@ -206,3 +208,10 @@ def test_over_http():
             1,
         )
         assert found["metrics"]["click"].keys() >= {"lift", "low", "high"}
+        [row] = DictReader(client.get("/experiments/home/export/lifts.csv").text[1:].splitlines())
+        assert (row["ranker"], row["metric"], row["lift"], row["verdict"]) == (
+            "new",
+            "click",
+            "",
+            "so far",
+        )
