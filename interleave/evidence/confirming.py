@@ -37,7 +37,7 @@ def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardra
     settled = tallies.closed or tallies
     so_far, closed = ArmSums(tallies, test), ArmSums(settled, test)
     days = days_served(test, settled.searched)
-    goal = CLICK if rules.goal == RATING else rules.goal
+    goal = CLICK if rules.goal == RATING else rules.goal + VALUE * (rules.weigh_by == "value")
     lifts, late = {}, []
     for metric in dict.fromkeys([goal, *sorted(so_far.metrics() | {CLICK})]):
         # Until a window has closed, the arm whose users buy sooner would seem the better.
