@@ -36,7 +36,9 @@ def shape(search: Search) -> tuple[object, ...]:
 
 def score_search(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
     """All else that one search adds to the tallies, but for its voter's vote."""
-    if search.degraded or search.arm:
+    if search.arm:
+        return PageScore(_count_credited(follow_ups), None, {})
+    if search.degraded:
         return PageScore({}, None, {})
     sound, counts = _sift(search, follow_ups) if follow_ups else (follow_ups, {})
     score = kind_of(search.rules.feedback).score(search, sound)
@@ -74,6 +76,15 @@ def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp
         _overall("late"): len(late - placed),
         _overall("strays"): len(strays),
     }
+
+
+def _count_credited(follow_ups: Sequence[FollowUp]) -> Counts:
+    """All that a page of an A/B test adds here, so that its orders do not seem to be lost."""
+    counts: Counts = {}
+    for event in follow_ups:
+        if type(event) is Credited:
+            count_credited(counts, event.action, event.value, event.was_clicked)
+    return counts
 
 
 def _is_stray(event: FollowUp, search: Search, docs: set[str]) -> bool:

@@ -118,8 +118,9 @@ def test_the_interleavings_verdict_stays_as_it_was(open_site):
         site.experiment.convert(user, "old0")
     site.wait(2)
     after = site.experiment.report()
-    for field in ("verdict", "pairs", "searches", "health", "period", "events", "goals", "rankers"):
+    for field in ("verdict", "pairs", "searches", "period", "events", "goals", "rankers"):
         assert getattr(after, field) == getattr(before, field)
+    assert all(check.ok for check in after.health) and after.conversions[0].clicked
     assert 15 < after.confirmation.users["old"] < 45
 
 
@@ -208,7 +209,9 @@ def test_over_http():
             1,
         )
         assert found["metrics"]["click"].keys() >= {"lift", "low", "high"}
-        [row] = DictReader(client.get("/experiments/home/export/lifts.csv").text[1:].splitlines())
+        [row] = DictReader(
+            client.get("/dashboard/experiments/home/export/lifts.csv").text[1:].splitlines()
+        )
         assert (row["ranker"], row["metric"], row["lift"], row["verdict"]) == (
             "new",
             "click",
