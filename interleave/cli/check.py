@@ -34,6 +34,7 @@ def command(
     query: Annotated[list[str] | None, Option(help="A query to try; may repeat.")] = None,
     queries: Annotated[Path | None, Option(help="A text file with one query a line.")] = None,
     param: Annotated[list[str] | None, Option(help="NAME=VALUE, for every search.")] = None,
+    context: Annotated[list[str] | None, Option(help="The same, for the context.")] = None,
     sort: Annotated[str | None, Option(help='A sort to try, as "price desc".')] = None,
     request: Annotated[
         Path | None, Option(help="A JSON request of your own, for patches to be tried on.")
@@ -45,9 +46,9 @@ def command(
     from interleave.experiment.opening import open_experiments
 
     given = _read_queries(query or [], queries)
-    params = {name: _json_or_text(text) for name, text in named_texts("--param", param).items()}
+    params, values = _read_values("--param", param), _read_values("--context", context)
     read_sort(sort)
-    context = {REQUEST: _read_request(request)} if request else {}
+    own = {REQUEST: _read_request(request)} if request else {}
     tables = read_config(config)
     sample_of = cache(lambda name: _sample(tables.engines[name], name, config.absolute().parent))
     trials: dict[str, Trial] = {}
@@ -60,7 +61,7 @@ def command(
                 sample = [] if given else sample_of(engine_of(table))
                 asked[name] = given or likely_queries(sample, _DRAWN_QUERIES) or _COMMON_WORDS
                 patches = experiment.patches
-                preview = partial(experiment.preview, context=context if patches else {})
+                preview = partial(experiment.preview, context=values | own if patches else values)
                 fetch = partial(preview, params=params)
                 trials[name], answered = try_rankers(fetch, experiment.rankers, asked[name])
                 refiner = Refiner(trials[name], preview, answered, params, sample)
@@ -106,6 +107,10 @@ def _read_request(path: Path) -> dict[str, Any]:
     if "query" not in placeholders_in(request):
         raise InputError(f'--request: {path} must hold "{{{{query}}}}" for the searcher\'s text')
     return request
+
+
+def _read_values(option: str, given: list[str] | None) -> dict[str, Any]:
+    return {name: _json_or_text(text) for name, text in named_texts(option, given).items()}
 
 
 def _json_or_text(value: str) -> Any:

@@ -117,7 +117,8 @@ def test_a_filter_holds_on_every_engine_unless_a_ranker_has_its_own(site, tmp_pa
         b = { kind = "embedded", path = "b.csv" }"""
     fetched = site.open(text).preview("hat", list("abcd"), k=2, params={"brand": "x"})
     assert fetched.rankings == {"a": ["1"], "b": ["3"], "c": ["4"], "d": ["d0", "d39"]}
-    checked = run_command("check", site.write(text), "--json")
+    checked = run_command("check", site.write(text), "--json", "--query", "hat", "--context", "a=1")
+    assert site.asked("two")[-1]["context"] == {"a": 1}
     assert (checked.returncode, json.loads(checked.stdout)["ok"]) == (0, True)
     with pytest.raises(InputError, match=r"`filter = \[\]`"):
         site.open(text.replace(", filter = []", ""))
