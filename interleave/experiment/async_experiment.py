@@ -82,6 +82,8 @@ class AsyncExperiment:
     rate = _awaited(Experiment.rate)
     reward = _awaited(Experiment.reward)
     record = _awaited(Experiment.record)
+    convert = _awaited(Experiment.convert)
+    identify = _awaited(Experiment.identify)
     report = _awaited(Experiment.report)
     close = _awaited(Experiment.close)
 

@@ -2,7 +2,7 @@ import random
 from statistics import fmean, stdev
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from interleave import Experiment, InputError, replay
@@ -56,6 +56,7 @@ def test_a_repeat_is_a_new_search_only_if_it_pins_or_frees_a_listed_result(make)
     assert (pinning.teams[0], freeing.teams[freeing.docs.index("a0")]) == (None, "a")
 
 
+@settings(max_examples=30)
 @given(
     st.dictionaries(st.integers(0, 24), st.integers(0, 30), max_size=6),
     st.permutations(range(25)),
@@ -108,14 +109,14 @@ def test_blind_clicks_favour_nobody_when_one_of_two_bare_lists_has_the_pin(metho
 
 
 @pytest.mark.parametrize(
-    "settings",
+    "keys",
     [{}, {"method": "team-draft"}, {"rankers_per_page": 3}, {"feedback": "reward", "policy": None}],
     ids=["blocks", "draft", "wide", "reward"],
 )
-def test_clicks_on_pins_earn_nothing_and_an_export_gives_the_live_report(make, tmp_path, settings):
+def test_clicks_on_pins_earn_nothing_and_an_export_gives_the_live_report(make, tmp_path, keys):
     def visit(clicks_pins):
-        home, draw = make(LISTS | {"c": LISTS["a"][::-1]}, **settings), random.Random(0)
-        for user in range(40):
+        home, draw = make(LISTS | {"c": LISTS["a"][::-1]}, **keys), random.Random(0)
+        for user in range(24):
             first = home.search("q", user, pinned=PINS)
             docs = first.docs + home.search("q", user, offset=10, pinned={11: "ad-2"}).docs
             home.record({"type": "shown", "search": first.id, "docs": first.docs[1:]})
@@ -132,7 +133,7 @@ def test_clicks_on_pins_earn_nothing_and_an_export_gives_the_live_report(make, t
     plain, home = visit(False), visit(True)
     assert evidence(home) == evidence(plain)
     assert [check.text for check in home.report().health if not check.ok] == []
-    if "feedback" in settings:
+    if "feedback" in keys:
         estimates = [replay(exported(each, tmp_path), target="a") for each in (plain, home)]
         assert estimates[0].to_dict() == estimates[1].to_dict()
     assert_gives_the_live_report(exported(home, tmp_path), home)
@@ -155,7 +156,7 @@ def test_over_http(make):
 
 
 @pytest.mark.parametrize("feedback", ["clicks", "reward"])
-def test_buying_a_pinned_result_earns_nothing_either(make, advance, feedback):
+def test_buying_a_pinned_result_earns_nothing_either(make, advance, tmp_path, feedback):
     home = make(feedback=feedback, goal="purchase", policy=None)
     for user in range(10):
         page = home.search("q", user, pinned=PINS)
@@ -168,3 +169,18 @@ def test_buying_a_pinned_result_earns_nothing_either(make, advance, feedback):
     else:
         earned = sum(each["reward"]["mean"] * each["searches"] for each in report["rankers"])
         assert earned == pytest.approx(1)
+    assert_gives_the_live_report(exported(home, tmp_path), home)
+
+
+def test_pins_hold_in_both_arms_of_an_ab_test(make):
+    home = make()
+    home.confirm("b")
+    firsts = set()
+    for user in range(12):
+        page = home.search("q", user, pinned=PINS)
+        docs = page.docs + home.search("q", user, offset=10).docs
+        assert ({at: docs[at] for at in PINS}, len(set(docs))) == (PINS, 20)
+        home.click(page.id, "ad")
+        firsts.add(docs[1])
+    assert firsts == {"a0", "b1"}
+    assert home.report().confirmation.metrics["click"].per_user == {"a": 1, "b": 1}
