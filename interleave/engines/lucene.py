@@ -11,18 +11,21 @@ _OPERATORS = frozenset(("AND", "OR", "NOT"))
 _CLOSED_QUOTES = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\"])*'""", re.DOTALL)
 
 
-def write_query_string(name: str, value: Any, before: str, after: str) -> str:
-    """The query becomes plain words; any other value becomes one exact phrase."""
+def write_query_string(name: str, value: Any, before: str, after: str, blanks: str = "<>") -> str:
+    """The query becomes plain words; any other value becomes one exact phrase.
+
+    `blanks` part words like a space: Elasticsearch reads < and > as a range even if escaped.
+    """
     unclosed = _CLOSED_QUOTES.sub("", before)
     if '"' in unclosed:
         return _escaped(as_text(value))
     if "'" in unclosed:  # a quote in Solr's functions, and a letter anywhere else
-        return _words(value, " ").replace("'", "\\'")
+        return _words(value, blanks, " ").replace("'", "\\'")
     if after.startswith(("*", "~")) or before.endswith("*"):
-        return _words(value, " " if name == "query" and ":" not in before[-2:] else "\\ ")
+        return _words(value, blanks, " " if name == "query" and ":" not in before[-2:] else "\\ ")
     if name != "query":
         return phrase(value)
-    words = _words(value, " ")
+    words = _words(value, blanks, " ")
     if not before and not after:
         return words
     return f"({words})" if words else '""'
@@ -59,7 +62,6 @@ def _escaped(text: str) -> str:
     return _RESERVED.sub(r"\\\g<0>", text)
 
 
-def _words(value: Any, gap: str) -> str:
-    # Elasticsearch reads < and > as a range even behind a backslash.
-    words = as_text(value).replace("<", " ").replace(">", " ").split()
+def _words(value: Any, blanks: str, gap: str) -> str:
+    words = as_text(value).translate(dict.fromkeys(map(ord, blanks), " ")).split()
     return gap.join(word.lower() if word in _OPERATORS else _escaped(word) for word in words)

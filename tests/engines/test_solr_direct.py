@@ -22,6 +22,7 @@ SHOP = {
         "sku_s": f"AB-{n}",
         "brand_s": BRANDS[n % 5],
         "family_s": f"f{n // 3}",
+        "power_s": f"<{n}W",
         "price_i": n * 37 % 90,
     }
     for n in range(90)
@@ -120,8 +121,9 @@ def test_a_model_meets_its_plain_ranker_and_wins(ltr, tmp_path):
     ],
 )
 def test_a_parser_without_escapes_gets_the_value_itself(shop, ours, clause):
-    ranker = {"q": "*:*", "fq": clause, "inner": "{!term f=brand_s v=$b}"}
-    ranker = {key: item for key, item in ranker.items() if key != "inner" or "$inner" in clause}
+    ranker = {"q": "*:*", "fq": clause}
+    if "$inner" in clause:
+        ranker["inner"] = "{!term f=brand_s v=$b}"
     own = {**ranker, "b": "{{params.brand}}"} if "{{" not in clause else ranker
     for brand in BRANDS:
         asked = {**ranker, "fq": clause.replace("{{params.brand}}", brand), "b": brand}
@@ -163,12 +165,17 @@ def test_plain_words_rank_as_they_do_directly(shop, ours, parser, query):
         assert ours(ranker, query) == direct(shop, asked)
 
 
+@pytest.mark.parametrize("parser", ["lucene", "edismax", "dismax"])
+def test_a_code_with_odd_signs_is_found_as_it_is(ours, parser):
+    ranker = {"defType": parser, "df": "power_s"}
+    assert [SHOP[key]["power_s"] for key in ours(ranker, "<7W")] == ["<7W"]
+
+
 def test_under_dismax_operators_are_words(ours):
     ranker = {
         "defType": "dismax",
         "qf": "title_t",
         "mm": 1,
-        "boost": "x",
         "bq": "{!lucene df=title_t v=$q}",
     }
     either = set(ours(ranker, "hub battery"))

@@ -37,7 +37,7 @@ def _lucene(name: str, value: Any, before: str, after: str) -> str:
             return as_text(value)
     if isinstance(value, int | float) and value >= 0:
         return as_text(value)
-    return lucene.write_query_string(name, value, before, after)
+    return lucene.write_query_string(name, value, before, after, blanks="")
 
 
 def _plain(name: str, value: Any, before: str, after: str) -> str:
