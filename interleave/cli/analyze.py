@@ -36,6 +36,9 @@ def command(
     ] = None,
     html: Annotated[Path | None, typer.Option(help="Also save the report as one file.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Also save the pairs as a table.")] = None,
+    lifts: Annotated[
+        Path | None, typer.Option(help="Also save the A/B tests' lifts as a table.")
+    ] = None,
     spark: Annotated[
         str | None, typer.Option(metavar="MASTER", help="Run on Spark, as in --spark local.")
     ] = None,
@@ -45,9 +48,11 @@ def command(
     """Print the verdict, standings and health of an interleaved log."""
     from interleave.offline.analyze import analyze
 
-    report = analyze(**options.keywords(context, "html"))
+    report = analyze(**options.keywords(context, "html", "lifts"))
     if html:
         save_report(html, report)
     if csv:
         options.write_csv(csv, report.pair_rows())
+    if lifts:
+        options.write_csv(lifts, report.lift_rows())
     print_result(report, as_json)

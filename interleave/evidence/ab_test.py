@@ -66,14 +66,14 @@ def tests_after(tests: Tests, event: Event, setup: Setup | None) -> Tests:
     tests = tuple(test if test.ended else _steered(test, event) for test in tests)
     match event, setup:
         case (
-            Control(action="confirm", ranker=str(ranker), share=float(share), seed=int(seed)),
+            Control(action="confirm", ranker=str(ranker), share=float(share), seed=seed),
             Setup(control=str(control), fingerprints=defined, rules=rules),
         ) if all(test.ended for test in tests):
             number = 1 + sum(each.run == event.run for each in tests)
             marks = defined.get(ranker, ""), defined.get(control, "")
             spans = ((microseconds(event.time), None),)
-            new = event.run, number, ranker, control, share, seed, marks, rules.window, spans
-            return *tests, ABTest(*new)
+            new = event.run, number, ranker, control, share
+            return *tests, ABTest(*new, seed or 0, marks, rules.window, spans)
     return tests
 
 

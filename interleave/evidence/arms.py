@@ -175,12 +175,15 @@ def _count_so_far(
         key = _key(test, user, False)
         old = _decode_record(known[key]) if key in known else _Record()
         latest = {(visit.time, visit.search): visit for visit in (*old.visits, *visits)}
+        if not latest:
+            continue
         # The record also has the orders that the log has dropped.
-        kept = Counter(old.orders) - gone + orders
+        kept, (entered, _) = Counter(old.orders) - gone + orders, min(latest)
         new = _Record(
-            [latest[at] for at in sorted(latest)[:MOST_SEARCHES]], sorted(kept.elements())
+            [latest[at] for at in sorted(latest)[:MOST_SEARCHES]],
+            sorted(order for order in kept.elements() if order.time >= entered),
         )
-        if new.visits and new != old:
+        if new != old:
             if old.visits:
                 _add(counts, test, _outcome(test, old), -1)
             _add(counts, test, _outcome(test, new), 1)
@@ -246,11 +249,12 @@ def _deeds(test: ABTest, record: _Record) -> Iterator[tuple[_Visit, int, str, in
         for product in visit.credited:
             earners[product].append(visit)
     for time, product, action, amount in record.orders:
-        if earlier := bisect_right(record.visits, time, key=_by_time):
-            own = [each for each in earners[product] if 0 <= time - each.time <= test.window]
-            cause = own[-1] if own else record.visits[earlier - 1]
-            yield cause, time, action, 1
-            yield cause, time, action + VALUE, amount
+        own = [each for each in earners[product] if 0 <= time - each.time <= test.window]
+        cause = (
+            own[-1] if own else record.visits[bisect_right(record.visits, time, key=_by_time) - 1]
+        )
+        yield cause, time, action, 1
+        yield cause, time, action + VALUE, amount
 
 
 def _add(counts: Counts, test: ABTest, outcome: _Outcome, sign: int) -> None:

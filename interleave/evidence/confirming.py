@@ -39,7 +39,9 @@ def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardra
     days = days_served(test, settled.searched)
     goal = CLICK if rules.goal == RATING else rules.goal + VALUE * (rules.weigh_by == "value")
     lifts, late = {}, []
-    for metric in dict.fromkeys([goal, *sorted(so_far.metrics() | {CLICK})]):
+    for metric in dict.fromkeys(
+        [goal, *sorted(so_far.metrics() | {CLICK, goal.removesuffix(VALUE)})]
+    ):
         # Until a window has closed, the arm whose users buy sooner would seem the better.
         lifts[metric] = estimate(
             (so_far if metric == CLICK else closed).sample(metric), rules.alpha

@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -28,7 +28,7 @@ from interleave.statistics.tallies import (
 from interleave.stores import checkpoints, maintenance
 from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.follower import Follower
-from interleave.stores.state import State
+from interleave.stores.state import State, tests_in
 from interleave.stores.store import MEMORY, Store, is_url
 
 
@@ -53,8 +53,7 @@ class Archive:
         steering = self._steering()
         setup, state = _find_run(run, steering)
         checkpoint = self._follower.catch_up(setup)
-        tests = reduce(State.after, steering, State()).tests  # the next run may have ended one
-        state = replace(state, tests=tests)
+        state = replace(state, tests=tests_in(steering, setup.run))
         return self.report_on(setup, state, checkpoint, end_of(setup.run, steering))
 
     def report_on(

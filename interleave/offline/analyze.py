@@ -18,6 +18,7 @@ from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skipped, Skips, describe
 from interleave.offline.readers.sources import LogInput, Logs, Reading
 from interleave.offline.readers.totals import Outcomes, read_totals, tally_totals
+from interleave.offline.sql.arms import count_tests
 from interleave.offline.sql.coverage import count_empty
 from interleave.offline.sql.latency import count_latency
 from interleave.offline.sql.opening import open_tally
@@ -28,6 +29,7 @@ from interleave.reporting.report import Report, Run, build_report
 from interleave.reporting.runs import end_of
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, UNIT, QueryTally, Tallies, versioned
+from interleave.stores.state import tests_in
 from interleave.tables import column_key
 from interleave.validation import convert
 
@@ -112,7 +114,9 @@ def analyze(
         *_, latest = None, *(event for event in tally.log.steering if isinstance(event, Setup))
         if run is None and latest and latest.run > tally.log.run:  # and has no search yet
             empty = Tallies(tuple(sorted(latest.fingerprints)))
-            begun = Run.of(latest)._replace(control=control or latest.control)
+            begun = Run.of(latest)._replace(
+                control=control or latest.control, tests=tests_in(tally.log.steering, latest.run)
+            )
             return _with_caveats(
                 _report(tally.log.name, empty, latest.rules, begun, []), Skips(), []
             )
@@ -124,7 +128,11 @@ def analyze(
 def _run(tally: BulkTally, scope: Scope, control: str | None) -> Run:
     state = tally.state
     run = Run.of(state.setup) if state.setup else Run(tally.log.run)
-    run = run._replace(control=control or run.control, ended=end_of(run.number, tally.log.steering))
+    run = run._replace(
+        control=control or run.control,
+        ended=end_of(run.number, tally.log.steering),
+        tests=tally.tests,
+    )
     # The logged decisions were made on the whole run, under its own rules.
     if scope == Scope(scope.experiment, scope.run):
         return run._replace(decisions=state.decisions, standing=state.standing(tally.fingerprints))
@@ -135,7 +143,7 @@ def _caveats(tally: BulkTally, tallies: Tallies) -> Iterator[Check]:
     """What the log lacks: our own only its dropped events."""
     if Control(action="trim", experiment=tally.log.name, run=tally.log.run) in tally.log.steering:
         yield _PARTIAL
-    if any(setup.version for setup in tally.setups.values()):
+    if tally.tests or any(setup.version for setup in tally.setups.values()):
         return
     is_flat = isinstance(tally.log, FlatLog)
     if is_flat and not any(topic == COINS for _, _, _, topic, _ in tallies.counts):
@@ -149,6 +157,7 @@ def _caveats(tally: BulkTally, tallies: Tallies) -> Iterator[Check]:
 def count_log(tally: BulkTally) -> tuple[Tallies, list[QueryTally]]:
     count_empty(tally)
     count_latency(tally)
+    count_tests(tally)
     if all(setup.rules.feedback == CLICKS.name for setup in tally.setups.values()):
         count_votes(tally)
         return tally.tallies(), best_and_worst(tally)

@@ -84,11 +84,20 @@ def lift_rows(test: Confirmation) -> Iterator[LiftRow]:
     ranker, control = test.ranker, test.control
     for name, metric in test.metrics.items():
         yield LiftRow(
-            *(test.number, ranker, control, name, name == test.metric),
-            *(test.users[ranker], test.users[control]),
-            *(metric.per_user[ranker], metric.per_user[control]),
-            *(metric.lift, metric.low, metric.high),
-            *(test.status, "final" if test.final else "so far"),
+            test=test.number,
+            ranker=ranker,
+            control=control,
+            metric=name,
+            decides=name == test.metric,
+            ranker_users=test.users[ranker],
+            control_users=test.users[control],
+            ranker_per_user=metric.per_user[ranker],
+            control_per_user=metric.per_user[control],
+            lift=metric.lift,
+            low=metric.low,
+            high=metric.high,
+            status=test.status,
+            verdict="final" if test.final else "so far",
         )
 
 

@@ -137,7 +137,7 @@ class Batch:
             self._events |= repository.events_of(self._first_of.values())
         self._rows: list[Row] = []
         self._arms: dict[str, str] = {}
-        if test := self.state.testing:
+        if self.state.tests and (test := self.state.testing):
             served = (job.event for job in jobs if isinstance(job, Serve))
             users = {each.user for each in served if isinstance(each, Search) and each.user}
             self._arms = Split(repository, test).arms_of(users)

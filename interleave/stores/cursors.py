@@ -48,7 +48,8 @@ def fold_some(repository: Repository, end: int | None = None, least: int = 0) ->
     runs = _Runs(repository, runs)
     so_far, closed = Count.begin(repository)
     so_far.add(changes, repository.votes, step.people)
-    if any(runs[run].closed_until for run in {*runs, *so_far.totals}):
+    # In a rebuild, an order may count for a dropped search before any window has closed again.
+    if step.people or any(runs[run].closed_until for run in {*runs, *so_far.totals}):
         closed.add([c for c in changes if is_closed(c.after, runs)], repository.votes, step.people)
     _add(Count(so_far, closed), runs)
     stale = _recount(step, Count(so_far, closed), runs, excluded, reached) if step.recounted else ()

@@ -1,7 +1,7 @@
 """What the log has said so far about how to serve. Every server reads it with each write."""
 
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from functools import lru_cache, reduce
 
 import msgspec
 from msgspec import Struct
@@ -95,6 +95,12 @@ class State(Struct, frozen=True, kw_only=True):
         if not label or label in self.segments or len(self.segments) < MAX_SEGMENTS:
             return label
         return OTHER_SEGMENT
+
+
+def tests_in(steering: Iterable[Event], run: int) -> Tests:
+    """The run's A/B tests, as the whole log leaves them: the next run may have ended one."""
+    tests = reduce(State.after, steering, State()).tests
+    return tuple(test for test in tests if test.run == run)
 
 
 @lru_cache(maxsize=64)

@@ -1,1 +1,4 @@
-from tests.verdicts.conftest import open_site, patient, store  # noqa: F401
+from tests.experiment.conftest import make, now
+from tests.verdicts.conftest import open_site, patient, store
+
+__all__ = ["make", "now", "open_site", "patient", "store"]

@@ -68,3 +68,10 @@ def test_after_a_ranker_is_removed(open_site, store, tmp_path, searches_since):
     site.receive(prefers_a, searches_since, 1)
     assert verdict(site)[:2] == ("winner", ["a"])
     assert_gives_the_live_report(exported(site.experiment, tmp_path), site.experiment)
+
+
+def test_after_a_promotion(open_site, tmp_path):
+    site = open_site()
+    site.receive(prefers(1), 5, 1)
+    site.experiment.promote("new")
+    assert_gives_the_live_report(exported(site.experiment, tmp_path), site.experiment)

@@ -41,7 +41,7 @@ MILLISECONDS = "split_part(detail, chr(31), 10)"
 CHANCE = "nullif(split_part(detail, chr(31), 1), '')"
 _KIND = (
     *("type", "run", "version", "rankers", "rules", "fingerprints", "degraded", "short"),
-    *("action", "score", "method", "experiment"),
+    *("action", "score", "method", "arm", "differs", "experiment"),
 )
 # Scores are few, so they are part of a line's kind. Any other content of feedback is its `detail`.
 _VALUES = sorted({event.content for event in FEEDBACK.values()} - {"", "score"})
@@ -53,6 +53,8 @@ _STEERING = (
     "guardrails",
     "policy",
     "rankers_per_page",
+    "ranker",
+    "share",
     "reason",
 )
 _FIELDS = (
@@ -63,6 +65,7 @@ _FIELDS = (
     *("doc", "happened", "anonymous", *_VALUES, *_STEERING),
 )
 _GOALS = {"search": "", "page": "", **{tag: f":{tag}" for tag in FEEDBACK}, "shown": ""}
+_CONTROLS = ("confirm", "exclude", "pause", "promote", "restart", "resume", "trim")
 _FAULTS = {
     "id": "the line lacks its search's id",
     "time": "the time cannot be read",
@@ -86,6 +89,7 @@ class Kind(NamedTuple):
     goal: str  # "" unless the line is feedback
     score: str | None
     setup: Search | None
+    differs: bool = False  # of a page in an A/B test
 
 
 def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
@@ -184,7 +188,7 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Event]:
         given = dict(zip(_KIND, text.split(MARK, len(_KIND) - 1), strict=True))
         given |= zip(_STEERING, detail.split(MARK, len(_STEERING) - 1), strict=False)
         event: Any = {"setup": Setup, "decision": Decision, "clock": Clock}.get(given["type"])
-        if given["type"] == "control" and given["action"] in ("exclude", "restart", "trim"):
+        if given["type"] == "control" and given["action"] in _CONTROLS:
             event = Control
         if event is None or given["experiment"] != experiment:
             continue
@@ -196,6 +200,8 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Event]:
                 fields[key] = _plain(json.loads(given.get(key) or absent))
             fields |= {"run": _whole(given, "run", 1), "version": _whole(given, "version", 0)}
             fields["rankers_per_page"] = _whole(given, "rankers_per_page", 0) or None
+            fields["ranker"] = given.get("ranker") or None
+            fields["share"] = float(given["share"]) if given.get("share") else None
             own = {key: fields[key] for key in event.__struct_fields__ if key in fields}
             yield convert(own, event)
         except (ValueError, _UnusableError) as error:
@@ -232,7 +238,11 @@ def _read_kind(text: str, interleaved: bool) -> Kind:
         raise _UnusableError("the action starts with a colon")
     run = _whole(given, "run", 1)
     setup = _read_setup(given, run, version) if interleaved and given["type"] == "search" else None
-    return Kind(text, given["type"], given["experiment"], run, goal, given["score"] or None, setup)
+    differs = given["differs"] in ("true", "1", "1.0")  # a data frame with gaps makes it a number
+    if setup:
+        setup.differs = differs
+    named = given["type"], given["experiment"], run, goal, given["score"] or None
+    return Kind(text, *named, setup, differs)
 
 
 def _whole(given: dict[str, str], key: str, default: int) -> int:
@@ -245,7 +255,7 @@ def _whole(given: dict[str, str], key: str, default: int) -> int:
 def _read_setup(given: dict[str, str], run: int, version: int) -> Search:
     fields: dict[str, Any] = {"id": "", "docs": [], "teams": [], "run": run, "version": version}
     fields["method"] = given["method"]
-    for key in ("rankers", "rules", "fingerprints", "degraded", "short"):
+    for key in ("rankers", "rules", "fingerprints", "degraded", "short", "arm"):
         if given[key]:
             try:
                 fields[key] = _plain(json.loads(given[key]))

@@ -47,15 +47,17 @@ class EventLog:
         self.run = runs[-1] if scope.run is None else scope.run
         if self.run not in runs:
             raise unknown("run", self.run, map(str, runs))
-        self.setups = {
-            code: kind.setup for code, kind in enumerate(own) if kind.setup and kind.run == self.run
-        }
+        every_setup = {code: kind.setup for code, kind in enumerate(own) if kind.setup}
+        in_run = {code: setup for code, setup in every_setup.items() if setup.run == self.run}
+        self.setups = {code: setup for code, setup in in_run.items() if not setup.arm}
+        self.tested: Mapping[int, Search] = {code: s for code, s in in_run.items() if s.arm}
+        self.differing = [code for code, kind in enumerate(own) if kind.differs]
         self._types = {kind.type for kind in own}
         self.goals = {kind.goal for kind in own}
         self._guess_feedback()
         self.steering: Sequence[Event] = list(read_steering(source, experiment))
         self.other_setups: Mapping[int, Search] = {
-            code: kind.setup for code, kind in enumerate(own) if kind.setup and kind.run != self.run
+            code: setup for code, setup in every_setup.items() if code not in self.setups
         }
         self._lines, self._excluded = "lines", ""
         self.orders: Sequence[str] = ()

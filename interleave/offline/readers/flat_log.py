@@ -25,6 +25,7 @@ class FlatLog:
     run = 1
     steering: Sequence[Event] = ()
     other_setups: Mapping[int, Search] = {}
+    tested: Mapping[int, Search] = {}
     orders: Sequence[str] = ()
 
     def __init__(self, source: LogInput, reading: Reading, present: Collection[str]) -> None:

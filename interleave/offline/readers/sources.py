@@ -103,7 +103,9 @@ class LogInput:
             return "yandex" if header[2:3] in (["Q"], ["C"]) else "flat"
         if {"action_name", "user_query"} & set(header) and not {"type", "doc"} & set(header):
             return "ubi"
-        typed = "type" in header and {"ranker", "clicked"}.isdisjoint(header)
+        # Our own controls name a ranker too, but a setup with its fingerprints comes before them.
+        is_flat = "fingerprints" not in header and not {"ranker", "clicked"}.isdisjoint(header)
+        typed = "type" in header and not is_flat
         return "events" if typed or not header else "flat"
 
     def load_records(self, name: str, keys: Sequence[str], select: str) -> None:

@@ -67,12 +67,13 @@ def open_credits(
         ) AS acted USING (turn, id) WHERE on_show OR clicked""",
     )
     db.table(
-        "earned",
-        """SELECT turn, id, seq, was_clicked, doc, action AS goal, value FROM (
+        "attributed",
+        """SELECT turn, id, seq, sound, was_clicked, doc, action AS goal, value FROM (
             SELECT *, row_number() OVER (
                 PARTITION BY turn ORDER BY was_clicked DESC, made DESC, seq DESC) AS nth
-            FROM contacts) AS ranked JOIN orders USING (turn) WHERE nth = 1 AND sound""",
+            FROM contacts) AS ranked JOIN orders USING (turn) WHERE nth = 1""",
     )
+    db.view("earned", "SELECT * FROM attributed WHERE sound")
     db.view(
         "credits",
         f"""SELECT id, goal, doc, CAST(NULL AS STRING) AS score, {log.run} AS run,

@@ -107,8 +107,8 @@ def _search(
             time=to_time(micros),
             segment=segment,
             query=query or "",
-            docs=_ids(docs),
-            teams=_ids(teams),
+            docs=read_ids(docs),
+            teams=read_ids(teams),
             chance=float(chance) if chance else None,
             chances={
                 name: p for name, p in _CHANCES.decode(chances or "{}").items() if p is not None
@@ -121,7 +121,7 @@ def _search(
         raise InputError(f"a search's chances must be numbers, not {shown!r}") from None
 
 
-def _ids(text: str | None) -> list[Any]:
+def read_ids(text: str | None) -> list[Any]:
     return [each if each is None else str(each) for each in _IDS.decode(text or "[]") or ()]
 
 
@@ -139,7 +139,7 @@ def _credited(search: Search, credit: dict[str, tuple[str | None, int]]) -> list
 
 def _follow_up(search: Search, goal: str, doc: str, score: str) -> FollowUp:
     if goal == _SHOWN:
-        return Shown(search="-", docs=_ids(score))
+        return Shown(search="-", docs=read_ids(score))
     event = FEEDBACK.get(goal[1:]) if goal.startswith(":") else None
     if event is None:
         return Click(search=search.id, doc=doc, action=goal)

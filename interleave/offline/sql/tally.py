@@ -34,7 +34,7 @@ from interleave.statistics.tallies import (
     Totals,
     add_counts,
 )
-from interleave.stores.state import State
+from interleave.stores.state import State, tests_in
 from interleave.validation import convert
 
 PLACED, LATE, STRAY = 1, 2, 4  # what became of an event; its repeats may fare differently
@@ -67,6 +67,9 @@ class BulkTally:
             f"""SELECT *, coalesce({chosen}, false) AS chosen,
             coalesce({" AND ".join([healthy, *conditions])}, false) AS sound FROM logged""",
         )
+        # A part of the log would choose an A/B test's users by what they did after exposure.
+        self._tested = {} if conditions else log.tested
+        self._dated = f"searches WHERE (chosen OR {db.among('code', self._tested)})"
         self._count_searches(filtered=bool(conditions))
         self._count_failures()
         self._follow_steering(scope)
@@ -94,15 +97,16 @@ class BulkTally:
         )
         if len(groups) > MAX_SETUPS:
             raise InputError(f"the log has over {MAX_SETUPS:,} pairs of segment and rankers")
-        if not groups:
+        if not (groups or self._tested):
             cause = "passes --since, --until and --segment" if filtered else "can be used"
             raise InputError(
                 "\n".join([f"no search in the log {cause}", *describe(self.skips.listed())])
             )
         self.fingerprints: dict[str, str] = {}
+        self.rules = next((setup.rules for setup in self._tested.values()), Rules())
         for code, segment, count, *_ in sorted(groups, key=lambda row: (row[5] or 0, row[6])):
             search = msgspec.structs.replace(self.setups[code], segment=segment)
-            self.rules: Rules = search.rules
+            self.rules = search.rules
             self.fingerprints |= {
                 name: search.fingerprints.get(name, "") for name in search.rankers
             }
@@ -112,7 +116,7 @@ class BulkTally:
         self.has_segments = any(row[1] for row in groups)
         for row in groups:
             to_time(row[4]), to_time(row[5])  # refuses what is no date
-        self.so_far.searched = self._calendar("searches WHERE chosen")
+        self.so_far.searched = self._calendar(self._dated)
 
     def _count_failures(self) -> None:
         failed = [
@@ -137,6 +141,8 @@ class BulkTally:
                 self.state = self.state.after(event)
         if (setup := self.state.setup) and setup.version >= 2:
             self.fingerprints, self.rules = setup.fingerprints, _replaced(setup.rules, scope)
+        tests = tests_in(self.log.steering, self.log.run) if not scope.conditions(self.db) else ()
+        self.tests = tuple(msgspec.structs.replace(t, window=self.rules.window) for t in tests)
 
     def _close_windows(self, scope: Scope, filtered: bool) -> None:
         """Sets `is_closed`, SQL for whether the log holds all of a search's attribution window."""
@@ -149,6 +155,8 @@ class BulkTally:
             times = [to_micros(scope.as_of, "--as-of")]
         self.closed_until = max(times) - self.rules.window if times else 2**62
         self.is_closed = f"coalesce(micros <= {self.closed_until}, true)"
+        if self.tests:
+            self.closed.searched = self._calendar(f"{self._dated} AND {self.is_closed}")
         for code, segment, count in self.db.rows(
             f"""SELECT code, segment, count(*) FROM searches
             WHERE chosen AND micros > {self.closed_until} GROUP BY ALL"""
