@@ -22,6 +22,7 @@ from interleave.statistics.tallies import (
     Tallies,
 )
 from interleave.stores.follower import Follower
+from interleave.stores.people import People
 from interleave.stores.state import State
 from interleave.stores.store import Store
 from interleave.validation import convert
@@ -72,13 +73,15 @@ class Results:
         )
 
     def explain(self, search: str) -> dict[str, Any]:
+        """Its orders are those that the fold has come to."""
         with self._store.reading() as repository:
             events = repository.events_of([search])[search]
             if (found := search_of(events)) and found.repeats:
                 events = repository.events_of([found.repeats])[found.repeats]
+            [counted] = People(repository).all_as_counted([events])
         if (found := search_of(events)) is None:
             raise InputError(f"no search with the id {search[:100]!r} was logged")
-        follow_ups = [event for event in events if isinstance(event, FollowUp)]
+        follow_ups = [event for event in counted if isinstance(event, FollowUp)]
         margins = score_search(found, follow_ups).margins
         return {
             "search": msgspec.to_builtins(found),

@@ -98,7 +98,8 @@ def analyze(
     `goal`, `alpha`, `min_effect`, `voter` and `attribution_hours` replace its own.
     """
     reading, rules = Reading.apart_from(options)
-    given_rules = convert(rules, Rules)
+    # Whether values can decide depends on the log's own goal.
+    given_rules = convert({key: rules[key] for key in rules.keys() - {"weigh_by"}}, Rules)
     scope = Scope(experiment, run, since, until, segment, rules, as_of)
     if (wins, losses, ties) != (None, None, None) or logs is None:
         if logs is not None or orders is not None or wins is None or losses is None:
@@ -187,6 +188,8 @@ def _of_totals(
 ) -> Analysis:
     if scope != Scope(rules=scope.rules):
         raise InputError("totals cannot be filtered by experiment, run, time or segment")
+    if scope.rules.get("weigh_by", "count") != "count":
+        raise InputError("totals have no values to weigh by")
     report = _report(name, tally_totals(totals, rules.goal), rules, Run(control=control), [])
     return _with_caveats(report, skips, [_UNCHECKED])
 

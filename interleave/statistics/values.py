@@ -1,11 +1,13 @@
 """Votes that are weighed by value, and the points that the test takes them as.
 
-Capping the votes would favour the ranker with many small orders. So their unit
-grows instead: the largest vote counts as much as a vote by clicks can. So a lead must be several
-times the largest vote, and no few orders settle a pair, however huge.
+Capping the votes would favour the ranker with many small orders. So their unit grows instead, until
+no vote is worth more points than one by clicks can be. A lead must then be several times the
+largest vote, and no few orders settle a pair, however huge.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from itertools import accumulate
 from math import ceil
 from typing import NamedTuple
 
@@ -14,9 +16,9 @@ from interleave.statistics.sequential import REVISION_COST
 VALUED = ":value"  # after an action, the topic of its votes by value
 MILLIONTHS = 1_000_000  # values are counted in these
 
-# Whoever is behind may only be waiting for rare, large orders. Votes of this many times its mean
-# are allowed for before any has been seen.
-UNSEEN = 50
+# Whoever is behind may only be waiting for rare, large orders. So the unit allows for votes of so
+# many times its largest and its mean or, while it has hardly any, the leader's median.
+_BEYOND_LARGEST, BEYOND_MEAN, _BEYOND_LEADER = 3, 75, 25
 
 _MOST = 2**62  # that a stored vote can hold
 
@@ -82,8 +84,8 @@ def value_sums(
 ) -> tuple[int, int, int, float, float, float]:
     """The fields of `Sums`, in points of which the largest vote is worth at most about `limit`.
 
-    With `shrinks_lead`, the leader's votes count no more than its rival's largest. That can only
-    understate its lead, so it may prove one that the leader's own huge orders would blur.
+    With `shrinks_lead`, the leader's votes count no more than the unit allows for. That can
+    only understate its lead, so it may prove one that the leader's own huge orders would blur.
     """
     clicked, wins, losses = (counts.get((n, *where), 0) for n in ("clicked", "wins", "losses"))
     if not wins + losses:
@@ -92,14 +94,14 @@ def value_sums(
     sign = 1 if _magnitude(ahead) >= _magnitude(behind) else -1
     if sign < 0:
         ahead, behind = behind, ahead
-    largest = ahead[0].usual
+    trailing = losses if sign > 0 else wins
+    largest = _BEYOND_LEADER * _median(ahead) / (1 + trailing)
     if behind:
-        largest = max(
-            behind[-1].usual, UNSEEN * _magnitude(behind) / (losses if sign > 0 else wins)
-        )
+        mean = _magnitude(behind) / trailing
+        largest = max(largest, _BEYOND_LARGEST * behind[-1].usual, BEYOND_MEAN * mean)
     if shrinks_lead:
         ahead = [each.shrunk_to(largest) for each in ahead]
-    point = max(largest, ahead[-1].usual if ahead else 0.0) / limit
+    point = max(largest, ahead[-1].usual) / limit
     total = sign * (_magnitude(ahead) - _magnitude(behind)) / point
     squares = sum(each.squares for each in ahead + behind) / point**2
     magnitude = _magnitude(ahead + behind) / point
@@ -122,3 +124,9 @@ def _by_size(counts: Mapping[_Key, int], where: _Where, sign: str) -> list[_Alik
 
 def _magnitude(votes: Iterable[_Alike]) -> float:
     return sum(each.magnitude for each in votes)
+
+
+def _median(votes: Sequence[_Alike]) -> float:
+    """Within a factor of about two."""
+    counted = list(accumulate(each.magnitude / each.usual for each in votes))
+    return votes[bisect_left(counted, counted[-1] / 2)].usual

@@ -5,7 +5,7 @@ from interleave.evidence.health.case import ENOUGH, Case, Finding
 from interleave.evidence.value_losses import find_value_loss
 from interleave.statistics.sequential import OPEN
 from interleave.statistics.tallies import MARGIN_LIMIT
-from interleave.statistics.values import UNSEEN
+from interleave.statistics.values import BEYOND_MEAN
 
 VALUE = "value"
 
@@ -39,7 +39,7 @@ def check_value(case: Case) -> Finding | None:
         )
     for pair in evidence.pairs:
         votes, sums = pair.wins + pair.losses, pair.sums
-        is_outsize = sums.magnitude < votes * MARGIN_LIMIT / (4 * UNSEEN)
+        is_outsize = sums.magnitude < votes * MARGIN_LIMIT / (10 * BEYOND_MEAN)
         if pair.state == OPEN and is_outsize and sums.squares < 2 * MARGIN_LIMIT**2:
             return "warning", (
                 f"Between {pair.a} and {pair.b}, one customer's orders are hundreds of times the "

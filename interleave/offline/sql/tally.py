@@ -279,7 +279,10 @@ def _with_rules(setup: Search, scope: Scope) -> Search:
 
 
 def _replaced(rules: Rules, scope: Scope) -> Rules:
-    return convert(msgspec.structs.asdict(rules) | dict(scope.rules), Rules)
+    given = dict(scope.rules)
+    if given.get("goal", rules.goal) != rules.goal:  # another goal may have no values
+        given.setdefault("weigh_by", "count")
+    return convert(msgspec.structs.asdict(rules) | given, Rules)
 
 
 def spellings(level: object) -> set[str]:
