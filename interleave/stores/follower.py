@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from datetime import datetime
 
@@ -17,6 +18,7 @@ from interleave.stores.store import Store
 
 _MOST_LAG = 1000  # events
 _ABANDONED = 20_000  # events; so many waiting show that no other process is folding them
+_ALIVE_SECONDS = 5.0  # unless the cursor has moved this lately, as after a large import
 _DROPS = 10  # steps of retention between two folds
 _MINUTE = 60_000_000
 
@@ -38,6 +40,7 @@ class Follower:
         self._due = 1
         self._noticed: datetime | None = None
         self._followed = self._trimmed = 0
+        self._others_moved = -_ALIVE_SECONDS
         self.is_standby = False  # whether another process folds, and this one only reads
         self.recent = Checkpoint(0)  # for the policy; only ever swapped
 
@@ -104,10 +107,19 @@ class Follower:
         series = self.recent.so_far
         return max(1, min(series.searches // 100, _MOST_LAG), len(series.totals.counts) // 50)
 
+    def _is_in_hand(self) -> bool:
+        """Whether this is a standby, and another process has just been seen to fold."""
+        if not (self.is_standby and self.recent.run) or self._store.in_memory:
+            return False
+        with self._store.reading() as repository:
+            if checkpoints.load_cursor(repository) != self.recent.position:
+                self._others_moved = time.monotonic()
+        return time.monotonic() < self._others_moved + _ALIVE_SECONDS
+
     def _follow(self, setup: Setup, horizons: tuple[int, int] | None, least: int) -> None:
         run = setup.run
         try:
-            is_behind = is_ours = True
+            is_behind, is_ours = not self._is_in_hand(), True
             while is_behind:
                 with self._store.folding_if_free() as repository:
                     # Another server may be at it, or have just been.
