@@ -5,8 +5,10 @@ from itertools import islice, takewhile
 
 from interleave.evidence.events import (
     Control,
+    Conversion,
     Event,
     FollowUp,
+    Identity,
     Search,
     SearchEvent,
     search_id,
@@ -22,6 +24,7 @@ from interleave.stores.recounting import Count, Remover, count_afresh, is_closed
 from interleave.stores.repository import Repository
 
 _CHUNK = 2000  # events, or searches
+_PEOPLE = 400  # conversions and identities, each of which writes to several scattered pages
 
 
 def fold_some(repository: Repository, end: int | None = None, least: int = 0) -> bool:
@@ -37,7 +40,7 @@ def fold_some(repository: Repository, end: int | None = None, least: int = 0) ->
         return max(exclusions) < end
     events = dict(takewhile(lambda each: not is_exclusion(each[1]), events.items()))
     runs = {run: checkpoints.load(repository, run) for run in {e.run for e in events.values()}}
-    events, excluded = up_to_a_snapshot(events, runs), repository.excluded()
+    events, excluded = up_to_a_snapshot(_with_few_people(events), runs), repository.excluded()
     if joining := joined_to_excluded(events.values(), excluded):
         exclude(repository, joining, cursor, cursor)
         return True
@@ -112,6 +115,14 @@ def up_to_a_snapshot(events: dict[int, Event], runs: dict[int, Checkpoint]) -> d
             if not room[event.run]:
                 return dict(islice(events.items(), place))
     return events
+
+
+def _with_few_people(events: dict[int, Event]) -> dict[int, Event]:
+    """Searches wait while a step is saved."""
+    own = [at for at, event in events.items() if type(event) in (Conversion, Identity)]
+    if len(own) <= _PEOPLE:
+        return events
+    return {at: event for at, event in events.items() if at < own[_PEOPLE]}
 
 
 def _changes(repository: Repository, events: Iterable[Event], cursor: int) -> list[Change]:
