@@ -1,0 +1,135 @@
+"""The CPU of a 24-hit page with highlights through the engine-compatible endpoint.
+
+    python -m benchmarks.speed.endpoint
+
+It needs the servers of `.ci/servers`, with their variables in the environment. The time is all of
+the worker's, with its HTTP, its engine calls and its flushed log, for one caller alone. The
+baseline is the same server as a bare relay, which passes the request on and the reply back.
+"""
+
+import json
+import os
+import statistics
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+
+from benchmarks.measure import Timing, print_timings
+from benchmarks.speed.engines import metered_app
+from benchmarks.speed.serving import served
+from testbed import products
+
+HITS = 24
+ENDPOINT, RELAY = "/v1/experiments/x/engine", "/relay"
+QUERIES = [" ".join(words) for words in product(products.STYLES, products.KINDS)]
+PATCHES = {
+    "opensearch": 'query.function_score = { query = "{{original}}", field_value_factor.field = "sales" }',  # noqa: E501
+    "solr": 'boost = "sales"',
+}
+
+Call = tuple[str, bytes, str]  # a handler, a body and its type
+
+
+def opensearch_call(text: str, **more: Any) -> Call:
+    words = {"multi_match": {"query": text, "fields": ["name^2", "description"]}}
+    body = {
+        "query": {"bool": {"must": words, "filter": {"term": {"in_stock": True}}}},
+        "aggs": {"brands": {"terms": {"field": "brand"}}},
+        "highlight": {"fields": {"name": {}, "description": {}}},
+        "size": HITS,
+    }
+    return "_search", json.dumps(body | more).encode(), "application/json"
+
+
+def solr_call(text: str) -> Call:
+    params = {"q": text, "defType": "edismax", "qf": "name^2 description", "fq": "in_stock:true"}
+    params |= {"facet": "on", "facet.field": "brand", "hl": "on", "hl.fl": "name,description"}
+    return (
+        "select",
+        urlencode(params | {"rows": HITS}).encode(),
+        "application/x-www-form-urlencoded",
+    )
+
+
+@contextmanager
+def app_with_relay(config: Path, url: str) -> Iterator[Any]:
+    with metered_app(config) as app, urllib3.PoolManager() as pool:
+
+        def route(environ: dict[str, Any], start: Callable[..., object]) -> Any:
+            if not environ["PATH_INFO"].startswith(RELAY):
+                return app(environ, start)
+            address = url + environ["PATH_INFO"].removeprefix(RELAY)
+            body = environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
+            headers = {"content-type": environ["CONTENT_TYPE"]}
+            reply = pool.urlopen("POST", address, body=body, headers=headers)
+            start("200 OK", [("Content-Type", "application/json")])
+            return [reply.data]
+
+        yield route
+
+
+def measure(
+    kind: str, url: str, index: str, cases: dict[str, Callable[[str], Call]], rounds: int = 5
+) -> Iterator[Timing]:
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder, "experiments.toml")
+        config.write_text(
+            f'[engines.e]\nkind = "{kind}"\nurl = "{url}"\nindex = "{index}"\ntimeout_ms = 60000\n'
+            '[experiments.x]\nengine = "e"\n'
+            f"rankers.a.patch = {{}}\nrankers.b.patch.{PATCHES[kind]}\n"
+        )
+        # One connection, so that one worker does all the work and reports its own CPU time.
+        with served(partial(app_with_relay, config, url)) as (service, _):
+            site, users = urllib3.PoolManager(), iter(range(10**9))
+
+            def turn(base: str, call: Callable[[str], Call]) -> tuple[float, int]:
+                before, sizes = site.request("GET", f"{service}/cpu").json()["seconds"], []
+                for handler, body, media_type in map(call, QUERIES * 3):
+                    headers = {"content-type": media_type, "x-interleave-user": str(next(users))}
+                    address = f"{service}{base}/{index}/{handler}"
+                    reply = site.request("POST", address, body=body, headers=headers).data
+                    if base == ENDPOINT and b'"interleave":{"id":"u' in reply[-80:]:
+                        raise RuntimeError("a page was not logged")
+                    if (b'"interleave"' in reply[-80:]) != (
+                        base == ENDPOINT
+                    ) or b"em>" not in reply:
+                        raise RuntimeError("a page was not merged, or has no highlights")
+                    sizes.append(len(reply))
+                after = site.request("GET", f"{service}/cpu").json()["seconds"]
+                return (after - before) / len(sizes), round(statistics.mean(sizes) / 1000)
+
+            for name, call in cases.items():
+                turns = [(turn(ENDPOINT, call), turn(RELAY, call)) for _ in range(1 + rounds)][1:]
+                ours, bare = (statistics.median(each[side][0] for each in turns) for side in (0, 1))
+                size = f"{name}, {turns[0][0][1]} kB; adds {(ours - bare) * 1000:.2f} ms of CPU"
+                yield Timing(f"the endpoint on {kind}", "HTTP", size, ours, "a bare relay", bare)
+
+
+def timings() -> Iterator[Timing]:
+    if url := os.environ.get("INTERLEAVE_TEST_OPENSEARCH"):
+        specs = {f"spec{n}": f"a line of the data sheet, number {n}" for n in range(145)}
+        documents = {key: each | {"sheet": specs} for key, each in products.products().items()}
+        usual = partial(opensearch_call, _source={"excludes": ["sheet"]})
+        groups = {"field": "model", "inner_hits": {"name": "variants", "_source": ["colour"]}}
+        cases = {
+            "a first page": usual,
+            "ten times the reply": opensearch_call,
+            "a second page": partial(usual, **{"from": HITS}),
+            "with inner hits": partial(usual, collapse=groups),
+        }
+        with products.in_opensearch(url, documents) as index:
+            yield from measure("opensearch", url, index, cases)
+    if url := os.environ.get("INTERLEAVE_TEST_SOLR"):
+        with products.in_solr(url) as index:
+            yield from measure("solr", url, index, {"a first page": solr_call})
+
+
+if __name__ == "__main__":
+    print_timings(timings())
