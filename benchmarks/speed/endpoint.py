@@ -3,8 +3,9 @@
     python -m benchmarks.speed.endpoint
 
 It needs the servers of `.ci/servers`, with their variables in the environment. The time is all of
-the worker's, with its HTTP, its engine calls and its flushed log, for one caller alone. The
-baseline is the same server as a bare relay, which passes the request on and the reply back.
+the worker's, with its HTTP, its engine calls, its flushed log and the fold, for one caller alone,
+in an experiment that has had 10,000 searches. The baseline is the same server as a bare relay,
+which passes the request on and the reply back.
 """
 
 import json
@@ -12,9 +13,10 @@ import os
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -24,9 +26,11 @@ import urllib3
 from benchmarks.measure import Timing, print_timings
 from benchmarks.speed.engines import metered_app
 from benchmarks.speed.serving import served
+from interleave.experiment.opening import open_experiments
 from testbed import products
 
 HITS = 24
+EARLIER_SEARCHES = 10_000
 ENDPOINT, RELAY = "/v1/experiments/x/engine", "/relay"
 QUERIES = [" ".join(words) for words in product(products.STYLES, products.KINDS)]
 PATCHES = {
@@ -75,6 +79,13 @@ def app_with_relay(config: Path, url: str) -> Iterator[Any]:
         yield route
 
 
+def age(config: Path) -> None:
+    """The log is folded after every 1% of its searches, so a new experiment's after each one."""
+    with open_experiments(config) as experiments, ThreadPoolExecutor(32) as threads:
+        search = partial(experiments["x"].interleave, "earlier", {"a": ["x", "y"], "b": ["y", "x"]})
+        list(threads.map(search, (f"earlier {n}" for n in range(EARLIER_SEARCHES))))
+
+
 def measure(
     kind: str, url: str, index: str, cases: dict[str, Callable[[str], Call]], rounds: int = 5
 ) -> Iterator[Timing]:
@@ -85,9 +96,10 @@ def measure(
             '[experiments.x]\nengine = "e"\n'
             f"rankers.a.patch = {{}}\nrankers.b.patch.{PATCHES[kind]}\n"
         )
+        age(config)
         # One connection, so that one worker does all the work and reports its own CPU time.
-        with served(partial(app_with_relay, config, url)) as (service, _):
-            site, users = urllib3.PoolManager(), iter(range(10**9))
+        opener, users = partial(app_with_relay, config, url), count()
+        with served(opener) as (service, _), urllib3.PoolManager() as site:
 
             def turn(base: str, call: Callable[[str], Call]) -> tuple[float, int]:
                 before, sizes = site.request("GET", f"{service}/cpu").json()["seconds"], []
@@ -114,7 +126,7 @@ def measure(
 
 def timings() -> Iterator[Timing]:
     if url := os.environ.get("INTERLEAVE_TEST_OPENSEARCH"):
-        specs = {f"spec{n}": f"a line of the data sheet, number {n}" for n in range(145)}
+        specs = {f"spec{n}": f"a line of the data sheet, number {n}" for n in range(115)}
         documents = {key: each | {"sheet": specs} for key, each in products.products().items()}
         usual = partial(opensearch_call, _source={"excludes": ["sheet"]})
         groups = {"field": "model", "inner_hits": {"name": "variants", "_source": ["colour"]}}

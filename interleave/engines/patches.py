@@ -80,6 +80,7 @@ class OwnSearch(OwnRequest):
         self._replies: dict[str, Any] = {}  # by ranker
         self._totals: dict[str, int] = {}
         self._with_facets: list[str] = []
+        self._values: Values = {}  # for the placeholders, as the rankers were asked
 
     @abstractmethod
     def _ask(self, questions: Questions, search: Search) -> Sequence[tuple[Answer, Any] | Failure]:
@@ -87,6 +88,7 @@ class OwnSearch(OwnRequest):
 
     def ask(self, questions: Questions, search: Search) -> Answers:
         """Raises RefusedError: what even the control is refused is the caller's fault."""
+        self._values = {key: each for key, each in search.values.items() if each is not self}
         answers: list[Answer | Failure] = []
         for (name, _, facets), outcome in zip(questions, self._ask(questions, search), strict=True):
             if isinstance(outcome, Failure):
@@ -107,11 +109,12 @@ class OwnSearch(OwnRequest):
         """The ranker whose total the page gives."""
         return max(page.rankers, key=self._totals.__getitem__)
 
-    def _framer(self, page: MergedPage, values: Values) -> str:
+    def _framer(self, page: MergedPage) -> str:
         """The ranker whose reply gives all but the hits: the control, or one asked in its stead."""
         if not self._with_facets:  # the control has used up the deadline
             question = Question(self._fullest(page), False, True)
-            (answer,) = self.ask((question,), Search(values, 0, [], self._patches.deadline()))
+            search = Search(self._values, 0, [], self._patches.deadline())
+            (answer,) = self.ask((question,), search)
             if isinstance(answer, Failure):
                 raise answer
         return min(self._with_facets, key=self._patches.control.__eq__)
@@ -120,7 +123,7 @@ class OwnSearch(OwnRequest):
         return self._patches.specs[ranker].index or self._index
 
     @abstractmethod
-    def reply(self, page: MergedPage, values: Values) -> Reply:
+    def reply(self, page: MergedPage) -> Reply:
         """The page in the engine's own shape. It may ask the engine again, and so may fail."""
 
     @abstractmethod

@@ -46,7 +46,7 @@ def serve(
         return own.forward(values), None
     results = {key: page.fields[key] for key in page.docs}
     try:
-        return own.reply(MergedPage(page.id, results, page.rankers), values), page
+        return own.reply(MergedPage(page.id, results, page.rankers)), page
     except Exception as error:  # whatever went wrong, the search comes first
         _log.warning("a merged page was not shown: %s", patches.server.failure(error))
         return own.forward(values), None

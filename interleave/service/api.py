@@ -112,6 +112,8 @@ class Api:
         if experiment is None:
             hint = unknown("experiment", name, self._experiments)
             raise NotFound(f"unknown experiment {name[:100]!r}" if is_open else str(hint))
+        if verb == "engine":
+            raise NotFound("this experiment takes no engine requests: its rankers have no `patch`")
         if call is None or call.takes_id != bool(search_id):
             raise NotFound(f"no such call; use one of: {', '.join(CALLS)}")
         if method != call.method:

@@ -130,6 +130,8 @@ def test_the_configs_indexes_may_be_searched_and_looked_up(endpoint, engine):
         {"q": "{!join fromIndex=products\\x from=id to=id}*:*"},
         {"fq": r"""_query_:"{!query v='{!join from\\u0049ndex=users}'}" """},
         {"fq": "{!join method=crossCollection fromIndex=products solrUrl=elsewhere}"},
+        {"q": "{!join fromIndex='products,users' from=id to=id}*:*"},
+        {"q": "{!join fromIndex=products,users from=id to=id}*:*"},
         {"q": "{!xmlparser}<a/>"},
         {"fl": "a:[subquery]", "a.collection": "users"},
         {"fl": "a:[subquery]", "a.q": "{!join ${x:from}Index=users}"},
@@ -248,6 +250,8 @@ def test_the_results_open_without_the_engine_and_the_api_is_described(endpoint, 
     config.write_text(config.read_text().replace(":memory:", "store.db"))
     with open_experiment(config, "home") as experiment:
         assert [ranker.searches for ranker in experiment.report().rankers] == [1, 1]
+    fresh = endpoint(engine.table, RANKERS).app.test_client()
+    assert b"home/engine" in fresh.get("/dashboard/experiments/home", headers=BEARER).data
     paths = home.app.test_client().get("/openapi.json", headers=BEARER).json["paths"]
     assert "X-Interleave-User" in str(paths["/v1/experiments/{name}/engine/{index}/_search"])
 

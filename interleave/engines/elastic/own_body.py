@@ -121,6 +121,13 @@ def has_own_inner_hits(body: Body) -> bool:
     return any(key == "inner_hits" for key, _ in tables_in(_plain_query(body)))
 
 
+def sorts_by_score(body: Body) -> bool:
+    """Whether the sort values of its inner hits may hold a score."""
+    return any(
+        "_score" in str(each.get("sort")) for key, each in tables_in(body) if key == "inner_hits"
+    )
+
+
 def for_documents(body: Body, ids: list[str]) -> Body:
     """Shows these documents as `body` would, whether or not its query matches them."""
     query: Body = {"filter": {"ids": {"values": ids}}}

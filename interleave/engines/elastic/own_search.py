@@ -26,7 +26,7 @@ from interleave.engines.elastic.own_body import (
     without,
 )
 from interleave.engines.elastic.own_params import OF_THE_QUERY, moved, with_q
-from interleave.engines.elastic.own_query import tables_in, typed_text
+from interleave.engines.elastic.own_query import typed_text
 from interleave.engines.elastic.own_reply import (
     Batch,
     Hit,
@@ -38,7 +38,7 @@ from interleave.engines.elastic.own_reply import (
     total_of,
 )
 from interleave.engines.elastic.retrievers import within_window, without_retriever
-from interleave.engines.patches import MergedPage, OwnSearch, Patches, Reply, whole_number
+from interleave.engines.patches import MergedPage, OwnSearch, Patches, Reply, score_at, whole_number
 from interleave.engines.placeholders import Values
 from interleave.engines.remote import Answer, Question, Questions, Search
 from interleave.engines.web import decode
@@ -60,7 +60,7 @@ class Route(NamedTuple):
         }
 
 
-class ElasticSearch(OwnSearch):
+class OwnElasticSearch(OwnSearch):
     def __init__(
         self,
         patches: Patches,
@@ -105,14 +105,14 @@ class ElasticSearch(OwnSearch):
 
     def _ask(self, questions: Questions, search: Search) -> list[tuple[Answer, Item] | Failure]:
         asked = [(each.ranker, self._question(each, search)) for each in questions]
-        items = self._msearch(asked, search.values, search.deadline)
+        items = self._msearch(asked, search.deadline)
         return [
             item if isinstance(item, Failure) else (self._answer(question, item, search), item)
             for question, item in zip(questions, items, strict=True)
         ]
 
     def _answer(self, question: Question, item: Item, search: Search) -> Answer:
-        shown = self._shown(search.values)
+        shown = self._shown()
         by = question.ranker if self._is_whole(question.ranker, search) else None
         collapsed_on = collapse_field(shown)
         hits = [
@@ -122,77 +122,77 @@ class ElasticSearch(OwnSearch):
         lacks_facets = not (question.facets or FACETS.isdisjoint(shown))
         return Answer(hits, total_of(item), None if lacks_facets else {}, item.get("took"))
 
-    def reply(self, page: MergedPage, values: Values) -> Reply:
-        control, shown = self._patches.control, self._shown(values)
-        rankers = list(dict.fromkeys((control, *page.rankers)))
-        frame = self._replies[self._framer(page, values)]
-
-        def search(asked: Sequence[tuple[str, Body]]) -> list[list[Hit]]:
-            return [item["hits"]["hits"] for item in self._insist(asked, values)]
-
-        hits = [content["hit"] for content in page.results.values()]
-        lacking = [each["hit"] for each in page.results.values() if each["shown_by"] is None]
-        if lacking:
-            by_index = {self._searched(name): name for name in reversed(rankers)}
-            readers = [name for name in rankers if name in by_index.values()]
-            own_hits.show(lacking, shown, readers, search, self._searched(control))
-        for content in page.results.values():
-            if content["shown_by"] not in (None, control):
-                content["hit"].pop("inner_hits", None)  # those of its patch
-        if own_body.group_names(shown):
-            known = self._replies[control]["hits"]["hits"] if control in self._replies else []
-            bodies = {name: self._body_of(name, values) for name in rankers}
-            own_hits.list_groups(hits, known, bodies, search)
-
+    def reply(self, page: MergedPage) -> Reply:
+        frame, hits = self._replies[self._framer(page)], self._completed(page)
         found: Hits = self._replies[self._fullest(page)]["hits"].copy()
-        found["max_score"], found["hits"] = 0.0 if hits else None, hits
+        found["max_score"], found["hits"] = score_at(0) if hits else None, hits
         count_at_least(found, self.offset + len(hits) if hits else 0)
-        sorts = (each.get("sort") for key, each in tables_in(shown) if key == "inner_hits")
-        blind(found, self.offset, False, self._has_inner_hits and "_score" not in str([*sorts]))
+        keeps_inner_sort = self._has_inner_hits and not own_body.sorts_by_score(self._shown())
+        blind(found, self.offset, False, keeps_inner_sort)
         ours: Body = {"id": page.id}
-        if any(key != hit["_id"] for key, hit in zip(page.results, hits, strict=True)):
+        if list(page.results) != [hit["_id"] for hit in hits]:
             ours["docs"] = list(page.results)
         took = max(self._replies[name].get("took", 0) for name in page.rankers)
         reply = {**frame, "took": took, "hits": found, "interleave": ours}
         reply.pop("status", None)
         return Reply(200, self._route.media_type.format("json"), _encode(reply))
 
+    def _completed(self, page: MergedPage) -> list[Hit]:
+        control, shown = self._patches.control, self._shown()
+        rankers = list(dict.fromkeys((control, *page.rankers)))
+        hits, lacking = [], []
+        for content in page.results.values():
+            hits.append(hit := content["hit"])
+            if content["shown_by"] is None:
+                lacking.append(hit)
+            elif content["shown_by"] != control:
+                hit.pop("inner_hits", None)  # those of its patch
+        if lacking:
+            by_index = {self._searched(name): name for name in reversed(rankers)}
+            readers = [name for name in rankers if name in by_index.values()]
+            own_hits.show(lacking, shown, readers, self._hits_of, self._searched(control))
+        if own_body.group_names(shown):
+            known = self._replies[control]["hits"]["hits"] if control in self._replies else []
+            bodies = {name: self._body_of(name) for name in rankers}
+            own_hits.list_groups(hits, known, bodies, self._hits_of)
+        return hits
+
     def document(self, content: Body) -> Body:
         return fields_of(content["hit"])
 
-    def _shown(self, values: Values) -> Body:
+    def _shown(self) -> Body:
         """The control's body."""
         if self._control is None:
-            patch = self._body_patches[self._patches.control](self._body, values)
+            patch = self._body_patches[self._patches.control](self._body, self._values)
             body = own_body.patched(self._body, without(patch, TELLTALE))
             self._has_inner_hits = b'"inner_hits"' in _encode(body)
             self._control = own_body.with_fixed_highlights(body)
         return self._control
 
-    def _body_of(self, ranker: str, values: Values) -> Body:
-        shown = self._shown(values)
+    def _body_of(self, ranker: str) -> Body:
+        shown = self._shown()
         if ranker == self._patches.control:
             return shown
-        patch = without(self._body_patches[ranker](self._body, values), _CONTROLS | TELLTALE)
+        patch = without(self._body_patches[ranker](self._body, self._values), _CONTROLS | TELLTALE)
         shared = {key: item for key, item in shown.items() if key in _CONTROLS or key == "collapse"}
         return own_body.patched(self._body, patch) | shared
 
     def _is_whole(self, ranker: str, search: Search) -> bool:
         """Whether its hits come ready to show. Further down, only the page's own are fetched."""
         control = self._patches.control
-        if self.is_example or search.k > self.size or ranker == control:
-            return self.is_example or search.k <= self.size
+        if self.is_example or search.k > self.size:
+            return self.is_example
+        if ranker == control:
+            return True
         return (
             self._body_patches[ranker].keys | self._body_patches[control].keys <= ORDER | _CONTROLS
             and self._searched(ranker) == self._searched(control)
-            and not (
-                self._has_inner_hits and own_body.has_own_inner_hits(self._shown(search.values))
-            )
+            and not (self._has_inner_hits and own_body.has_own_inner_hits(self._shown()))
         )
 
     def _question(self, question: Question, search: Search) -> Body:
         name, hits, facets = question
-        body = self._body_of(name, search.values)
+        body = self._body_of(name)
         if not hits:
             return own_body.for_facets(body)
         if not self._is_whole(name, search):
@@ -204,18 +204,17 @@ class ElasticSearch(OwnSearch):
             return sorted_by(without_retriever(body), search.sort) | {"size": search.k}
         return body | {"size": within_window(body, search.k)}
 
-    def _insist(self, asked: Sequence[tuple[str, Body]], values: Values) -> list[Item]:
-        items = self._msearch(asked, values, self._patches.deadline())
-        for item in items:
+    def _hits_of(self, asked: Sequence[tuple[str, Body]]) -> list[list[Hit]]:
+        found = []
+        for item in self._msearch(asked, self._patches.deadline()):
             if isinstance(item, Failure):
                 raise item
-        return cast(list[Item], items)
+            found.append(item["hits"]["hits"])
+        return found
 
-    def _msearch(
-        self, asked: Sequence[tuple[str, Body]], values: Values, deadline: float
-    ) -> list[Item | Failure]:
+    def _msearch(self, asked: Sequence[tuple[str, Body]], deadline: float) -> list[Item | Failure]:
         server = self._patches.server
-        header = {"preference": preference(values), **self._header}
+        header = {"preference": preference(self._values), **self._header}
         limit = {"timeout": f"{server.seconds * 1000:.0f}ms"}
         lines: list[Body] = []
         for name, body in asked:

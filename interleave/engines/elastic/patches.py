@@ -12,7 +12,7 @@ from interleave.engines.clauses import as_list
 from interleave.engines.elastic.body import Body, elastic_syntax
 from interleave.engines.elastic.own_body import FILTERS, ORIGINAL, BodyPatch
 from interleave.engines.elastic.own_query import looked_up
-from interleave.engines.elastic.own_search import ElasticSearch, Route
+from interleave.engines.elastic.own_search import OwnElasticSearch, Route
 from interleave.engines.patches import (
     NotAllowedError,
     OwnRequest,
@@ -70,15 +70,15 @@ class ElasticPatches(Patches):
         if "pit" in body or "index" in params or "source" in params:
             raise NotAllowedError("name the index in the path alone; a `pit` is not taken here")
         self._admit(index, body)
-        return ElasticSearch(
+        return OwnElasticSearch(
             self, self._patches, self._route(sent.accept), index, params, body, sent.body
         )
 
-    def example(self, request: Mapping[str, Any] | None, search: Search) -> ElasticSearch:
+    def example(self, request: Mapping[str, Any] | None, search: Search) -> OwnElasticSearch:
         body = compile_template(request or _PLAIN_SEARCH, "request", elastic_syntax)(search.values)
         self._admit(self.index, body)
         body = {key: item for key, item in body.items() if key != "from"} | {"size": search.k}
-        return ElasticSearch(self, self._patches, self._route(""), self.index, {}, body, b"")
+        return OwnElasticSearch(self, self._patches, self._route(""), self.index, {}, body, b"")
 
     def error(self, status: int, message: str) -> Body:
         cause = {"type": "interleave_exception", "reason": message}

@@ -24,7 +24,11 @@ _FORBIDDEN = re.compile(
     re.DOTALL,
 )
 _NAMES_AN_INDEX = re.compile(r"(.*\.)?(collection|fromIndex)", re.DOTALL)
-_FROM_INDEX = re.compile(r"""fromIndex(?:["']?\s*[=:]\s*["']?([\w.-]+)(?=[\s"',}]))?""")
+# Without one whole name after it, in local params or in JSON, it matches as itself.
+_FROM_INDEX = re.compile(
+    r"""fromIndex(?:["']?\s*[=:]\s*(?:"([\w.-]+)"|'([\w.-]+)')"""
+    r"""|\s*=\s*([\w.-]+)(?=[ }])|["']?\s*:\s*([\w.-]+)(?=[\s,}]))?"""
+)
 _REMOTE = re.compile("zkHost|solrUrl|xmlparser")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))", re.DOTALL)
 _LOCAL_PARAMS = re.compile(r"""\{!((?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^}'"])*)\}""")
@@ -117,7 +121,7 @@ def _joined(text: str, is_json: bool) -> Iterator[str]:
         if is_json or "{!" in text:
             if remote := _REMOTE.search(text):
                 raise NotAllowedError(f"`{remote[0]}` is not taken here")
-            yield from (match[1] or "fromIndex" for match in _FROM_INDEX.finditer(text))
+            yield from (match[match.lastindex or 0] for match in _FROM_INDEX.finditer(text))
         text, count = _ESCAPE.subn(lambda m: chr(int(m[1], 16)) if m[1] else m[2], text)
         if not count:
             return

@@ -45,7 +45,7 @@ class Patch(Protocol):
     def __call__(self, query: Query, values: Values) -> Query: ...
 
 
-class SolrSearch(OwnSearch):
+class OwnSolrSearch(OwnSearch):
     def __init__(
         self,
         patches: Patches,
@@ -96,7 +96,7 @@ class SolrSearch(OwnSearch):
 
     def _ask(self, questions: Questions, search: Search) -> list[tuple[Answer, Table] | Failure]:
         ((name, hits, facets),) = questions
-        query = self._query_of(name, search.values)
+        query = self._query_of(name)
         self._is_deep |= hits and search.k > self.size
         if hits and (self._is_deep or name != self._patches.control):
             query |= _BARE
@@ -107,15 +107,15 @@ class SolrSearch(OwnSearch):
             reply = self._select(name, asked, search.k if hits else 0, search.deadline)
         except Failure as failure:
             return [failure]
-        collapsed_on = collapse_field(self._query_of(self._patches.control, search.values))
+        collapsed_on = collapse_field(self._query_of(self._patches.control))
         found = [read_hit(doc, self._id_field, collapsed_on) for doc in reply["response"]["docs"]]
         found = [hit._replace(content={"document": hit.content}) for hit in found]
         return [(Answer(found, reply["response"]["numFound"], {} if facets else None), reply)]
 
-    def reply(self, page: MergedPage, values: Values) -> Reply:
+    def reply(self, page: MergedPage) -> Reply:
         control = self._patches.control
-        shown = self._query_of(control, values)
-        framer = self._framer(page, values)
+        shown = self._query_of(control)
+        framer = self._framer(page)
         frame = self._replies[framer]
         documents = {key: content["document"] for key, content in page.results.items()}
         is_foreign = any(self._address(name) != self._address(control) for name in page.rankers)
@@ -136,9 +136,9 @@ class SolrSearch(OwnSearch):
         count = max(listed["numFound"], self.offset + len(documents) if documents else 0)
         reply["response"] = listed | {"numFound": count, "start": self.offset}
         reply["response"]["docs"] = list(documents.values())
-        self._blind(reply["response"], self.offset, self._shown(values))
+        self._blind(reply["response"], self.offset, self._shown())
         for group in reply.get("expanded", {}).values():
-            self._blind(group, 0, self._shown(values))
+            self._blind(group, 0, self._shown())
         header = reply.pop("responseHeader")
         if "params" in header:
             header["params"] = {n: v[0] if len(v) == 1 else v for n, v in self._sent.items()}
@@ -152,13 +152,13 @@ class SolrSearch(OwnSearch):
     def _address(self, ranker: str) -> str:
         return f"{self._root}/{quote(self._searched(ranker), safe=',')}/select"
 
-    def _shown(self, values: Values) -> Query:
-        return self._query | self._params_patches[self._patches.control](self._query, values)
+    def _shown(self) -> Query:
+        return self._query | self._params_patches[self._patches.control](self._query, self._values)
 
-    def _query_of(self, ranker: str, values: Values) -> Query:
-        query = shown = self._shown(values)
+    def _query_of(self, ranker: str) -> Query:
+        query = shown = self._shown()
         if ranker != self._patches.control:
-            patch = self._params_patches[ranker](self._query, values)
+            patch = self._params_patches[ranker](self._query, self._values)
             query = _matching(self._query | patch, False) | _matching(shown, True)
         if shown.get("fl"):
             query["fl"] = [*shown["fl"], *filter(None, (self._id_field, collapse_field(shown)))]

@@ -14,7 +14,7 @@ from interleave.engines.remote import Search
 from interleave.engines.server import Server
 from interleave.engines.solr.engine import flattened, root_of
 from interleave.engines.solr.own_params import Query, indexes_reached, read_query
-from interleave.engines.solr.own_search import SolrSearch
+from interleave.engines.solr.own_search import OwnSolrSearch
 from interleave.engines.solr.params import compile_params
 from interleave.errors import InputError
 
@@ -69,7 +69,7 @@ class SolrPatches(Patches):
             name: ParamsPatch(spec.patch, f"{specs.where}.rankers.{name}.patch")
             for name, spec in specs.rankers.items()
         }
-        self._search = partial(SolrSearch, self, patches, root_of(server), settings.id_field)
+        self._search = partial(OwnSolrSearch, self, patches, root_of(server), settings.id_field)
         self.warnings += (
             f"the `fq` of {name} lacks {{{{original.fq}}}}, so it finds what the caller's filters "
             "leave out"
@@ -77,7 +77,7 @@ class SolrPatches(Patches):
             if patch.drops_filters
         )
 
-    def read(self, sent: Sent) -> SolrSearch:
+    def read(self, sent: Sent) -> OwnSolrSearch:
         parts = sent.path.split("/")
         index, *handler = parts[1:] if len(parts) == 3 and parts[0] == "solr" else parts
         if handler != [self.handler] or sent.method not in ("GET", "POST"):
@@ -86,7 +86,7 @@ class SolrPatches(Patches):
             )
         return self._admitted(index, read_query(sent))
 
-    def example(self, request: Mapping[str, Any] | None, search: Search) -> SolrSearch:
+    def example(self, request: Mapping[str, Any] | None, search: Search) -> OwnSolrSearch:
         filled = compile_params(flattened(dict(request or _PLAIN_SEARCH), "request"), "request")(
             search.values
         )
@@ -96,7 +96,7 @@ class SolrPatches(Patches):
     def error(self, status: int, message: str) -> dict[str, Any]:
         return {"responseHeader": {"status": status}, "error": {"msg": message, "code": status}}
 
-    def _admitted(self, index: str, query: Query) -> SolrSearch:
+    def _admitted(self, index: str, query: Query) -> OwnSolrSearch:
         for name in (index, *indexes_reached(query)):
             self.admit_indexes(name)
         return self._search(index, query)
