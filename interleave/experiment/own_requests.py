@@ -38,8 +38,11 @@ def serve(
     body.params, body.context = {experiment.name: own.identity}, {REQUEST: own}
     try:
         page = _answer(experiment, body.checked(shares_pages=True))
-    except InputError:
-        return own.forward(values), None
+    except InputError as error:
+        reply = own.forward(values)
+        if reply.status == 200:  # so the fault is not the caller's
+            _log.warning("a request went to the control untouched: %s", error)
+        return reply, None
     except UnavailableError:
         if not own.was_answered:  # the deadline has passed, or the engine is out of reach
             raise

@@ -1,6 +1,6 @@
 import json
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from werkzeug.serving import WSGIRequestHandler, make_server
@@ -65,13 +65,19 @@ def write_config(folder, engine, rankers):
     return config
 
 
-@pytest.fixture
-def endpoint(tmp_path):
-    """Opens an Endpoint, from an engine's table and the TOML of its rankers."""
+@contextmanager
+def endpoints_in(folder):
+    """Gives what opens an Endpoint, from an engine's table and the TOML of its rankers."""
     with ExitStack() as stack:
 
         def opened(engine, rankers, store=None):
-            config = write_config(tmp_path, engine, rankers)
+            config = write_config(folder, engine, rankers)
             return Endpoint(stack.enter_context(open_experiments(config, store))["home"], stack)
 
+        yield opened
+
+
+@pytest.fixture
+def endpoint(tmp_path):
+    with endpoints_in(tmp_path) as opened:
         yield opened

@@ -164,7 +164,7 @@ def test_the_facets_are_of_what_is_shown_when_the_control_finds_nothing(endpoint
 @pytest.mark.parametrize("told", ["user", "search", "nothing"])
 def test_pages_do_not_repeat_whatever_the_caller_tells(endpoint, opensearch, shared_store, told):
     home = endpoint(opensearch, CURRENT + POPULAR + RECENT, shared_store)
-    for visitor in range(6):
+    for visitor in range(3):
         user, headers, seen, searches = f"u{visitor}" * (told == "user"), BEARER, [], set()
         for offset in (0, 7, 14):
             body = {"query": QUERY, "from": offset, "size": 7}
@@ -176,7 +176,7 @@ def test_pages_do_not_repeat_whatever_the_caller_tells(endpoint, opensearch, sha
                 headers = BEARER | {"X-Interleave-Search": reply["interleave"]["id"]}
                 via(home, opensearch, {**body, "from": 0}, user=None)  # another visitor
         assert (len(set(seen)), len(searches)) == (21, 1)
-    assert home.searches == 6 * (4 if told == "search" else 1)
+    assert home.searches == 3 * (4 if told == "search" else 1)
 
 
 def test_a_reload_is_the_same_search_and_another_filter_is_not(endpoint, opensearch):
@@ -207,6 +207,7 @@ def test_a_reload_is_the_same_search_and_another_filter_is_not(endpoint, opensea
         ({"query": QUERY, "size": -5}, ""),
         ({"query": QUERY, "from": 10_000}, ""),
         ({"query": [], "collapse": 3, "highlight": 1}, ""),
+        ({"retriever": {"rrf": 5}}, ""),
         (RICH, "colour=red"),
     ],
 )

@@ -3,6 +3,8 @@
 import base64
 import gzip
 import json
+from contextlib import contextmanager
+from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import pytest
@@ -12,7 +14,7 @@ from interleave.errors import InputError
 from interleave.experiment.opening import open_experiment
 from testbed import engine_servers
 from testbed.commands import free_port
-from tests.endpoint.conftest import BEARER, TOKEN, write_config
+from tests.endpoint.conftest import BEARER, TOKEN, endpoints_in, write_config
 
 RANKERS = "rankers.a.patch = {}\nrankers.b.patch.min_score = 1\n"
 LOOKUP = {"terms": {"id": {"index": "users", "id": "1", "path": "seen"}}}
@@ -32,13 +34,29 @@ def respond(request):
     return request.reply({"responses": [request.server.item(body) for body in bodies]})
 
 
-@pytest.fixture
-def engine():
+@contextmanager
+def recording():
     with engine_servers.serving(respond) as server:
         server.item = item
         server.table = {"kind": "elasticsearch", "url": server.url, "index": "products,logs-*"}
         server.table["timeout_ms"] = 60_000
         yield server
+
+
+@pytest.fixture
+def engine():
+    with recording() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def refusing(tmp_path_factory):
+    """An endpoint of each kind, for the requests that must not reach the engine."""
+    with recording() as server, endpoints_in(tmp_path_factory.mktemp("refusing")) as opened:
+        elastic, solr = (
+            opened(server.table | {"kind": k}, RANKERS) for k in ("opensearch", "solr")
+        )
+        yield SimpleNamespace(elastic=elastic, solr=solr, seen=server.seen)
 
 
 def basic(pair):
@@ -97,10 +115,10 @@ def test_it_needs_the_token_and_keeps_it(endpoint, engine, monkeypatch, given, s
         ("GET ", None),
     ],
 )
-def test_only_searches_on_the_configs_indexes_reach_the_engine(endpoint, engine, call, body):
+def test_only_searches_on_the_configs_indexes_reach_the_engine(refusing, call, body):
     method, path = call.split(" ", 1)
-    reply = endpoint(engine.table, RANKERS).open(path, method=method, json=body)
-    assert (reply.status_code, reply.json["status"], engine.seen) == (403, 403, [])
+    reply = refusing.elastic.open(path, method=method, json=body)
+    assert (reply.status_code, reply.json["status"], refusing.seen) == (403, 403, [])
 
 
 def test_the_configs_indexes_may_be_searched_and_looked_up(endpoint, engine):
@@ -144,13 +162,13 @@ def test_the_configs_indexes_may_be_searched_and_looked_up(endpoint, engine):
     ],
     ids=str,
 )
-def test_only_selects_on_the_configs_collections_reach_solr(endpoint, engine, params):
-    home = endpoint({**engine.table, "kind": "solr"}, RANKERS)
+def test_only_selects_on_the_configs_collections_reach_solr(refusing, params):
+    home = refusing.solr
     path = params if isinstance(params, str) else f"products/select?{urlencode(params)}"
     replies = [home.open(path, method="GET")]
     if isinstance(params, dict):
         replies.append(home.open("products/select", data=params))
-    assert ({reply.json["error"]["code"] for reply in replies}, engine.seen) == ({403}, [])
+    assert ({reply.json["error"]["code"] for reply in replies}, refusing.seen) == ({403}, [])
 
 
 def test_solr_takes_a_join_within_the_config_and_any_words(endpoint, engine):
@@ -175,10 +193,14 @@ def test_solr_takes_a_join_within_the_config_and_any_words(endpoint, engine):
     ],
     ids=range(10),
 )
-def test_bad_input_names_its_cause(endpoint, engine, data, headers, status, cause):
-    home = endpoint(engine.table, RANKERS)
-    reply = home.open("products/_search", data=data, headers=BEARER | headers)
+def test_bad_input_names_its_cause(refusing, data, headers, status, cause):
+    reply = refusing.elastic.open("products/_search", data=data, headers=BEARER | headers)
     assert (reply.status_code, cause in reply.json["error"]["reason"]) == (status, True)
+
+
+def test_an_experiment_without_patches_says_so(endpoint, engine):
+    reply = endpoint(engine.table, "rankers.a.query.match_all = {}").open("products/_search")
+    assert (reply.status_code, "`patch`" in reply.json["error"]) == (404, True)
 
 
 def test_headers_give_the_text_and_the_segment(endpoint, engine):

@@ -38,7 +38,15 @@ from interleave.engines.elastic.own_reply import (
     total_of,
 )
 from interleave.engines.elastic.retrievers import within_window, without_retriever
-from interleave.engines.patches import MergedPage, OwnSearch, Patches, Reply, score_at, whole_number
+from interleave.engines.patches import (
+    MergedPage,
+    OwnSearch,
+    Patches,
+    RefusedError,
+    Reply,
+    score_at,
+    whole_number,
+)
 from interleave.engines.placeholders import Values
 from interleave.engines.remote import Answer, Question, Questions, Search
 from interleave.engines.web import decode
@@ -104,7 +112,10 @@ class OwnElasticSearch(OwnSearch):
         )
 
     def _ask(self, questions: Questions, search: Search) -> list[tuple[Answer, Item] | Failure]:
-        asked = [(each.ranker, self._question(each, search)) for each in questions]
+        try:
+            asked = [(each.ranker, self._question(each, search)) for each in questions]
+        except (AttributeError, TypeError, ValueError):  # the engine can say what is wrong
+            raise RefusedError("the request is not a search body") from None
         items = self._msearch(asked, search.deadline)
         return [
             item if isinstance(item, Failure) else (self._answer(question, item, search), item)
