@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from hypothesis import settings
+from xdist.scheduler import LoadFileScheduling
 
 from tests.support import ROOT, unavailable
 
@@ -23,6 +24,25 @@ gc.set_threshold(50_000)
 @pytest.hookimpl(wrapper=True)
 def pytest_xdist_auto_num_workers():
     return 1 + (yield)  # one more than the cores, as many tests wait
+
+
+class Scheduling(LoadFileScheduling):
+    """A file to a worker, and to one of them the tests that would each compile the same code."""
+
+    COMPILING = (
+        "tests/offline/test_identity.py::test_a_reward_tables_stand_ins",
+        "tests/offline/test_replay.py",
+        "tests/policies/test_contract.py::test_a_simulation",
+        *(f"tests/simulation/test_{name}.py" for name in ("ratings", "rewards", "simulate")),
+        "tests/test_docs.py",
+    )
+
+    def _split_scope(self, nodeid):
+        return "compiling" if nodeid.startswith(self.COMPILING) else super()._split_scope(nodeid)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return Scheduling(config, log)
 
 
 def pytest_collection_finish():
