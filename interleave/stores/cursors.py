@@ -86,7 +86,12 @@ def next_to_close(repository: Repository, checkpoint: Checkpoint, horizon: int) 
 
 def close_some(repository: Repository, run: int, horizon: int) -> bool:
     """Adds the next few searches made up to `horizon` to the closed tallies. False if none."""
-    checkpoint = checkpoints.load(repository, run)
+    return close_next(repository, checkpoints.load(repository, run), horizon)
+
+
+def close_next(repository: Repository, checkpoint: Checkpoint, horizon: int) -> bool:
+    """As `close_some`, for a checkpoint that was loaded during this turn at the fold."""
+    run = checkpoint.run
     if (times := next_to_close(repository, checkpoint, horizon)) is None:
         return False
     searches = repository.searches_between(times.start, times.stop, checkpoint.position)

@@ -11,7 +11,7 @@ from interleave.evidence.events import Setup
 from interleave.statistics.calendar import WRONG_CLOCK, microseconds
 from interleave.stores import checkpoints
 from interleave.stores.checkpoints import Checkpoint
-from interleave.stores.cursors import close_some, fold_some, next_to_close
+from interleave.stores.cursors import close_next, close_some, fold_some, next_to_close
 from interleave.stores.repository import Repository
 from interleave.stores.retention import drop_some
 from interleave.stores.store import Store
@@ -85,7 +85,7 @@ class Follower:
                 ):
                     return found
             with self._store.folding() as repository:
-                _reopen(repository, setup.run, horizon)
+                _reopen(repository, checkpoints.load(repository, setup.run), horizon)
                 if not fold_some(repository, end):
                     close_some(repository, setup.run, horizon)
 
@@ -142,16 +142,17 @@ def _advance(
         return True
     if horizons is None:
         return False
-    return _reopen(repository, run, horizons[1]) or close_some(repository, run, horizons[0])
+    found = checkpoints.load(repository, run)
+    return _reopen(repository, found, horizons[1]) or close_next(repository, found, horizons[0])
 
 
 def _closed_too_soon(checkpoint: Checkpoint, horizon: int) -> bool:
     return (checkpoint.closed_until or horizon) > horizon + WRONG_CLOCK
 
 
-def _reopen(repository: Repository, run: int, horizon: int) -> bool:
+def _reopen(repository: Repository, checkpoint: Checkpoint, horizon: int) -> bool:
     """Windows that a clock closed while it was far ahead can only be opened by counting again."""
-    if is_due := _closed_too_soon(checkpoints.load(repository, run), horizon):
+    if is_due := _closed_too_soon(checkpoint, horizon):
         with repository.saving():
             repository.drop_tallies()
     return is_due
