@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 from xdist.scheduler import LoadFileScheduling
 
+from interleave.stores.follower import Follower
 from tests.support import ROOT, unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -47,6 +48,13 @@ def pytest_xdist_make_scheduler(config, log):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would walk through all that was imported
+
+
+@pytest.fixture
+def lagging(monkeypatch):
+    """Folds in batches from the start, as a busy experiment does, and not after every request."""
+    lag = Follower._lag
+    monkeypatch.setattr(Follower, "_lag", lambda follower: max(16, lag(follower)))
 
 
 @pytest.fixture

@@ -118,6 +118,7 @@ def test_the_higher_mean_does_not_win():
 
 
 @pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.usefixtures("lagging")
 def test_a_live_experiment_names_the_winner_and_serves_it(policy):
     report, served = run(CLEAR, 1000, policy=policy)
     assert (report.verdict.status, report.verdict.winners) == ("winner", ["good"])

@@ -135,6 +135,7 @@ def serve(policy, rates, pages):
 
 
 @pytest.mark.parametrize("policy", METHODS)
+@pytest.mark.usefixtures("lagging")
 def test_an_experiment_finds_the_winner_and_then_serves_it(policy):
     rates = {"a": 0.1, "b": 0.5, "c": 0.2}
     report, served = serve(policy, {"": rates}, 900)

@@ -25,7 +25,10 @@ SOURCES = {
     "reward": {"reward_rates": [0.1, 0.9, 0.1]},
 }
 
-pytestmark = pytest.mark.parametrize(("feedback", "name"), POLICIES, ids=[n for _, n in POLICIES])
+pytestmark = [
+    pytest.mark.parametrize(("feedback", "name"), POLICIES, ids=[n for _, n in POLICIES]),
+    pytest.mark.usefixtures("lagging"),
+]
 
 
 def lists_of(rankers):
