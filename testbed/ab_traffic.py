@@ -57,35 +57,41 @@ def run_test(shop, looks, rng):
     whole = elapsed[first + searches - 1] + rng.exponential(size=users)
     look = np.searchsorted(looks, user + elapsed * (left / whole)[user], side="right")
 
-    def summed(amounts):
-        return np.bincount(look, amounts, len(looks))[: len(looks)].cumsum()
-
     differs = affected[user] & (rng.random(len(user)) < shop.differing)
     differed = so_far(differs)
     exposed, enters, is_treated = differed > 0, differs & (differed == 1), treated[user]
     usual = rng.gamma(2.0, 0.5, users)[user]
     outcome = _outcomes(shop, usual, 1 + shop.effect * (exposed & is_treated), rng)
+    total, earlier = so_far(outcome), so_far(outcome * ~exposed)
+    cell = 2 * look + ~is_treated
 
-    total = so_far(outcome)
-    earlier = so_far(outcome * ~exposed)
-    since, arrives = outcome * exposed, gaps == 0
-    ours = [
-        summed(column * arm)
-        for arm in (is_treated, ~is_treated)
-        for column in (
-            *(enters, since, _squares(total - earlier, since)),
-            *(earlier * enters, earlier * since),
-        )
+    def by_arm(searches, amounts=None):
+        """Running sums over these searches, with a column for each arm."""
+        sums = np.bincount(cell[searches], amounts, 2 * len(looks) + 2)
+        return sums.reshape(-1, 2)[: len(looks)].cumsum(axis=0)
+
+    paid = np.flatnonzero(outcome)
+    since, before = outcome[paid] * exposed[paid], outcome[paid] * ~exposed[paid]
+    exposed_sums = [
+        by_arm(enters),
+        by_arm(paid, since),
+        by_arm(paid, _squares(total[paid] - earlier[paid], since)),
+        by_arm(enters, earlier[enters]),
+        by_arm(paid, earlier[paid] * since),
     ]
-    ours += summed(outcome - since), summed(_squares(earlier, outcome - since))
+    rest = (by_arm(paid, each).sum(axis=1) for each in (before, _squares(earlier[paid], before)))
     plain = [
-        summed(column * arm)
-        for arm in (is_treated, ~is_treated)
-        for column in (arrives, outcome, _squares(total, outcome))
+        by_arm(first),
+        by_arm(paid, outcome[paid]),
+        by_arm(paid, _squares(total[paid], outcome[paid])),
     ]
-    truth = shop.effect * summed(usual * exposed) / summed(usual)
-    events = np.maximum(*(summed((outcome > 0) & arm) for arm in (is_treated, ~is_treated)))
-    return Looks(np.column_stack(ours), np.column_stack(plain), events, truth)
+    reach, whole = (by_arm(slice(None), each).sum(axis=1) for each in (usual * exposed, usual))
+    return Looks(
+        np.column_stack([*(sums[:, arm] for arm in (0, 1) for sums in exposed_sums), *rest]),
+        np.column_stack([sums[:, arm] for arm in (0, 1) for sums in plain]),
+        by_arm(paid).max(axis=1),
+        shop.effect * reach / whole,
+    )
 
 
 def _outcomes(shop, usual, factor, rng):

@@ -1,6 +1,6 @@
 """How often a confirmation's interval ever misses the true lift, when someone keeps looking.
 
-Each test grows to 50,000 returning users, and is looked at with every 0.5% more of them.
+Each test grows to 20,000 returning users, and is looked at with every 1% more of them.
 
     python -m benchmarks.accuracy.lift_coverage [TESTS [FIRST_ROW [ROWS]]]
 """
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from benchmarks.measure import print_table
 from testbed.ab_traffic import Shop, looks_at, missed
 
-USERS = 50_000
+USERS = 20_000
 SHOPS = {
     "lognormal revenue": Shop(),
     "the same, lists differ for 30% of users": Shop(affected=0.3),
@@ -29,7 +29,7 @@ EFFECTS = 0.0, 0.1, -0.3
 
 def rows(tests: int, names: list[str]) -> Iterator[list[object]]:
     yield [f"held throughout, of {tests:,} tests", *(f"effect {each:+.0%}" for each in EFFECTS)]
-    looks = looks_at(USERS, 1.005)
+    looks = looks_at(USERS)
     for name in names:
         shops = (SHOPS[name]._replace(effect=effect) for effect in EFFECTS)
         yield [name, *(f"{1 - missed(shop, looks, tests):.1%}" for shop in shops)]

@@ -77,7 +77,7 @@ def rows(python: str, tests: int, cases: list[tuple[Shop, int]]) -> Iterator[lis
             yield compare(shop, most, tests, rival)
 
 
-def main(python: str, tests: int = 400, first: int = 0, count: int = len(CASES)) -> None:
+def main(python: str, tests: int = 200, first: int = 0, count: int = len(CASES)) -> None:
     print_table(rows(python, tests, CASES[first:][:count]))
 
 
