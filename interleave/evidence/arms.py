@@ -4,7 +4,7 @@ A person's vote is a record of their searches and orders in the test, since any 
 how the others count. Their outcome follows from the record alone, whatever order it was filled in.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
@@ -53,6 +53,16 @@ class _Bought(NamedTuple):
 class _Record(Struct, array_like=True, gc=False):
     visits: list[_Visit] = []  # by time
     orders: list[_Bought] = []
+
+
+class _Deed(NamedTuple):
+    """What a click or an order adds to one metric."""
+
+    cause: int  # the time of the search whose window it waits for
+    time: int
+    metric: str
+    amount: int
+    overdue: int  # by how much it may come too late for that window, if positive
 
 
 class _Outcome(Struct, array_like=True, gc=False):
@@ -216,12 +226,12 @@ def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> _Outcome:
     differing = [visit for visit in visits if visit.differed]
     first = min(differing, key=attrgetter("differed"), default=visits[0])
     sums: dict[str, list[int]] = defaultdict(lambda: [0, 0])
-    for cause, time, metric, amount in _deeds(test, record):
-        if cause.time <= until and amount:
+    for cause, time, metric, amount, overdue in _deeds(test, record):
+        if cause <= until and amount:
             is_since = bool(first.differed) and time >= first.differed
             sums[metric][is_since] += amount
-            if is_since and (overdue := (time - cause.time - test.window) // MINUTE) > 0:
-                sums[metric + OVERDUE][is_since] += amount * overdue
+            if is_since and overdue >= MINUTE:
+                sums[metric + OVERDUE][is_since] += amount * (overdue // MINUTE)
     counters = {
         "users": 1,
         "exposed": int(bool(differing)),
@@ -238,23 +248,25 @@ def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> _Outcome:
     )
 
 
-def _deeds(test: ABTest, record: _Record) -> Iterator[tuple[_Visit, int, str, int]]:
-    """Each click and order with the search whose window it waits for, its time and its amount.
-
-    For an order that is the search which earned it or, failing that, the last one before it.
-    """
-    earners = defaultdict(list)
-    for visit in record.visits:
-        yield from ((visit, time, action, 1) for action, time in visit.acts)
+def _deeds(test: ABTest, record: _Record) -> Iterator[_Deed]:
+    """An order waits for the search that earned it or, failing that, for the last one before it."""
+    visits, earners = record.visits, defaultdict(list)
+    for visit in visits:
+        for action, time in visit.acts:
+            yield _Deed(visit.time, time, action, 1, time - visit.time - test.window)
         for product in visit.credited:
-            earners[product].append(visit)
+            earners[product].append(visit.time)
     for time, product, action, amount in record.orders:
-        own = [each for each in earners[product] if 0 <= time - each.time <= test.window]
-        cause = (
-            own[-1] if own else record.visits[bisect_right(record.visits, time, key=_by_time) - 1]
-        )
-        yield cause, time, action, 1
-        yield cause, time, action + VALUE, amount
+        last = visits[bisect_right(visits, time, key=_by_time) - 1].time
+        own = [searched for searched in earners[product] if 0 <= time - searched <= test.window]
+        cause = max(own, default=last)
+        overdue = time - cause - test.window
+        if cause == last and overdue <= 0:
+            # An earlier search may have led to it, in which case it waits longer than it should.
+            first = visits[bisect_left(visits, time - test.window, key=_by_time)].time
+            overdue = min(time - last, last - first)
+        yield _Deed(cause, time, action, 1, overdue)
+        yield _Deed(cause, time, action + VALUE, amount, overdue)
 
 
 def _add(counts: Counts, test: ABTest, outcome: _Outcome, sign: int) -> None:

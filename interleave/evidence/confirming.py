@@ -39,13 +39,11 @@ def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardra
     days = days_served(test, settled.searched)
     goal = CLICK if rules.goal == RATING else rules.goal + VALUE * (rules.weigh_by == "value")
     lifts, late = {}, []
-    for metric in dict.fromkeys(
-        [goal, *sorted(so_far.metrics() | {CLICK, goal.removesuffix(VALUE)})]
-    ):
+    others = (so_far.metrics() | {CLICK, goal.removesuffix(VALUE)}) - {goal}
+    for metric in (goal, *sorted(others)):
         # Until a window has closed, the arm whose users buy sooner would seem the better.
-        lifts[metric] = estimate(
-            (so_far if metric == CLICK else closed).sample(metric), rules.alpha
-        )
+        sums = so_far if metric == CLICK else closed
+        lifts[metric] = estimate(sums.sample(metric), rules.alpha)
         if metric != CLICK and _is_shifted(closed, metric):
             lifts[metric] = _allowing_for_delay(lifts[metric], closed, metric, days, rules.alpha)
             late.append(metric)
@@ -127,7 +125,7 @@ def _status(lift: Estimate, rules: Rules) -> str:
 
 
 def _is_shifted(closed: ArmSums, metric: str) -> bool:
-    """Whether one arm is proven to convert further beyond the attribution window."""
+    """Whether more of one arm's conversions are proven to come too late to be counted yet."""
     overdue = estimate(closed.sample(metric + OVERDUE), FALSE_ALARMS)
     return overdue.low > 0 or overdue.high < 0
 
@@ -194,8 +192,7 @@ def _check_rest(
         yield Check("failures", "Both rankers answer", False, "warning", text, holds)
     if late:
         text = (
-            f"The arms differ in how much {', '.join(map(label, late))} comes after the "
-            "attribution window, so the bounds allow for what is still on its way. They narrow as "
-            "the test goes on; a longer `attribution_hours` would avoid this."
+            f"One arm's users are slower than the other's for {', '.join(map(label, late))}, so "
+            "the bounds allow for what is still on its way. They narrow as the test goes on."
         )
         yield Check("late", "Conversions come in time", True, "note", text)

@@ -317,8 +317,15 @@ class Experiment:
             raise InputError(
                 f"ranker: {ranker!r} is the control; name the ranker to test against it"
             )
-        guardrails = self._runs.setup(self._writer.state).guardrails
-        for breach in find_breaches(self.tallies(), guardrails, self.control):
+        state = self._runs.as_if_joined(self._state())
+        own, logged = self._runs.setup(state), state.setup
+        if logged and (logged.run, logged.control, logged.fingerprints) != (
+            own.run,
+            own.control,
+            own.fingerprints,
+        ):
+            raise InputError("a server with other rankers or rules has started since; ask that one")
+        for breach in find_breaches(self.tallies(), own.guardrails, self.control):
             if breach.ranker == ranker:
                 raise InputError(f"ranker: {ranker!r} is suspended for its {breach.guardrail}")
         seed = self._assigner.coins()

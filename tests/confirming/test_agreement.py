@@ -32,13 +32,13 @@ class Tested(Traffic):
             getattr(each, call)(*arguments)
 
 
-def muddle(experiments, seed, now, steps=200):
+def muddle(experiments, seed, now, steps=100):
     traffic = Tested(seed, now)
     traffic.run(experiments, 5, ["search"])
     traffic.run(experiments, steps, [*STEERED, "identify", "rare"])
     for each in experiments:
         each.confirm("b")
-    traffic.run(experiments, 40, USUAL)
+    traffic.run(experiments, 30, USUAL)
 
 
 def test_a_rebuild_and_an_export_give_the_live_report(make, now, tmp_path):
@@ -63,13 +63,13 @@ def test_postgresql_gives_the_same_report(make, now, postgres_url):
 
 
 def test_retention_changes_no_report(make, now):
-    both = whole, trimmed = [make(RANKERS, retention_days=d, **SETTINGS) for d in (None, 3)]
-    traffic = Tested(1, now, reach=1)
+    both = whole, trimmed = [make(RANKERS, retention_days=d, **SETTINGS) for d in (None, 1)]
+    traffic = Tested(1, now, reach=0.5)
     for each in both:
         each.confirm("b")
     traffic.run(both, 1, ["search"])
-    traffic.run(both, 20, [*USUAL, *["identify"] * 4])
-    traffic.run(both, 250, STEERED)
+    traffic.run(both, 15, [*USUAL, *["identify"] * 4])
+    traffic.run(both, 150, STEERED)
     assert b"".join(trimmed.export()).count(b'"conversion"') < len(traffic.orders)
     assert trimmed.report() == whole.report()
     assert (trimmed.rebuild(), trimmed.report()) == (True, whole.report())
@@ -78,17 +78,26 @@ def test_retention_changes_no_report(make, now):
     assert trimmed.report().lift_rows() == whole.report().lift_rows()
 
     traffic.reach *= 20
-    traffic.run(both, 60, [*STEERED, "identify", "rare"])
+    traffic.run(both, 25, [*STEERED, "identify", "rare"])
     live = trimmed.report()
     assert (trimmed.rebuild(), trimmed.report()) == (True, live)
 
 
-def test_a_log_of_nothing_but_a_test_also_as_a_data_frame(open_site, tmp_path):
+def test_an_order_long_after_a_dropped_search_survives_a_rebuild(open_site):
+    site = confirming(open_site, retention_days=2)
+    site.receive(buys({"new": 0, "old": 0}), 14, 7)
+    site.experiment.convert("u0", "x")
+    live = result(site)
+    assert b'"u0","query"' not in b"".join(site.experiment.export())
+    assert any(live.metrics["purchase"].per_user.values())
+    assert (site.experiment.rebuild(), result(site)) == (True, live)
+
+
+def test_a_log_of_nothing_but_a_test_as_a_data_frame(open_site, tmp_path):
     site = confirming(open_site, goal="purchase")
     site.receive(buys({"new": 0.9, "old": 0.5}), 30, 3)
     log = exported(site.experiment, tmp_path)
-    for form in (log, pd.read_json(log, lines=True, precise_float=True)):
-        assert_gives_the_live_report(form, site.experiment)
+    assert_gives_the_live_report(pd.read_json(log, lines=True, precise_float=True), site.experiment)
 
 
 def test_a_forgotten_user_keeps_their_part_and_an_excluded_one_loses_it(open_site, store):

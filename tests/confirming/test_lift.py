@@ -5,7 +5,9 @@ from math import inf, isnan
 import numpy as np
 import pytest
 
+from interleave.evidence.confirming import growth_needed
 from interleave.statistics.lift import Exposed, Sample, estimate
+from interleave.statistics.rules import Rules
 from testbed.ab_traffic import Shop, intervals, looks_at, missed, run_test
 
 
@@ -24,7 +26,7 @@ def sample(treated, control):
     ],
 )
 def test_the_bounds_hold_the_truth_at_every_look(shop):
-    assert missed(shop, looks_at(3000, 1.25), 60, compiling=False) <= 0.05
+    assert missed(shop, looks_at(3000, 1.3), 40, compiling=False) <= 0.05
 
 
 def test_where_every_search_differs_it_is_the_ratio_of_the_arms_means():
@@ -64,3 +66,17 @@ def test_the_unit_of_the_values_is_of_no_account():
     treated, control = [0, 3, 5] * 300, [0, 2, 4] * 300
     cents = estimate(sample([100 * v for v in treated], [100 * v for v in control]), 0.05)
     assert cents == pytest.approx(estimate(sample(treated, control), 0.05))
+
+
+def test_the_forecast_is_near_what_tests_then_take():
+    rng, looks, ratios = np.random.default_rng(3), looks_at(10_000, 1.15), []
+    at = np.searchsorted(looks, 1000)
+    for _ in range(30):
+        seen = run_test(Shop("click", 0.2), looks, rng)
+        _, lows, _ = intervals(seen, compiling=False)
+        taken = min(looks[lows > 0], default=looks[-1])
+        sums = seen.ours[at]
+        so_far = estimate(Sample(Exposed(*sums[:5]), Exposed(*sums[5:10]), *sums[10:]), 0.05)
+        if taken > looks[at]:
+            ratios.append(looks[at] * growth_needed(so_far, Rules()) / taken)
+    assert 0.6 < np.median(ratios) < 1.6

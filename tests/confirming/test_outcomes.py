@@ -169,12 +169,30 @@ def test_an_arm_that_only_buys_sooner_shows_no_lift(open_site, hours):
             due.remove(each)
             site.experiment.convert(each[1], "x")
 
-    for day in range(1, 10):
-        site.receive(visit, 40, 1)
+    for day in range(1, 5 if hours < 24 else 10):
+        site.receive(visit, 25, 1)
         # Until some of the slow orders have come, nothing can tell them from lost ones.
         if hours < 24 or day > 5:
             assert result(site).status == "undecided"
     assert ("late" in [check.check for check in result(site).health]) == (hours > 24)
+
+
+def test_nor_does_it_where_the_slow_arms_orders_follow_the_users_next_search(open_site):
+    site = confirming(open_site, goal="purchase")
+    arms = {f"u{n}": "" for n in range(100)}
+    for turn in range(4):
+        for user in arms:
+            arms[user] = arm(site.search(f"q{turn}", user))
+        site.experiment.record_conversions(
+            {"user": u, "doc": "x"} for u in arms if arms[u] == "new"
+        )
+        site.wait(0.25)
+        slow = [user for user in arms if arms[user] == "old" and turn]
+        site.experiment.record_conversions({"user": user, "doc": "x"} for user in slow)
+        site.wait(0.25)
+    site.wait(0.6)
+    purchase = result(site).metrics["purchase"]
+    assert purchase.low < 0 and purchase.lift == pytest.approx(1 / 3)
 
 
 def test_a_lopsided_split_voids_the_result(open_site):

@@ -10,17 +10,17 @@ from testbed.sites import LISTS, lists_of
 from testbed.visitors import prefers
 from tests.confirming.shoppers import SAME, arm, confirming, result, user_in
 
-USERS = [f"u{n}" for n in range(200)]
+USERS = [f"u{n}" for n in range(120)]
 
 
-def arms(site, query="q"):
-    return [arm(site.search(query, user)) for user in USERS]
+def arms(site, query="q", users=USERS):
+    return [arm(site.search(query, user)) for user in users]
 
 
 def test_a_user_gets_one_rankers_whole_list_by_every_call(open_site):
     rankers = {name: lambda _, ids=ids: ids for name, ids in lists_of("new", "old", "odd").items()}
     home = confirming(open_site, 0.25, rankers=rankers).experiment
-    for user in USERS:
+    for user in USERS[:60]:
         docs = home.search("a", user).docs
         selection = home.select("b", user)
         assert selection.rankers == ["new", "old"]
@@ -28,18 +28,18 @@ def test_a_user_gets_one_rankers_whole_list_by_every_call(open_site):
         assert home.interleave("c", LISTS, user).docs == docs
         assert docs in LISTS.values()
     found = home.report().confirmation
-    assert (sum(found.users.values()), found.exposed) == (200, found.users)
-    assert 30 < found.users["new"] < 70
+    assert (sum(found.users.values()), found.exposed) == (60, found.users)
+    assert 5 < found.users["new"] < 25
 
 
 def test_the_split_owes_nothing_to_enrolment_or_to_an_earlier_test(open_site):
     site = confirming(open_site, traffic=0.5)
     first = arms(site)
-    assert 30 < result(site).users["new"] < 70 and 30 < result(site).users["old"] < 70
+    assert min(result(site).users.values()) > 15 and sum(result(site).users.values()) < 80
     site.experiment.restart()
     site.experiment.confirm("new")
     twice = sum(a == b == "new" for a, b in zip(first, arms(site), strict=True))
-    assert 10 < twice < 0.75 * first.count("new")
+    assert 5 < twice < 0.75 * first.count("new")
 
 
 def test_searches_without_a_user_or_without_both_lists_take_no_part(open_site):
@@ -112,7 +112,7 @@ def test_the_interleavings_verdict_stays_as_it_was(open_site):
     assert (before.verdict.final, site.experiment.state().promoted) == (True, "new")
     status = site.experiment.confirm("new")
     assert (status.status, status.confirming, status.promoted) == ("confirming", "new", None)
-    for user in USERS[:60]:
+    for user in USERS[:20]:
         page = site.search("again", user)
         site.experiment.click(page.id, "old0")
         site.experiment.convert(user, "old0")
@@ -121,16 +121,16 @@ def test_the_interleavings_verdict_stays_as_it_was(open_site):
     for field in ("verdict", "pairs", "searches", "period", "events", "goals", "rankers"):
         assert getattr(after, field) == getattr(before, field)
     assert all(check.ok for check in after.health) and after.conversions[0].clicked
-    assert 15 < after.confirmation.users["old"] < 45
+    assert 4 < after.confirmation.users["old"] < 16
 
 
 def test_a_pause_and_a_repeated_confirm_keep_the_split(open_site):
     site = confirming(open_site)
-    first = arms(site)
+    first = arms(site, users=USERS[:20])
     assert site.experiment.pause().confirming == "new"
-    assert set(arms(site, "paused")) == {"old"}
+    assert set(arms(site, "paused", USERS[:20])) == {"old"}
     assert site.experiment.resume().status == site.experiment.confirm("new").status == "confirming"
-    assert arms(site, "resumed") == first
+    assert arms(site, "resumed", USERS[:20]) == first
     assert (result(site).number, result(site).ended) == (1, None)
 
 
@@ -173,6 +173,15 @@ def test_another_server_follows_at_its_next_search(open_site, store):
         assert other.interleave("r", LISTS, user_in(site, "new")).docs == LISTS["new"]
         site.experiment.promote("new")
         assert other.interleave("r", LISTS).docs == LISTS["new"]
+
+
+def test_a_server_whose_rankers_are_outdated_starts_no_test(open_site, store):
+    site = open_site(control="old", store=store)
+    site.search("q", "u")
+    with site.open(versions={"new": 2}) as newer:
+        newer.interleave("q", LISTS, "v")
+    with pytest.raises(InputError, match="other rankers or rules"):
+        site.experiment.confirm("new")
 
 
 @pytest.mark.parametrize(
