@@ -25,6 +25,7 @@ from interleave.evidence.weighing import (
     standings,
 )
 from interleave.merging.methods import BLOCKS
+from interleave.reporting.advice import heeding_tests
 from interleave.reporting.confirmation import build_confirmation
 from interleave.reporting.fields import (
     PairRow,
@@ -106,8 +107,8 @@ def build_report(
     by_ranker = sum(counted.count("voters", ranker) for ranker in everyone)
     goals, values, segments = _slices(tallies, rules, evidence, is_doubted)
     searched = calendar.extent(tallies.searched)
-    verdict = word_verdict(tallies, rules, judgement, run.decisions)
     confirmations = [build_confirmation(t, tallies, rules, run.guardrails) for t in run.tests]
+    verdict = heeding_tests(word_verdict(tallies, rules, judgement, run.decisions), confirmations)
     return Report(
         name=name,
         run=run.number,
@@ -190,7 +191,10 @@ def _forecast(tallies: Tallies, rules: Rules, judgement: Judgement, run: Run) ->
         run.rankers_per_page,
     )
     if needed.searches == 0:
-        return msgspec.structs.replace(needed, text="There are enough votes, but it is not final.")
+        window = rules.attribution_hours / 24 if pending(tallies) else 0.0
+        days = max(rules.min_days - days_spanned(tallies), 0) + window if tallies.searched else 0.0
+        text = "There are enough votes, but it is not final."
+        return msgspec.structs.replace(needed, days=days, text=text)
     return needed
 
 

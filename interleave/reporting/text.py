@@ -54,7 +54,7 @@ def _summary(report: ReportFields) -> list[str]:
         *_paragraph(" ".join(notes(report))),
     ]
     if verdict.waiting_for and report.searches:
-        lines.append("It lacked:" if report.ended else "Waiting for:")
+        lines.append("Not met:" if report.ended else "Waiting for:")
         lines += [line for reason in verdict.waiting_for for line in _paragraph(f"- {reason}")]
     if verdict.status == "undecided" and report.searches:
         lines += _paragraph(report.forecast.text)

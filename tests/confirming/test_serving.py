@@ -3,6 +3,7 @@
 from csv import DictReader
 
 import pytest
+from msgspec.structs import replace
 
 from interleave import Experiment, InputError
 from interleave.service.app import create_app
@@ -118,7 +119,8 @@ def test_the_interleavings_verdict_stays_as_it_was(open_site):
         site.experiment.convert(user, "old0")
     site.wait(2)
     after = site.experiment.report()
-    for field in ("verdict", "pairs", "searches", "period", "events", "goals", "rankers"):
+    assert replace(after.verdict, next=before.verdict.next) == before.verdict
+    for field in ("pairs", "searches", "period", "events", "goals", "rankers"):
         assert getattr(after, field) == getattr(before, field)
     assert all(check.ok for check in after.health) and after.conversions[0].clicked
     assert 4 < after.confirmation.users["old"] < 16
