@@ -14,6 +14,7 @@ from interleave.errors import InputError, UnavailableError, unknown
 from interleave.evidence.events import Clock, Event, Setup
 from interleave.evidence.registry import kind_of
 from interleave.experiment.history import record_runs, state_of
+from interleave.reporting.confirmation import build_confirmation
 from interleave.reporting.report import Report, Run, build_report
 from interleave.reporting.runs import RunRecord, end_of
 from interleave.statistics.calendar import to_time
@@ -46,7 +47,12 @@ class Archive:
         records = record_runs(steering)
         for setup in _last_setups(steering):
             tallies = self._follower.catch_up(setup).tallies(setup.fingerprints)
-            records[setup.run - 1].searches = tallies.count("searches")
+            record = records[setup.run - 1]
+            record.searches = tallies.count("searches")
+            record.confirmations = [
+                build_confirmation(test, tallies, setup.rules, setup.guardrails)
+                for test in tests_in(steering, setup.run)
+            ]
         return records
 
     def report(self, run: int | None = None) -> Report:

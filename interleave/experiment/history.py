@@ -28,7 +28,7 @@ def state_of(run: int, steering: Iterable[Event]) -> State:
 
 
 def record_runs(steering: Sequence[Event]) -> list[RunRecord]:
-    """From the first run to the last, without their numbers of searches."""
+    """From the first run to the last, without what only their tallies can tell."""
     records, state = [RunRecord(run=1)], State()
     promotion: PromotionRow | None = None
     for event in steering:
@@ -80,6 +80,8 @@ def _words(event: Event, before: State, after: State) -> Iterator[str]:
             yield word_decision(event)
         case Control():
             yield word_control(event)
+    if (test := before.testing) and after.tests[len(before.tests) - 1].ended:
+        yield f"That ended the A/B test of {test.ranker}."
     (old, _), (new, by_hand) = _promoted(before), _promoted(after)
     if old and old != new:
         yield f"That ended the promotion of {old}."

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from interleave.evidence.events import Control, Decision, Event, Setup
 from interleave.evidence.registry import kind_of
+from interleave.reporting.confirmation import Confirmation
 from interleave.reporting.fields import DecisionRow
 from interleave.reporting.sentences import listed
 from interleave.reporting.terminal import printable
@@ -40,6 +41,7 @@ class RunRecord(Struct, kw_only=True):
     control: str | None = None
     searches: int = 0
     decisions: list[DecisionRow] = []
+    confirmations: list[Confirmation] = []
     promotions: list[PromotionRow] = []
     timeline: list[Entry] = []
 
@@ -49,6 +51,7 @@ class RunRecord(Struct, kw_only=True):
             settings = ", ".join(f"{key} = {value}" for key, value in self.settings.items())
             lines += [f"  Rankers: {', '.join(self.rankers)}", f"  Rules: {settings}"]
         lines += [f"  {minute(entry.time)}  {entry.text}" for entry in self.timeline]
+        lines += [f"  A/B test {each.number}: {each.text}" for each in self.confirmations]
         return "\n".join(map(printable, lines))
 
     @property
@@ -106,7 +109,7 @@ def word_control(control: Control) -> str:
     """Empty for one that changes nothing of how the experiment serves."""
     return {
         "pause": "The experiment was paused.",
-        "resume": "The comparison was resumed.",
+        "resume": "The experiment was resumed.",
         "promote": f"{control.ranker} was promoted by hand.",
         "confirm": f"{control.ranker} went into an A/B test on {control.share or 0:.0%} of users.",
         "traffic": f"The share of users enrolled was set to {100 * (control.traffic or 0):g}%.",

@@ -16,7 +16,7 @@ T = TypeVar("T")
 FIRST_WAIT, LONGEST_WAIT = 1.0, 3600.0  # seconds between two attempts
 MOST_ATTEMPTS = 84  # about three days of them
 LEASE = 45.0  # seconds after which a server that took a notice is thought to have died
-QUIET = DAY  # that a fault must have been gone for, before its return is news
+QUIET = DAY  # that a finding must have been gone for, before its return is news
 
 _KEY = "outbox"
 
@@ -31,7 +31,7 @@ class Notice(Struct):
 
 class Outbox(Struct):
     position: int = 0  # the log's decisions up to here have had their notices
-    faults: dict[str, int | None] = {}  # those told of, and since when each has been gone
+    findings: dict[str, int | None] = {}  # those told of, and since when each has been gone
     waiting: list[Notice] = []
 
     def add_decisions(self, notices: Mapping[int, Notice], end: int, first: int) -> None:
@@ -40,14 +40,14 @@ class Outbox(Struct):
         self.waiting += [notice for position, notice in notices.items() if position > after]
         self.position = max(self.position, end)
 
-    def add_faults(self, present: Mapping[str, Notice], now: int) -> None:
+    def add_findings(self, present: Mapping[str, Notice], now: int) -> None:
         known = {
-            fault: gone or now
-            for fault, gone in self.faults.items()
+            finding: gone or now
+            for finding, gone in self.findings.items()
             if gone is None or now - gone < QUIET
         }
-        self.waiting += [notice for fault, notice in present.items() if fault not in known]
-        self.faults = {**known, **dict.fromkeys(present)}
+        self.waiting += [notice for finding, notice in present.items() if finding not in known]
+        self.findings = {**known, **dict.fromkeys(present)}
 
     def take(self, now: float) -> Notice | None:
         """The oldest notice that is due, which no other server will now take."""

@@ -81,7 +81,7 @@ def test_an_earlier_run_keeps_its_report_its_rules_and_its_decisions(past):
         "The run began with new and old.",
         "The verdict became final: new won.",
         "new was promoted by hand.",
-        "The comparison was resumed. That ended the promotion of new.",
+        "The experiment was resumed. That ended the promotion of new.",
     ]
     assert "because `goal` changed from 'click' to 'purchase'" in texts(two)[0]
 

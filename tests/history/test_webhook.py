@@ -22,6 +22,7 @@ from interleave.stores.outbox import Notice, Outbox, revise_outbox
 from testbed.engine_servers import serving
 from testbed.sites import LISTS
 from testbed.visitors import prefers
+from tests.confirming.shoppers import buys, confirming
 
 SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
 PATH = "/hook/private-path?key=private-key"
@@ -152,6 +153,18 @@ def test_a_suspension_and_a_failed_check_each_go_out_once(receiver, open_site):
     assert (data["ranker"], data["guardrail"], data["value"]) == ("broken", "failure_rate", 1)
 
 
+def test_the_result_of_an_ab_test_goes_out_once(receiver, open_site):
+    site = confirming(open_site, notify=receiver.notify, **QUICK)
+    site.receive(buys({"new": 1, "old": 0.1}), 150, 0.01)
+    site.wait(1)
+    receiver.wait_for(1)
+    site.experiment.promote("new")
+    site.experiment.close()
+    [notice] = receiver.received()
+    assert (notice["type"], notice["data"]["status"]) == ("confirmation.final", "better")
+    assert notice["data"]["metrics"]["purchase_value"]["lift"] > 0
+
+
 def test_commands_that_read_need_no_secret_and_send_nothing(
     receiver, open_site, store, monkeypatch, capsys
 ):
@@ -229,10 +242,10 @@ def test_the_waits_double_for_three_days_and_a_dead_servers_notice_comes_back(mo
 def test_a_check_that_flickers_is_news_again_only_after_a_quiet_day():
     box, fault = Outbox(), {"1/late/warning": Notice("msg_1", "health.failed", b"")}
     for hour in range(1, 100):
-        box.add_faults(fault if hour % 2 else {}, hour * DAY // 24)
+        box.add_findings(fault if hour % 2 else {}, hour * DAY // 24)
     assert len(box.waiting) == 1
-    box.add_faults({}, 5 * DAY)
-    box.add_faults(fault, 6 * DAY)
+    box.add_findings({}, 5 * DAY)
+    box.add_findings(fault, 6 * DAY)
     assert len(box.waiting) == 2
 
 

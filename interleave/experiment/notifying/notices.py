@@ -1,6 +1,6 @@
 """What a webhook says."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from hashlib import blake2b
 
@@ -13,6 +13,9 @@ from interleave.reporting.report import Report
 from interleave.reporting.runs import word_decision
 from interleave.stores.outbox import Notice
 
+_Finding = tuple[str, str, Mapping[str, object]]  # its key, and its notice's type and data
+_OF_A_TEST = "ranker", "control", "status", "metric", "metrics", "users", "text"
+
 
 def of_decision(decision: Decision) -> Notice:
     kind = "decision.made" if decision.winners else "decision.withdrawn"
@@ -21,32 +24,35 @@ def of_decision(decision: Decision) -> Notice:
     return _notice(kind, decision.time, decision.experiment, decision.run, data)
 
 
-def of_faults(report: Report, fingerprints: Mapping[str, str], now: datetime) -> dict[str, Notice]:
-    """Under keys that stay the same for as long as it is the same fault."""
+def of_report(report: Report, fingerprints: Mapping[str, str], now: datetime) -> dict[str, Notice]:
+    """Under keys that stay the same for as long as it is the same finding."""
     return {
         f"{report.run}/{key}": _notice(kind, now, report.name, report.run, data)
-        for key, kind, data in _faults(report, fingerprints)
+        for key, kind, data in _findings(report, fingerprints)
     }
 
 
-def _faults(
-    report: Report, fingerprints: Mapping[str, str]
-) -> Iterator[tuple[str, str, Mapping[str, object]]]:
+def _findings(report: Report, fingerprints: Mapping[str, str]) -> Iterator[_Finding]:
     suspensions = [breach for breach in report.breaches if breach.suspends]
     told = check_guardrails(suspensions)
     for breach, check in zip(suspensions, told, strict=True):
         data = {key: getattr(breach, key) for key in ("ranker", "guardrail", "limit", "value")}
         key = f"suspended/{breach.ranker}/{fingerprints[breach.ranker]}"
         yield key, "ranker.suspended", data | {"text": check.text}
-    for check in filter(_has_failed, report.health):
-        if check not in told:
+    # A doubt about the pages that only holds the verdict back is mostly chance, and passes.
+    yield from _failed([each for each in report.health if not (each.holds or each in told)], "")
+    if test := report.confirmation:
+        yield from _failed(test.health, f"test/{test.number}/")
+        if test.final:
+            data = {key: getattr(test, key) for key in _OF_A_TEST}
+            yield f"test/{test.number}/{test.status}", "confirmation.final", data
+
+
+def _failed(health: Iterable[Check], prefix: str) -> Iterator[_Finding]:
+    for check in health:
+        if not check.ok:
             data = {key: getattr(check, key) for key in ("check", "title", "severity", "text")}
-            yield f"{check.check}/{check.severity}", "health.failed", data
-
-
-def _has_failed(check: Check) -> bool:
-    """One that only holds the verdict back is mostly chance, and passes by itself."""
-    return not (check.ok or check.holds)
+            yield f"{prefix}{check.check}/{check.severity}", "health.failed", data
 
 
 def _notice(

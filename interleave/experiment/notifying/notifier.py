@@ -75,7 +75,7 @@ class Notifier:
         self._round(is_last=True)
 
     def _round(self, is_last: bool) -> None:
-        for step in (partial(self._find_faults, is_last), self._find_decisions, self._deliver):
+        for step in (partial(self._find_findings, is_last), self._find_decisions, self._deliver):
             try:
                 step()
             except UnavailableError as error:
@@ -85,7 +85,7 @@ class Notifier:
                     "the webhook of %s failed, and will try again", self._store.experiment
                 )
 
-    def _find_faults(self, is_last: bool) -> None:
+    def _find_findings(self, is_last: bool) -> None:
         """Also logs a decision that has come due without traffic, as windows closed."""
         if time.monotonic() < self._rested and not is_last:
             return
@@ -104,8 +104,10 @@ class Notifier:
         if judged != self._judged:
             state, now = self._decisions.review(checkpoint, state), self._clock()
             report = Archive(self._store, self._follower).report_on(setup, state, checkpoint)
-            faults = notices.of_faults(report, setup.fingerprints, now)
-            revise_outbox(self._store, lambda outbox: outbox.add_faults(faults, microseconds(now)))
+            findings = notices.of_report(report, setup.fingerprints, now)
+            revise_outbox(
+                self._store, lambda outbox: outbox.add_findings(findings, microseconds(now))
+            )
             self._judged = judged
         self._rested = time.monotonic() + min(REST * (time.thread_time() - began), _LONGEST_REST)
 
