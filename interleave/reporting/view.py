@@ -3,7 +3,11 @@
 from operator import itemgetter
 from typing import Any
 
+from msgspec.structs import asdict
+
+from interleave.evidence.health import withholds_verdict
 from interleave.evidence.registry import kind_of
+from interleave.reporting.confirmation import Confirmation, Metric, bounds, percent
 from interleave.reporting.fields import ReportFields
 
 Row = dict[str, Any]
@@ -21,7 +25,7 @@ def arrange(report: ReportFields) -> Row:
     for pair in view["pairs"]:
         sides[pair["a"], pair["b"]] = pair
         sides[pair["b"], pair["a"]] = _turned(pair)
-    for part in view["goals"] + view["segments"]:
+    for part in view["goals"] + view["segments"] + view["values"]:
         rows = [pair if pair["a"] == leader else _turned(pair) for pair in part["pairs"]]
         part["pairs"] = sorted(rows, key=lambda pair: names.index(pair["b"]))
     rivals = [sides[leader, name] for name in names[1:]]
@@ -30,6 +34,8 @@ def arrange(report: ReportFields) -> Row:
     return view | {
         "kind": kind_of(report.feedback),
         "notes": notes(report),
+        "confirmation": report.confirmation and _with_lifts(report.confirmation),
+        "earlier_confirmations": list(map(_with_lifts, report.earlier_confirmations)),
         "leader": leader,
         "rivals": rivals,
         "closest": min(met, key=itemgetter("preference")) if met else next(iter(rivals), None),
@@ -58,6 +64,31 @@ def notes(report: ReportFields) -> list[str]:
             f"to {gainer}'s share against it."
         )
     return found
+
+
+def _with_lifts(test: Confirmation) -> Row:
+    """Adds each metric's place on a track that they share, whose middle is no change."""
+    metrics = test.metrics.values()
+    # A range may be vast at first, and is then cut off so as not to crowd the estimates.
+    widest = max(abs(end or 0) for each in metrics for end in (each.low, each.high))
+    largest = max(abs(each.lift or 0) for each in metrics)
+    reach = 1.05 * max(largest, min(widest, max(1, 2 * largest))) or 1
+
+    def place(lift: float | None) -> float | None:
+        return None if lift is None else min(max(0.5 + lift / (2 * reach), 0), 1)
+
+    def row(name: str, metric: Metric) -> Row:
+        high = reach if metric.high is None else metric.high
+        state = "won" if metric.low > 0 else "lost" if high < 0 else "open"
+        return asdict(metric) | {
+            "name": name,
+            "percent": percent(metric.lift or 0),
+            "bounds": bounds(metric),
+            "track": (place(metric.lift), place(metric.low), place(high)),
+            "state": "open" if withholds_verdict(test.health) else state,
+        }
+
+    return asdict(test) | {"rows": [row(*each) for each in test.metrics.items()]}
 
 
 def _turned(pair: Row) -> Row:

@@ -72,7 +72,7 @@ def test_promotion_by_keyboard_then_resume_and_pause(page, dashboard, audit):
 
     page.get_by_role("button", name="Resume").press("Enter")
     page.get_by_role("button", name="Pause").press("Enter")
-    expect(page.locator("#verdict")).to_contain_text("Paused: the control, old")
+    expect(page.locator("#serving")).to_contain_text("Paused: the control, old")
     assert experiment.search("boots").rankers == ["old"]
 
 

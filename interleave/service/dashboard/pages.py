@@ -17,7 +17,8 @@ from interleave.experiment.archive import (
     open_archive,
     stored_experiments,
 )
-from interleave.experiment.experiment import Experiment
+from interleave.experiment.experiment import Experiment, Status
+from interleave.reporting.advice import challenger, proven
 from interleave.reporting.html import TEMPLATES
 from interleave.reporting.report import Report
 from interleave.reporting.view import arrange
@@ -25,6 +26,8 @@ from interleave.service.calls import WhichRun
 from interleave.service.dashboard.chart_cache import ChartCache, chart_versions
 from interleave.service.dashboard.comparison import side_by_side
 from interleave.service.dashboard.downloads import DOWNLOADS
+from interleave.service.dashboard.forms import carry_out
+from interleave.service.dashboard.stages import stages
 from interleave.service.shares import READING
 from interleave.validation import convert
 
@@ -56,10 +59,18 @@ def blueprint(experiments: Mapping[str, Experiment], store: str) -> Blueprint:
 
     @pages.get("/experiments/<name>")
     def overview(experiment: Experiment | Archive) -> str:
-        report = experiment.report()
         if isinstance(experiment, Archive):
-            return _render_past(experiment, report)
-        return _render("experiment", experiment, view=arrange(report), charts=_charts(report, None))
+            return _render_past(experiment, experiment.report())
+        report = experiment.report()
+        state = experiment.state()
+        return _render(
+            "experiment",
+            experiment,
+            state,
+            stages=stages(report, state),
+            view=arrange(report),
+            charts=_charts(report, None),
+        )
 
     @pages.get("/experiments/<name>/runs")
     def runs(experiment: Experiment | Archive) -> str:
@@ -82,7 +93,9 @@ def blueprint(experiments: Mapping[str, Experiment], store: str) -> Blueprint:
 
     @pages.get("/experiments/<name>/compare")
     def compare(experiment: Experiment) -> str:
-        return _render("compare", experiment, **side_by_side(experiment, request.args))
+        return _render(
+            "compare", experiment, experiment.state(), **side_by_side(experiment, request.args)
+        )
 
     @pages.get("/experiments/<name>/export/<file>")
     def download(experiment: Experiment | Archive, file: str) -> Response:
@@ -94,16 +107,15 @@ def blueprint(experiments: Mapping[str, Experiment], store: str) -> Blueprint:
         headers = {"Content-Disposition": f"attachment; filename={saved_as}"}
         return Response(write(experiment, run), mimetype=kind, headers=headers)
 
-    @pages.get("/experiments/<name>/<any(promote, restart):action>")
-    def confirm(experiment: Experiment, action: str) -> str:
-        return _render(action, experiment, report=experiment.report())
+    @pages.get("/experiments/<name>/<any(confirm, promote, restart, resume):action>")
+    def ask(experiment: Experiment, action: str) -> str:
+        state, report = experiment.state(), experiment.report()
+        hints = {"proven": proven(report), "challenger": challenger(report)}
+        return _render(action, experiment, state, report=report, **hints)
 
-    @pages.post("/experiments/<name>/<any(pause, resume, promote, restart):action>")
+    @pages.post("/experiments/<name>/<any(confirm, pause, promote, restart, resume):action>")
     def act(experiment: Experiment, action: str) -> ResponseReturnValue:
-        if action == "promote":
-            experiment.promote(request.form.get("ranker", ""))
-        else:
-            getattr(experiment, action)()
+        carry_out(experiment, action, request.form)
         return redirect(url_for(".overview", name=experiment.name), 303)
 
     # Other HTTP errors are the app's to answer: a missing token must lead to its sign-in.
@@ -112,11 +124,11 @@ def blueprint(experiments: Mapping[str, Experiment], store: str) -> Blueprint:
     return pages
 
 
-def _render(page: str, experiment: Experiment, **context: Any) -> str:
+def _render(page: str, experiment: Experiment, state: Status, **context: Any) -> str:
     return render_template(
         f"dashboard/{page}.html",
         experiment=experiment,
-        state=experiment.state(),
+        state=state,
         downloads=DOWNLOADS,
         **context,
     )

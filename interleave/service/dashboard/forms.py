@@ -1,0 +1,31 @@
+"""Carries out what a button of the dashboard asks for."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from msgspec import Meta
+
+from interleave.errors import InputError
+from interleave.experiment.experiment import Experiment
+from interleave.validation import convert
+
+_Percent = Annotated[float, Meta(gt=0, lt=100)]
+
+
+def carry_out(experiment: Experiment, action: str, form: Mapping[str, str]) -> None:
+    """A second click on Resume would end an A/B test, so a stale form does nothing but pause."""
+    state = experiment.state()
+    present = f"{state.run}/{state.status}/{state.confirming or ''}"
+    if action != "pause" and form.get("seen", present) != present:
+        raise InputError(
+            "the experiment has changed since that page was loaded, so nothing was done; "
+            "look at it again first"
+        )
+    ranker = form.get("ranker", "")
+    if action == "confirm":
+        percent = convert(form.get("percent"), _Percent, "percent", from_text=True)
+        experiment.confirm(ranker, percent / 100)
+    elif action == "promote":
+        experiment.promote(ranker)
+    else:
+        getattr(experiment, action)()

@@ -1,0 +1,88 @@
+"""The three steps to a launch, and where an experiment stands among them."""
+
+from typing import Literal, NamedTuple
+
+from interleave.experiment.experiment import Status
+from interleave.reporting.advice import challenger, last_result, proven
+from interleave.reporting.report import Report
+from interleave.reporting.sentences import listed
+
+Progress = Literal["done", "now", "later", "skipped"]
+
+_RESULTS = {
+    "better": "{} beat the control.",
+    "worse": "{} did worse than the control.",
+    "equivalent": "{} and the control do not differ enough to matter.",
+}
+
+
+class Link(NamedTuple):
+    label: str
+    action: str
+
+
+class Stage(NamedTuple):
+    title: str
+    progress: Progress
+    text: str
+    link: Link | None = None
+
+
+def stages(report: Report, state: Status) -> list[Stage]:
+    compare, confirm = _compare(report, state), _confirm(report, state)
+    return [
+        compare,
+        confirm,
+        _promote(report, state, "now" not in (compare.progress, confirm.progress)),
+    ]
+
+
+def _compare(report: Report, state: Status) -> Stage:
+    verdict = report.verdict
+    if verdict.final:
+        text = "{} won." if verdict.status == "winner" else "No ranker does better than {}."
+        text = "No ranker beats all the others." if verdict.status == "cycle" else text
+        return Stage("Compare", "done", text.format(listed(verdict.winners)))
+    if state.confirming or state.promoted:
+        return Stage("Compare", "skipped", "It was stopped before a final verdict.")
+    return Stage(
+        "Compare", "now", "Find the ranker that users prefer, and wait until that is final."
+    )
+
+
+def _confirm(report: Report, state: Status) -> Stage:
+    test, winner = report.confirmation, challenger(report)
+    if test and state.confirming and not test.final:
+        text = f"{test.share:.0%} of the users get {test.ranker}, and the rest get the control."
+        return Stage("Confirm", "now", text)
+    # The control may have been promoted because its rival failed.
+    is_kept = test and test.ended_by == "promote" and state.promoted == test.control
+    tested = test.ranker if test and is_kept else state.confirming or state.promoted or winner
+    if result := last_result(report, tested):
+        return Stage("Confirm", "done", _RESULTS[result.status].format(result.ranker))
+    if state.promoted and not state.automatic:
+        return Stage("Confirm", "skipped", f"No A/B test has confirmed {state.promoted}.")
+    if winner:
+        text = f"Measure how much more {winner} brings than the control, in an A/B test."
+        return Stage("Confirm", "now", text, Link(f"Confirm {winner}", "confirm"))
+    if report.verdict.final:
+        return Stage("Confirm", "skipped", "No rival of the control is a clear winner to test.")
+    return Stage("Confirm", "later", "Measure how much more the winner brings, in an A/B test.")
+
+
+def _promote(report: Report, state: Status, is_next: bool) -> Stage:
+    if state.promoted:
+        share = "most searches" if state.automatic else "every search"
+        return Stage("Promote", "done", f"{state.promoted} answers {share}.")
+    choices = proven(report)
+    link = Link(f"Promote {choices[0]}", "promote") if len(choices) == 1 else None
+    if not is_next:
+        link = link and link._replace(label=f"{link.label} without a test")
+        return Stage("Promote", "later", "Serve the best ranker to everyone.", link)
+    if link is None:
+        text = (
+            "Serve whichever is cheaper to run." if choices else "Read the verdict's advice first."
+        )
+        return Stage("Promote", "now", text, Link("Choose a ranker", "promote"))
+    text = f"Serve {choices[0]}{', the control,' * (choices == [report.control])} to everyone."
+    return Stage("Promote", "now", text, link)
