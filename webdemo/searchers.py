@@ -106,6 +106,23 @@ class Searchers:
         return word[:at] + word[at + 1] + word[at] + word[at + 2 :]
 
 
+def as_rentals(
+    reactions: Sequence[Event], results: Sequence[Film]
+) -> tuple[list[Event], list[Event]]:
+    """The clicks, and a rental for each film that was watched. Prices are made up from the year."""
+    years = {film["id"]: film["year"] or 0 for film in results}
+    rentals = [
+        {
+            "doc": event["doc"],
+            "action": "simulated_rental",
+            "value": 4.99 if years[event["doc"]] >= 2005 else 2.99,
+        }
+        for event in reactions
+        if "action" in event
+    ]
+    return [event for event in reactions if "action" not in event], rentals
+
+
 def _topics(film: Film) -> list[tuple[str, str]]:
     """What a film may be remembered by, each with its field."""
     words = [("title", word) for word in film["title"].split() if len(word) > 4]

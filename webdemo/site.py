@@ -24,6 +24,7 @@ class Mode(NamedTuple):
     measure: str
 
 
+RENTALS = "simulated-rentals"
 MODES = {
     "films": Mode(
         "clicks",
@@ -49,6 +50,14 @@ MODES = {
         "Open a film that you like. A page with a click earns its ranker a reward.",
         "Pages clicked",
     ),
+    RENTALS: Mode(
+        "clicks",
+        "Simulated rentals",
+        "Programs search and rent films at made-up prices. No money is real, and time is sped up.",
+        "",
+        "",
+        "Win rate, by revenue",
+    ),
 }
 RANKERS = {
     "all-fields": "Looks in title, cast, director and genre",
@@ -69,7 +78,9 @@ def blueprint(experiments: Mapping[str, Experiment], address: str) -> Blueprint:
     site = Blueprint(
         "demo", __name__, url_prefix="/demo", static_folder="static", template_folder="templates"
     )
-    simulations = {name: Simulation(f"{address}/v1/experiments/{name}") for name in MODES}
+    api = f"{address}/v1/experiments"
+    simulations = {name: Simulation(f"{api}/{name}") for name in MODES}
+    simulations[RENTALS] = Simulation(f"{api}/{RENTALS}", experiments[RENTALS].record_conversions)
 
     @site.get("/")
     def films() -> str:
@@ -79,6 +90,7 @@ def blueprint(experiments: Mapping[str, Experiment], address: str) -> Blueprint:
             experiment=name,
             mode=MODES[name],
             modes=MODES,
+            rents=name == RENTALS,
             rankers={ranker: RANKERS.get(ranker, "") for ranker in experiments[name].rankers},
             kinds=KINDS,
             examples=EXAMPLES,

@@ -1,4 +1,5 @@
 import socket
+import time
 from itertools import combinations
 from random import Random
 
@@ -9,9 +10,9 @@ from interleave.engines.embedded.catalogue import read_catalogue
 from interleave.experiment.opening import open_experiments
 from interleave.service.app import create_app
 from testbed.commands import free_port, run_command, running
-from webdemo import site
+from webdemo import simulation, site
 from webdemo.catalogue import FILMS
-from webdemo.launch import CONFIG
+from webdemo.launch import CONFIG, open_app
 from webdemo.searchers import KINDS, Searchers
 
 
@@ -87,6 +88,20 @@ def test_a_bad_order_of_searchers_is_refused(experiments, path, body, message):
     reply = app.test_client().post(f"/demo/simulation/{path}", json=body)
     assert reply.status_code == 400
     assert message in reply.json["error"]
+
+
+def test_rentals_are_labelled_as_simulated_and_reach_no_other_experiment(serve, monkeypatch):
+    monkeypatch.setattr(simulation, "MOST_RENTING_SEARCHES", 100)
+    with open_app(serve(lambda *request: app(*request)), ":memory:") as app:
+        client, crowd = app.test_client(), f"/demo/simulation/{site.RENTALS}"
+        client.post(crowd, json={"kind": "buffs"})
+        while client.get(crowd).json["running"]:
+            time.sleep(0.05)
+        [row] = client.get(f"/v1/experiments/{site.RENTALS}/report").json["conversions"]
+        assert (row["action"], row["received"] > 0) == ("simulated_rental", True)
+        assert client.get("/v1/experiments/films/report").json["conversions"] == []
+        for page in (f"/?experiment={site.RENTALS}", f"/dashboard/experiments/{site.RENTALS}"):
+            assert "No money is real" in client.get(page).text
 
 
 def test_a_stop_and_start_keeps_everything(tmp_path):

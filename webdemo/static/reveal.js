@@ -20,6 +20,7 @@ export function conceal() {
 // What the service knows of a page. The log holds only ids, so the titles come from a preview.
 export async function uncover(page) {
   const { report, state } = await page.before;
+  page.isInTest = state.status === "confirming";
   if (state.status !== "running") return null;
   page.reportBefore = report;
   const explained = await call(`${API}/searches/${page.id}`);
@@ -36,7 +37,9 @@ export function reveal(page, explained, report) {
   conceal();
   byId("moves").hidden = false;
   if (!explained) {
-    byId("moves").replaceChildren("This page was served outside the experiment, so it counts for nothing.");
+    byId("moves").replaceChildren(page.isInTest
+      ? "This page is from one ranker alone, and counts for the A/B test on the dashboard."
+      : "This page was served outside the experiment, so it counts for nothing.");
   } else if (explained.search.rankers.length > 1) {
     showDraft(page, explained);
     byId("moves").replaceChildren(...duelMoves(page, explained, report));

@@ -13,8 +13,8 @@ const STATUSES = {
 const SO_FAR = { winner: "Ahead", equivalent: "Too close to matter", cycle: "No outright winner" };
 
 const form = byId("simulation");
+const rents = "rents" in document.body.dataset;
 let running = false;
-let decided = false;
 
 // A ranker's figure, as a share of its bar and in words.
 function measure(report, ranker) {
@@ -28,7 +28,6 @@ function measure(report, ranker) {
 
 function showReport(report) {
   const { status, text, winners, final, waiting_for: waitingFor } = report.verdict;
-  decided = status !== "undecided";
   const soFar = winners.length > 0 && !final;
   const [tone, words] = soFar ? ["info", `… ${SO_FAR[status]} so far`] : STATUSES[status];
   byId("status").className = `chip ${tone}`;
@@ -50,15 +49,22 @@ function showReport(report) {
 
 function showSimulation(simulation, state, report) {
   running = simulation.running;
-  const afresh = decided || state.status !== "running";
+  const result = state.confirming ? report.confirmation : report.verdict;
+  const decided = !rents && result.status !== "undecided"; // those who rent stay for every step
+  const afresh = Boolean(decided || state.paused || state.promoted);
   say("simulate", running ? "Stop" : afresh ? "Reset and send more" : "Send simulated searchers");
   form.dataset.afresh = afresh;
   form.kind.disabled = running;
+  if (running && form.kind.value !== simulation.kind) {
+    form.kind.value = simulation.kind;
+    describeKind();
+  }
   const sent = `${number(simulation.searches)} simulated searches`;
   const ended = simulation.ending && report.searches ? `${sent}. ${simulation.ending}` : "";
-  say("progress", running ? `${sent} so far…` : ended);
+  say("progress", running && !ended ? `${sent} so far…` : ended);
   const stopped = {
     paused: "The experiment is paused, so searches are not counted.",
+    confirming: `${state.confirming} is in an A/B test. ${report.confirmation?.text}`,
     promoted: `${state.promoted} is promoted: it answers every search, and none is counted.`,
   };
   say("stopped", stopped[state.status] ?? "");
