@@ -50,7 +50,7 @@ class State(Struct, frozen=True, kw_only=True):
                 return replace(state, setup=event)
             case Decision():
                 return replace(state, decisions=(*state.decisions, event), overruled=False)
-            case Control(action="resume") if self.winner and not self.paused:
+            case Control(action="resume") if (self.winner or self.testing) and not self.paused:
                 return replace(state, promoted=None, overruled=True)
             case Control(action="pause"):
                 return replace(state, paused=True)
