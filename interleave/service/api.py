@@ -99,12 +99,8 @@ class Api:
             self._access.admit_search(environ)
         else:
             self._access.admit(environ)
-        if (
-            experiment is None
-            and call
-            and call.reads_archives
-            and (method, search_id) == ("GET", "")
-        ):
+        is_plain_get = method == "GET" and not search_id
+        if experiment is None and call and call.reads_archives and is_plain_get:
             title = name.encode("latin-1").decode(errors="replace")
             configured = [each.name for each in self._experiments.values()]
             archive = shares.READING.run(partial(open_archive, self._store, title, configured))

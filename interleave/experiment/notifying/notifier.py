@@ -75,7 +75,7 @@ class Notifier:
         self._round(is_last=True)
 
     def _round(self, is_last: bool) -> None:
-        for step in (partial(self._find_findings, is_last), self._find_decisions, self._deliver):
+        for step in (partial(self._look_at_report, is_last), self._look_at_log, self._deliver):
             try:
                 step()
             except UnavailableError as error:
@@ -85,7 +85,7 @@ class Notifier:
                     "the webhook of %s failed, and will try again", self._store.experiment
                 )
 
-    def _find_findings(self, is_last: bool) -> None:
+    def _look_at_report(self, is_last: bool) -> None:
         """Also logs a decision that has come due without traffic, as windows closed."""
         if time.monotonic() < self._rested and not is_last:
             return
@@ -111,7 +111,7 @@ class Notifier:
             self._judged = judged
         self._rested = time.monotonic() + min(REST * (time.thread_time() - began), _LONGEST_REST)
 
-    def _find_decisions(self) -> None:
+    def _look_at_log(self) -> None:
         """From the log, so that none is missed that another process made."""
         _, state = self._head()
         if state.revision == self._revision:

@@ -30,11 +30,8 @@ class Stage(NamedTuple):
 
 def stages(report: Report, state: Status) -> list[Stage]:
     compare, confirm = _compare(report, state), _confirm(report, state)
-    return [
-        compare,
-        confirm,
-        _promote(report, state, "now" not in (compare.progress, confirm.progress)),
-    ]
+    is_next = "now" not in (compare.progress, confirm.progress)
+    return [compare, confirm, _promote(report, state, is_next)]
 
 
 def _compare(report: Report, state: Status) -> Stage:
