@@ -83,6 +83,13 @@ def test_a_winner_that_fails_its_test_is_never_offered_again():
     ]
 
 
+def test_ending_a_test_brings_no_automatic_promotion_back():
+    experiment = compared(on_verdict="promote").experiment
+    assert experiment.report().verdict.final and experiment.state().promoted == "new"
+    experiment.confirm("new")
+    assert experiment.resume().status == "running"
+
+
 def test_the_steps_before_a_verdict_and_where_the_control_wins():
     site = compared(min_days=7)
     assert steps(site) == ["now", "later", "later"]
