@@ -136,7 +136,8 @@ class People:
     def unchanged(self, searches: Iterable[Sequence[SearchEvent]]) -> dict[str, Converted]:
         """The orders of those who made these searches, which are `as_counted`."""
         names = users_of(searches) if self.summary.any else ()
-        return {name: Converted(own, own) for name in names if (own := self.orders_of(name))}
+        orders = {name: self.orders_of(name) for name in names if self[name].entries}
+        return {name: Converted(own, own) for name, own in orders.items() if own}
 
     def save(self) -> None:
         records = {

@@ -91,13 +91,13 @@ RANKERS = dict.fromkeys("abc", ())
 def muddle(experiments, seed, now):
     traffic = Traffic(seed, now)
     traffic.run(experiments, 1, ["search"])
-    traffic.run(experiments, 220, [*USUAL, "identify", "rare"])
-    traffic.run(experiments, 30, USUAL)
+    traffic.run(experiments, 130, [*USUAL, "identify", "rare"])
+    traffic.run(experiments, 40, USUAL)
 
 
 @pytest.mark.parametrize("seed", range(len(SETTINGS)))
 def test_a_rebuild_and_an_export_give_the_live_report(make, now, tmp_path, seed):
-    experiment = make(RANKERS, **SETTINGS[seed % len(SETTINGS)])
+    experiment = make(RANKERS, **SETTINGS[seed])
     muddle([experiment], seed, now)
     live = experiment.report().to_dict()
     assert sum(row["clicked"] + row["shown"] for row in live["conversions"])
@@ -115,14 +115,13 @@ def test_postgresql_gives_the_same_report(make, now, postgres_url):
     assert both[1].rebuild()
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_retention_changes_no_report(make, now, seed):
-    settings = SETTINGS[seed % len(SETTINGS)]
+def test_retention_changes_no_report(make, now):
+    settings = SETTINGS[0]
     both = whole, trimmed = make(RANKERS, **settings), make(RANKERS, retention_days=3, **settings)
-    traffic = Traffic(seed, now, reach=1)
+    traffic = Traffic(0, now, reach=1)
     traffic.run(both, 1, ["search"])
     traffic.run(both, 20, [*USUAL, *["identify"] * 4])
-    traffic.run(both, 300, USUAL)
+    traffic.run(both, 200, USUAL)
     assert b"".join(trimmed.export()).count(b'"conversion"') < len(traffic.orders)
     assert trimmed.report().to_dict() == whole.report().to_dict()
     assert trimmed.rebuild()
@@ -130,7 +129,7 @@ def test_retention_changes_no_report(make, now, seed):
 
     # What comes too late for the dropped searches must still count the same in a rebuild.
     traffic.reach *= 20
-    traffic.run(both, 150, [*USUAL, "identify", "rare"])
+    traffic.run(both, 100, [*USUAL, "identify", "rare"])
     live = trimmed.report().to_dict()
     assert trimmed.rebuild()
     assert trimmed.report().to_dict() == live

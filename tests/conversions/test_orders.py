@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from interleave import InputError, analyze
-from testbed.commands import run_command
 from tests.verdicts.reading import exported
 
 FLAT = """search,user,time,doc,ranker,clicked
@@ -94,10 +93,10 @@ def test_a_table_gives_what_sending_its_orders_would(make, now, advance, tmp_pat
     frame = pd.DataFrame(orders).rename(columns={"doc": "article"})
     frame.to_parquet(tmp_path / "orders.parquet")
     shop.record_conversions(orders)
-    flags = "--orders", tmp_path / "orders.parquet", "--column", "order_doc=article", "--json"
-    offline = json.loads(run_command("analyze", log, *flags).stdout)
+    table = {"orders": tmp_path / "orders.parquet", "columns": {"order_doc": "article"}}
+    offline = analyze(log, **table).to_dict()
     assert offline.pop("skipped") == []
-    assert offline == json.loads(json.dumps(shop.report().to_dict()))
+    assert offline == shop.report().to_dict()
     assert offline["conversions"][0]["value"] == 15
 
 

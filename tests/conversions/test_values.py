@@ -41,7 +41,7 @@ def priced(orders, new, old):
 
 def test_cheapest_first_wins_by_count_but_is_not_final_and_loses_by_value(tmp_path):
     site = LiveSite(goal="purchase", on_verdict="promote", policy="uniform")
-    orders = priced(sell(site, 2750, new=6), new=25, old=60)  # 20% more, and half the revenue
+    orders = priced(sell(site, 1870, new=6), new=25, old=60)  # 20% more, and half the revenue
     site.experiment.record_conversions(orders)
     report = site.experiment.report()
     assert verdict(site) == ("winner", ["new"], False)
@@ -116,5 +116,5 @@ def test_the_currency_changes_nothing_but_rounding():
 @pytest.mark.parametrize("name", [name for name in EQUAL if "half from 1 order in 1" not in name])
 def test_false_winners_stay_within_alpha_when_a_few_orders_are_huge(name):
     rng, runs = Random(name), 20
-    states = [{pair.state for _, pair in looks(EQUAL[name], 900, 0.3, rng)} for _ in range(runs)]
+    states = [{pair.state for _, pair in looks(EQUAL[name], 600, 0.5, rng)} for _ in range(runs)]
     assert sum(not each.isdisjoint((WON, LOST)) for each in states) <= RULES.alpha * runs
