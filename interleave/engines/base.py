@@ -3,9 +3,16 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from interleave.engines.breakers import Breakers
+
+
+class Setting(NamedTuple):
+    """A tuned ranker with a value for each of its knobs."""
+
+    ranker: str
+    knobs: Mapping[str, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +25,20 @@ class Request:
     params: Mapping[str, Any] = field(default_factory=dict)
     sort: Any = None
     context: Mapping[str, Any] = field(default_factory=dict)  # may differ between repeats
+    knobs: Mapping[str, float] = field(default_factory=dict)  # if the ranker is tuned
+    # Only for `Rankers.fetch`, by the name of a list. Any other name is a ranker without knobs.
+    settings: Mapping[str, Setting] = field(default_factory=dict, repr=False)
+
+    def ranker_of(self, name: str) -> str:
+        return self.settings[name].ranker if name in self.settings else name
+
+    def put_to(self, name: str) -> tuple[str, "Request"]:
+        """The ranker behind a list, and the request as that one gets it."""
+        if not self.settings:
+            return name, self
+        ranker, knobs = self.settings.get(name, (name, {}))
+        asked = self.query, self.user, self.k, self.params, self.sort, self.context
+        return ranker, Request(*asked, dict(knobs))
 
 
 @dataclass(slots=True)
@@ -67,7 +88,7 @@ class Rankers(Protocol):
         """
 
     def fetch(self, request: Request, names: Sequence[str]) -> Fetched:
-        """Asks the named rankers together, within the engine's deadline.
+        """Asks the named rankers or settings together, within the engine's deadline.
 
         A ranker that errs, times out or answers in part goes into `failures`. Only a request
         that is itself at fault raises, with InputError.

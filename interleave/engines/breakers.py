@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -51,6 +52,7 @@ class Breakers:
     def __init__(self, least_stuck: float = 0.0, is_awaited: bool = False) -> None:
         """No call counts as stuck before `least_stuck` seconds."""
         self.is_awaited = is_awaited  # so that waiting uses up none of a server's few threads
+        self.tuned: Mapping[str, str] = {}  # by a setting's name, the ranker that it is of
         self._least_stuck = least_stuck
         self._outages: dict[str, Outage] = {}
         self._failed: dict[str, set[str]] = {}  # the searchers, since the ranker last answered
@@ -74,21 +76,22 @@ class Breakers:
 
     def patience(self, name: str) -> float:
         """The seconds up to which a wait for this ranker is nothing unusual."""
-        return _SLOWDOWN * self._usual.get(name, 0.0)
+        return _SLOWDOWN * self._usual.get(self.tuned.get(name, name), 0.0)
 
     def waiting(self, name: str) -> int:
         return len(self._waiting.get(name, ()))
 
     def asked(self, name: str, started: float) -> None:
-        self._waiting.setdefault(name, []).append(started)
+        self._waiting.setdefault(self.tuned.get(name, name), []).append(started)
 
     def left(self, name: str, started: float) -> None:
         """The searcher waits no longer."""
-        if waiting := self._waiting.get(name):
+        if waiting := self._waiting.get(self.tuned.get(name, name)):
             with suppress(ValueError):
                 waiting.remove(started)
 
     def answered(self, name: str, started: float = 0.0, seconds: float = 0.0) -> None:
+        name = self.tuned.get(name, name)
         usual = self._usual.get(name, seconds)
         if seconds > LATE and seconds > 10 * usual:
             # A ranker may stay slower for good, but the calls of one stall count once.
@@ -114,6 +117,9 @@ class Breakers:
     ) -> None:
         """A ranker that is there but has never answered is broken, which the guardrails see to."""
         hangs = hangs or seconds > STUCK[0][1]
+        if name in self.tuned and not (is_outage or hangs):
+            return  # the fault may be that setting's alone, and the tuner moves away from it
+        name = self.tuned.get(name, name)
         if name in self._outages:
             self._note_failure(name, time.monotonic() - seconds, hangs)
         elif is_outage or hangs or name in self._usual:

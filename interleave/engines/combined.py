@@ -55,8 +55,8 @@ class CombinedRankers:
     def fetch(self, request: Request, names: Sequence[str]) -> Fetched:
         needed: dict[Rankers, list[str]] = {self._parts[0]: []}
         for name in names:
-            chain = self._chain(name)
-            needed.setdefault(self._part_of[chain[-1]], []).extend(chain)
+            chain = self._chain(request.ranker_of(name))
+            needed.setdefault(self._part_of[chain[-1]], []).extend([name, *chain[1:]])
         answers = self._together([partial(self._fetch, request, *each) for each in needed.items()])
         fetched = Fetched(aggregations=answers[0].aggregations)
         fields: dict[int, dict[str, Any]] = {}
@@ -80,7 +80,9 @@ class CombinedRankers:
         return [name, *self._chain(reranker.base)] if reranker else [name]
 
     def _fetch(self, request: Request, part: Rankers, needed: list[str]) -> Fetched:
-        rerankers = {name: self._rerankers[name] for name in needed if name in self._rerankers}
+        rerankers = {
+            name: each for name in needed if (each := self._rerankers.get(request.ranker_of(name)))
+        }
         names = [name for name in dict.fromkeys(needed) if name not in rerankers]
         windows = [] if request.sort else [each.window for each in rerankers.values()]
         depth = max([request.k, *windows])
@@ -107,7 +109,8 @@ class CombinedRankers:
         self._together([partial(rerank, n) for n, each in rerankers.items() if each.base in bases])
 
     def _rerank(self, request: Request, fetched: Fetched, name: str) -> None:
-        reranker, breakers, started = self._rerankers[name], self.breakers, time.monotonic()
+        ranker, request = request.put_to(name)
+        reranker, breakers, started = self._rerankers[ranker], self.breakers, time.monotonic()
         base = reranker.base
         breakers.asked(name, started)
         try:

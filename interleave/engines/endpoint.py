@@ -131,7 +131,10 @@ class _Asker:
         name = questions[0].ranker
         if search.sort and name not in self._sorting:
             raise InputError("sort: the config does not pass {{sort}} on to this endpoint")
-        values = {**search.values, "sort": ",".join(map(str, search.sort)) or None}
+        values = {
+            **search.values_for(questions[0]),
+            "sort": ",".join(map(str, search.sort)) or None,
+        }
         url, params, body = self._calls[name]
         url = f"{url}?{form(params(values))}" if params else url
         content = msgspec.json.encode(body(values)) if body else None
@@ -153,8 +156,9 @@ def _standard_body(ranker: str) -> Fill:
             "params": _under("params.", values),
             "sort": values["sort"],
         }
-        if context := _under("context.", values):  # an endpoint may refuse keys that it lacks
-            body["context"] = context
+        for key in ("context", "knobs"):
+            if given := _under(f"{key}.", values):  # an endpoint may refuse keys that it lacks
+                body[key] = given
         return body
 
     return fill

@@ -80,7 +80,7 @@ class OwnSearch(OwnRequest):
         self._replies: dict[str, Any] = {}  # by ranker
         self._totals: dict[str, int] = {}
         self._with_facets: list[str] = []
-        self._values: Values = {}  # for the placeholders, as the rankers were asked
+        self._values: dict[str, Any] = {}  # for the placeholders, as the rankers were last asked
 
     @abstractmethod
     def _ask(self, questions: Questions, search: Search) -> Sequence[tuple[Answer, Any] | Failure]:
@@ -88,9 +88,12 @@ class OwnSearch(OwnRequest):
 
     def ask(self, questions: Questions, search: Search) -> Answers:
         """Raises RefusedError: what even the control is refused is the caller's fault."""
-        self._values = {key: each for key, each in search.values.items() if each is not self}
+        for values in map(search.values_for, questions):
+            self._values |= {key: each for key, each in values.items() if each is not self}
         answers: list[Answer | Failure] = []
-        for (name, _, facets), outcome in zip(questions, self._ask(questions, search), strict=True):
+        for (name, _, facets, _), outcome in zip(
+            questions, self._ask(questions, search), strict=True
+        ):
             if isinstance(outcome, Failure):
                 is_refusal = 400 <= (outcome.status or 0) < 500 and not outcome.is_outage
                 if is_refusal and name == self._patches.control and not self.is_example:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ Syntax = Callable[[Keys, str], Writer | None]
 
 PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 MAX_DEPTH = 60
+KNOBS = "knobs."
 _BUILT_IN = ("query", "user", "k", "sort")
 
 
@@ -37,6 +39,16 @@ def values_of(request: Request) -> dict[str, Any]:
     query = request.query.encode(errors="replace").decode()  # half a character is not text
     # An anonymous user is a value, not an absence, so that a filter on the user always holds.
     return {**values, "query": query, "user": request.user or "", "k": request.k}
+
+
+def with_knobs(values: Values, knobs: Mapping[str, float]) -> dict[str, Any]:
+    return {**values, **{KNOBS + name: value for name, value in knobs.items()}}
+
+
+def knob_text(value: float | str) -> str:
+    """Without an exponent, which a query language may not read."""
+    text = str(value)
+    return format(Decimal(text), "f") if "e" in text else text
 
 
 def compile_template(node: Any, where: str, syntax: Syntax | None = None, keys: Keys = ()) -> Fill:
@@ -180,10 +192,11 @@ def _compile_text(text: str, syntax: Syntax | None, keys: Keys) -> Fill | None:
     if not names:
         return None
     for name in names:
-        if name not in _BUILT_IN and not name.startswith(("params.", "context.")):
+        if name not in _BUILT_IN and not name.startswith(("params.", "context.", KNOBS)):
             raise InputError(
                 f"unknown placeholder {{{{{name}}}}}; "
-                "use {{query}}, {{user}}, {{k}}, {{params.NAME}} or {{context.NAME}}"
+                "use {{query}}, {{user}}, {{k}}, {{params.NAME}}, {{context.NAME}} "
+                "or {{knobs.NAME}}"
             )
     write = syntax(keys, text) if syntax else None
     if write is None and literals == ["", ""]:
@@ -198,7 +211,10 @@ def _compile_text(text: str, syntax: Syntax | None, keys: Keys) -> Fill | None:
         parts = [literals[0]]
         for name, default, before, after in slots:
             value = look_up(values, name, default)
-            parts += write(name, value, before, after) if write else as_text(value), after
+            if name.startswith(KNOBS):  # a number of the config's own, which needs no quotes
+                parts += knob_text(value), after
+            else:
+                parts += write(name, value, before, after) if write else as_text(value), after
         return "".join(parts)
 
     return fill

@@ -8,14 +8,14 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
-from interleave.engines.base import Failure, Fetched, Request
+from interleave.engines.base import Failure, Fetched, Request, Setting
 from interleave.engines.breakers import LATE, Breakers
 from interleave.engines.clauses import SortKey, read_sort
 from interleave.engines.deadline import Calls, Replies, next_reply
 from interleave.engines.facets import facets_in_stead
 from interleave.engines.fields import CommonFields
 from interleave.engines.hits import Hit, results_of
-from interleave.engines.placeholders import Values, values_of
+from interleave.engines.placeholders import Values, values_of, with_knobs
 from interleave.engines.ranker_specs import fingerprint
 from interleave.engines.server import Server
 from interleave.errors import InputError
@@ -32,6 +32,11 @@ class Question(NamedTuple):
     ranker: str
     hits: bool  # False when it is asked for its facets alone
     facets: bool
+    setting: str = ""  # the name of its list, where that is not the ranker's
+
+    @property
+    def name(self) -> str:
+        return self.setting or self.ranker
 
 
 class Search(NamedTuple):
@@ -39,6 +44,11 @@ class Search(NamedTuple):
     k: int
     sort: list[SortKey]
     deadline: float  # by time.monotonic
+    settings: Mapping[str, Setting] = {}
+
+    def values_for(self, question: Question) -> Values:
+        setting = self.settings.get(question.name)
+        return with_knobs(self.values, setting.knobs) if setting else self.values
 
 
 @dataclass(slots=True)
@@ -73,6 +83,7 @@ class RemoteRankers:
         self.fingerprints = asker.fingerprints
         self.breakers = Breakers()
         self._asker, self._server = asker, server
+        self._order = {name: place for place, name in enumerate(asker.fingerprints)}
         self._common = CommonFields()
         self._calls = Calls()
         self._apart_until = 0.0
@@ -82,7 +93,10 @@ class RemoteRankers:
         started = time.monotonic()
         search = self._search(request, started)
         questions = [
-            Question(name, True, asker.has_facets and name == asker.control) for name in names
+            Question(
+                request.ranker_of(name), True, asker.has_facets and name == asker.control, name
+            )
+            for name in names
         ]
         control = asker.control
         if asker.has_facets and control not in names and control not in breakers.outages():
@@ -94,20 +108,21 @@ class RemoteRankers:
             answer = answers[question]
             if isinstance(answer, Failure):
                 searcher = request.user or request.query
-                breakers.failed(question.ranker, searcher, str(answer), answer.is_outage)
+                breakers.failed(question.name, searcher, str(answer), answer.is_outage)
                 if question.hits:
-                    fetched.failures[question.ranker] = str(answer)
+                    fetched.failures[question.name] = str(answer)
             elif question.hits:
-                answered[question.ranker] = answer
+                answered[question] = answer
         if (search.sort or request.params) and (asker.has_facets or asker.control in names):
             _blame_request(list(answers.values()))
-        hits = {name: answered[name].hits for name in self.fingerprints if name in answered}
-        lists = results_of(hits, asker.indexes)
-        for name, answer in answered.items():
-            fetched.rankings[name] = list(lists[name])[: request.k]
-            fetched.milliseconds[name] = answer.milliseconds or 0
+        answered = dict(sorted(answered.items(), key=lambda each: self._order[each[0].ranker]))
+        indexes = {question.name: asker.indexes[question.ranker] for question in answered}
+        lists = results_of({each.name: answer.hits for each, answer in answered.items()}, indexes)
+        for question, answer in answered.items():
+            fetched.rankings[question.name] = list(lists[question.name])[: request.k]
+            fetched.milliseconds[question.name] = answer.milliseconds or 0
             fetched.total = max(fetched.total, answer.total)
-        fetched.fields = self._blind_fields(lists)
+        fetched.fields = self._blind_fields(lists, indexes)
         if asker.has_facets:
             controls = next((answers[each] for each in questions if each.facets), None)
             fetched.aggregations = self._facets(controls, answered, search)
@@ -130,24 +145,26 @@ class RemoteRankers:
         }
 
     def _facets(
-        self, controls: Answer | Failure | None, answered: dict[str, Answer], search: Search
+        self, controls: Answer | Failure | None, answered: dict[Question, Answer], search: Search
     ) -> dict[str, Any]:
         total, facets = (
             (controls.total, controls.aggregations) if isinstance(controls, Answer) else (0, None)
         )
-        totals = {name: answered[name].total for name in self.fingerprints if name in answered}
-        if (ranker := facets_in_stead(total, totals)) is None:
+        totals = {question.name: answer.total for question, answer in answered.items()}
+        if (name := facets_in_stead(total, totals)) is None:
             return facets or {}
-        others = answered[ranker].aggregations
+        fullest = next(question for question in answered if question.name == name)
+        others = answered[fullest].aggregations
         if others is None and time.monotonic() < search.deadline:
-            question = Question(ranker, False, True)
+            question = fullest._replace(hits=False, facets=True)
             answer = self._gather_what_fits((question,), search)[question]
             others = answer.aggregations if isinstance(answer, Answer) else None
         return others or facets or {}
 
     def _search(self, request: Request, started: float) -> Search:
         deadline = started + self._server.seconds
-        return Search(values_of(request), request.k, read_sort(request.sort), deadline)
+        sort = read_sort(request.sort)
+        return Search(values_of(request), request.k, sort, deadline, request.settings)
 
     def _gather_what_fits(self, questions: Questions, search: Search) -> _Gathered:
         """A long query that every ranker refuses is asked again, cut alike for all of them.
@@ -241,13 +258,15 @@ class RemoteRankers:
             return dict(zip(asked, outcome, strict=True))
         return {asked[0]: self._server.failure(outcome)} if len(asked) == 1 else {}
 
-    def _blind_fields(self, lists: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    def _blind_fields(
+        self, lists: dict[str, dict[str, Any]], indexes: Mapping[str, Hashable]
+    ) -> dict[str, dict[str, Any]]:
         """A shared id takes its fields from the ranker that comes first in the config, not from
         the one that drafts it; a field that only some of the rankers can give is left out."""
         merged: dict[str, dict[str, Any]] = {}
-        for name in reversed(self.fingerprints):
-            merged.update(lists.get(name, ()))
-        if len({self._asker.indexes[name] for name in lists}) < 2 or not merged:
+        for results in reversed(lists.values()):
+            merged.update(results)
+        if len(set(indexes.values())) < 2 or not merged:
             for fields in merged.values():
                 fields.pop("id", None)
             return merged

@@ -68,7 +68,7 @@ class Reranker:
     ) -> list[str]:
         if (names := self._fields) is not None:
             sent = {key: {n: each[n] for n in names if n in each} for key, each in sent.items()}
-        body = {
+        body: dict[str, object] = {
             "ranker": self._name,
             "query": request.query,
             "user": request.user,
@@ -76,6 +76,8 @@ class Reranker:
             "context": request.context,
             "results": [{**each, "id": key} for key, each in sent.items()],
         }
+        if request.knobs:
+            body["knobs"] = request.knobs
         status, content = self._client.call(
             self._server.url, msgspec.json.encode(body), "application/json", deadline
         )

@@ -21,7 +21,7 @@ def margins(search: Search, names: list[str], results: Iterable[Place]) -> Margi
     earned, plain = [0] * len(names), None
     covered: dict[tuple[str, str], int] = {}
     for page, place in results:
-        earned = list(map(add, earned, _credit(page, place, names)))
+        earned = list(map(add, earned, earned_at(page, place, names)))
         if page.short or page.coverage:
             for pair, points in _coverage(search, names, page, place):
                 covered[pair] = covered.get(pair, 0) + points
@@ -62,7 +62,7 @@ def room(search: Search, names: list[str], displayed: Collection[str]) -> list[i
     lost = [0] * len(names)
     for place, doc in enumerate(search.docs):
         if doc not in displayed:
-            lost = list(map(add, lost, _credit(search, place, names)))
+            lost = list(map(add, lost, earned_at(search, place, names)))
             lost = list(map(sub, lost, search.coverage[place])) if search.coverage else lost
     # Blocks give no side a fixed number of results, but what a fair site drops is worth nothing
     # on average. Rounding that by lot makes either sign as likely.
@@ -74,7 +74,7 @@ def _by_pair(figures: Iterable[int]) -> list[int]:
     return [a - b for a, b in combinations(figures, 2)]
 
 
-def _credit(page: Served, place: int, names: list[str]) -> list[int]:
+def earned_at(page: Served, place: int, names: list[str]) -> list[int]:
     if page.credit:
         return page.credit[place]
     team, points = page.teams[place], round(page.weights[place] * UNIT) if page.weights else UNIT

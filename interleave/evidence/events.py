@@ -1,5 +1,6 @@
 """The lines of the event log. Each kind of evidence adds its own feedback."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from hashlib import blake2b
@@ -7,7 +8,9 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, field
 
+from interleave.statistics.knobs import MAX_KNOBS, Knob
 from interleave.statistics.rules import Rules
+from interleave.statistics.slopes import Trial
 
 LOG_VERSION = 2
 USER_BYTES = 8  # of a user's digest
@@ -81,6 +84,7 @@ class Search(Event, tag="search", kw_only=True):
     pinned: dict[int, str] = {}  # by position, also of later pages; they credit nobody
     arm: Arm | None = None  # on a page of an A/B test, which counts for nothing else
     differs: bool = False  # whether the other arm's page would have been another
+    trial: Trial | None = None  # on a page that tunes a ranker: `rankers` then names its settings
     repeats: str | None = None  # the search that this one of format 1 only showed again
     rules: Rules = field(default_factory=lambda: Rules())  # so that they are never left out
 
@@ -94,6 +98,7 @@ class Assignment(Event, tag="assignment", kw_only=True):
     chances: dict[str, float] = {}
     baseline: float = 0.0
     fingerprints: dict[str, str] = {}
+    trial: Trial | None = None
 
 
 class Guardrails(Struct, frozen=True, forbid_unknown_fields=True):
@@ -101,6 +106,24 @@ class Guardrails(Struct, frozen=True, forbid_unknown_fields=True):
 
     failure_rate: Annotated[float, Meta(gt=0, le=1)] = 0.05
     p95_ms: Annotated[float, Meta(gt=0)] | None = None
+
+
+class Tune(Struct, frozen=True, forbid_unknown_fields=True):
+    """A ranker whose knobs are tuned on so many searches, before it is compared."""
+
+    ranker: str
+    knobs: dict[str, Knob]
+    searches: Annotated[int, Meta(ge=0)] = 10_000
+    settings_per_page: Annotated[int, Meta(ge=2, le=16)] = 4
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.knobs) <= MAX_KNOBS:
+            raise ValueError(f"give 1 to {MAX_KNOBS} knobs, not {len(self.knobs)}")
+        for name in self.knobs:
+            if not re.fullmatch(r"[\w.-]{1,64}", name):
+                raise ValueError(
+                    f"a knob's name is up to 64 letters, digits, _, - and dots, not {name!r:.80}"
+                )
 
 
 class Setup(Event, tag="setup", kw_only=True):
@@ -118,6 +141,7 @@ class Setup(Event, tag="setup", kw_only=True):
     on_verdict: Literal["hold", "promote"] = "hold"
     guardrails: Guardrails = field(default_factory=lambda: Guardrails())
     retention_days: float | None = None
+    tune: Tune | None = None
     reason: str = ""  # the change of rules that began the run
     # Per ranker that has one: its fingerprint by the config alone, and a digest of its source.
     sources: dict[str, tuple[str, str]] = {}
@@ -140,9 +164,20 @@ class Control(Event, tag="control", kw_only=True):
     """A control that someone used. `trim` opens an export that lacks some of a run's events."""
 
     action: Literal[
-        "pause", "resume", "promote", "confirm", "traffic", "restart", "forget", "exclude", "trim"
+        "pause",
+        "resume",
+        "promote",
+        "confirm",
+        "traffic",
+        "restart",
+        "forget",
+        "exclude",
+        "trim",
+        "freeze",
     ]
-    ranker: str | None = None  # the one promoted, or to confirm
+    ranker: str | None = None  # the one promoted, to confirm, or frozen
+    fingerprint: str | None = None  # of the one frozen
+    knobs: dict[str, float] | None = None  # the values that it keeps
     share: float | None = None  # of the users, who get the one to confirm
     seed: int | None = None  # of that split
     user: str | None = None  # the one excluded

@@ -24,10 +24,11 @@ from interleave.evidence.events import (
     search_of,
     user_digest,
 )
-from interleave.evidence.kind import Ballot, Kind, PageScore, Vote, counted_name
+from interleave.evidence.kind import Ballot, PageScore, Vote, Voting, counted_name
 from interleave.evidence.latency import count_times
 from interleave.evidence.registry import KINDS, kind_of
 from interleave.evidence.scoring import FEEDBACK_COUNT, count_search, score_search, shape
+from interleave.evidence.tuning import TUNING
 from interleave.statistics.calendar import DAY, Calendar, Stretch, enter, microseconds
 from interleave.statistics.tallies import QUERY_LENGTH, Counts, Totals, add_counts
 
@@ -85,10 +86,11 @@ class Fold:
         """`people` has the orders of those who made these searches, and of any whose changed."""
         for (run, action), more in count_received(people).items() if not self._closed else ():
             add_counts(self.totals[run].counts, {("received", "", "", action, ""): more})
-        boxes: dict[tuple[int, str], _Box] = defaultdict(_Box)
+        boxes: dict[tuple[int, Voting], _Box] = defaultdict(_Box)
         shapes: dict[object, list[Search]] = defaultdict(list)
         degraded: list[Search] = []
         tested: list[tuple[Search, Sequence[SearchEvent]]] = []
+        uncompared: dict[int, list[Search]] = defaultdict(list)
         for before, after, order in changes:
             search, was_there = search_of(after), bool(before and search_of(before))
             if search and search.repeats:
@@ -97,9 +99,16 @@ class Fold:
             new = self._score(after, 1)
             if search is None:
                 continue
-            if search.arm:
-                tested.append((search, after))
-                _enter(self.totals[search.run].searched, [] if was_there else [search], 1)
+            # Only the tuner reads a tuned page's vote, and it waits for no window.
+            if (
+                new.ballot is not None
+                and new.ballot != old.ballot
+                and not (search.trial and self._closed)
+            ):
+                self._cast(boxes, search, order, new.ballot, old.ballot)
+            if search.arm or search.trial:
+                tested += [(search, after)] * bool(search.arm)
+                uncompared[search.run] += [search] * (not was_there)
                 continue
             if not was_there:
                 shapes[shape(search)].append(search)
@@ -110,22 +119,16 @@ class Fold:
                     degraded.append(search)
             if more := new.counts.get(FEEDBACK_COUNT, 0) - old.counts.get(FEEDBACK_COUNT, 0):
                 _enter(self.totals[search.run].answered, [search], more)
-            if new.ballot is not None and new.ballot != old.ballot:
-                time = microseconds(search.time)
-                cast = _Cast(time if order is None else order, new.ballot, old.ballot)
-                box = boxes[search.run, search.rules.feedback]
-                if search.user is None or search.rules.voter == "search":
-                    box.alone.append(cast)
-                else:
-                    box.by_voter[self._voter(search, search.user, time)].append(cast)
+        for run, searches in uncompared.items():
+            _enter(self.totals[run].searched, searches, 1)
         for alike in shapes.values():
             totals = self.totals[alike[0].run]
             add_counts(totals.counts, count_search(alike[0]), len(alike))
             _enter(totals.searched, alike, 1)
         voters = {voter for box in boxes.values() for voter in box.by_voter}
         self.votes.update(stored_votes(voters - self.votes.keys()))
-        for (run, feedback), box in boxes.items():
-            self._count(self.totals[run], kind_of(feedback), box)
+        for (run, voting), box in boxes.items():
+            self._count(self.totals[run], voting, box)
         if degraded:
             self._count_failures(degraded, stored_votes)
         if self._tests:
@@ -134,6 +137,27 @@ class Fold:
                 return ChainMap(self.votes, self._so_far.votes, dict(stored_votes(keys)))
 
             self.votes |= count_arms(self._tests, tested, people, known, self.totals, self._closed)
+
+    def _cast(
+        self,
+        boxes: Mapping[tuple[int, Voting], _Box],
+        search: Search,
+        order: int | None,
+        ballot: Ballot,
+        earlier: Ballot | None,
+    ) -> None:
+        time, rules = microseconds(search.time), search.rules
+        voting: Voting = TUNING if search.trial else kind_of(rules.feedback)
+        box, cast = (
+            boxes[search.run, voting],
+            _Cast(time if order is None else order, ballot, earlier),
+        )
+        if search.user is None or rules.voter == "search":
+            box.alone.append(cast)
+        else:
+            day = time // DAY if rules.voter == "user-day" else None
+            occasion = _occasion(search.run, voting.name, day, self._closed)
+            box.by_voter[user_digest(search.user) + occasion].append(cast)
 
     def _count_failures(
         self, searches: list[Search], stored_votes: Callable[[set[bytes]], Mapping[bytes, bytes]]
@@ -183,11 +207,7 @@ class Fold:
             self._add_queries(search, score.margins, sign)
         return score
 
-    def _voter(self, search: Search, user: str, time: int) -> bytes:
-        day = time // DAY if search.rules.voter == "user-day" else None
-        return user_digest(user) + _occasion(search.run, search.rules.feedback, day, self._closed)
-
-    def _count(self, totals: Totals, kind: Kind, box: _Box) -> None:
+    def _count(self, totals: Totals, kind: Voting, box: _Box) -> None:
         old: list[Vote] = []
         new: list[Vote] = []
         decode, empty = _decoder(kind), getattr(kind.vote, "__origin__", kind.vote)
@@ -213,8 +233,9 @@ def count_stored_votes(
 ) -> Counts:
     """What those of the votes that were cast in this run add to its tallies."""
     counts: Counts = {}
-    for name, kind in KINDS.items():
-        occasions = {_occasion(run, name, day, closed) for day in (None, *days)}
+    votings: list[Voting] = [*KINDS.values(), TUNING]
+    for kind in votings:
+        occasions = {_occasion(run, kind.name, day, closed) for day in (None, *days)}
         if own := [vote for key, vote in votes.items() if key[USER_BYTES:] in occasions]:
             add_counts(counts, kind.count_votes(list(map(_decoder(kind), own))))
     return counts
@@ -226,7 +247,7 @@ def _occasion(*parts: object) -> bytes:
 
 
 @cache
-def _decoder(kind: Kind) -> Callable[[bytes], Any]:
+def _decoder(kind: Voting) -> Callable[[bytes], Any]:
     return msgspec.msgpack.Decoder(kind.vote).decode
 
 

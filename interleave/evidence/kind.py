@@ -1,8 +1,8 @@
 """What a kind of evidence provides. Nothing outside its own module branches on the kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from interleave.evidence.events import Feedback, FollowUp, Search
 from interleave.statistics.pair import Pair
@@ -30,6 +30,17 @@ class Crowd(NamedTuple):
     @classmethod
     def of(cls, tallies: Tallies, *subject: str) -> "Crowd":
         return cls(*(tallies.count(statistic, *subject) for statistic in cls._fields))
+
+
+class Voting(Hashable, Protocol):
+    """The part of a `Kind` that makes votes of ballots."""
+
+    name: str
+    vote: Any
+
+    def cast(self, vote: Vote, order: int, ballot: Ballot, earlier: Ballot | None) -> None: ...
+
+    def count_votes(self, votes: Sequence[Vote]) -> Counts: ...
 
 
 class Kind(ABC):

@@ -8,6 +8,7 @@ from interleave.evidence.conversions import count_credited
 from interleave.evidence.events import Feedback, FollowUp, NextPage, Search
 from interleave.evidence.kind import PageScore, counted_name
 from interleave.evidence.registry import kind_of
+from interleave.evidence.tuning import score_trial
 from interleave.statistics.tallies import Counts, Key
 
 FEEDBACK_COUNT: Key = ("feedback", "", "", "", "")
@@ -38,6 +39,11 @@ def score_search(search: Search, follow_ups: Sequence[FollowUp]) -> PageScore:
     """All else that one search adds to the tallies, but for its voter's vote."""
     if search.arm:
         return PageScore(_count_credited(follow_ups), None, {})
+    if search.trial:
+        counted = _sift(search, follow_ups)[0] if follow_ups and not search.degraded else ()
+        score = score_trial(search, search.trial, counted)
+        score.counts.update(_count_credited(follow_ups))
+        return score
     if search.degraded:
         return PageScore({}, None, {})
     sound, counts = _sift(search, follow_ups) if follow_ups else (follow_ups, {})
@@ -79,7 +85,7 @@ def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp
 
 
 def _count_credited(follow_ups: Sequence[FollowUp]) -> Counts:
-    """All that a page of an A/B test adds here, so that its orders do not seem to be lost."""
+    """So that the orders of a page that compares no rankers do not seem to be lost."""
     counts: Counts = {}
     for event in follow_ups:
         if type(event) is Credited:

@@ -66,6 +66,7 @@ class Archive:
         self, setup: Setup, state: State, checkpoint: Checkpoint, ended: str | None = None
     ) -> Report:
         run = Run.of(setup)._replace(ended=ended, tests=state.tests_under(setup))
+        run = run._replace(freeze=state.freeze_of(setup))
         if state.run == setup.run:
             run = run._replace(
                 decisions=state.decisions, standing=state.standing(setup.fingerprints)

@@ -89,8 +89,9 @@ class AsyncRankers(FunctionRankers):
         return ids, seconds
 
     async def _call(self, name: str, request: Request) -> Any:
-        function = self._functions[name]
-        if name in self._on_loop:
+        ranker, request = request.put_to(name)
+        function = self._functions[ranker]
+        if ranker in self._on_loop:
             return await function(request)
 
         def call() -> Any:

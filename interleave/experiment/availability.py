@@ -1,6 +1,6 @@
 """Which rankers a search may wait for: none that is cut off, and no rival that has too many."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from interleave.engines.base import Fetched, Rankers, Request
@@ -21,6 +21,10 @@ class BusyError(Exception):
     """Too many searches are waiting for the rivals."""
 
 
+class OutageError(Exception):
+    """Rankers that the page needs are cut off or suspended."""
+
+
 class Availability:
     """The policy picks among the rankers that are not cut off.
 
@@ -29,11 +33,17 @@ class Availability:
     """
 
     def __init__(
-        self, source: Rankers | None, names: Collection[str], clock: Callable[[], datetime]
+        self,
+        source: Rankers | None,
+        names: Collection[str],
+        clock: Callable[[], datetime],
+        tuned: Mapping[str, str] = {},
     ) -> None:
+        """`tuned` gives the ranker for the name of each setting."""
         self.breakers = source.breakers if source else Breakers()
+        self.breakers.tuned = tuned
         self._source = source
-        self._heard = frozenset(() if source else names)
+        self._heard = frozenset(() if source else (*names, *tuned))
         self._probe = source.probe if source else None
         self._clock = clock
         renew_now_and_after_forks(self)
@@ -72,12 +82,13 @@ class Availability:
                 self.breakers.failed(name, searcher, reason, is_outage=False)
 
     def fetch(self, request: Request, names: Sequence[str], may_shed: bool) -> Fetched:
-        refused = {}
+        refused: dict[str, str] = {}
         for name, outage in self.breakers.outages().items():
             if self._probe and outage.take_probe(_PROBE_PAUSE):
                 self._probe(request, name)
-            if name in names and not self._may_try(outage):
-                refused[name] = CUT_OFF + outage.reason
+            own = [each for each in names if request.ranker_of(each) == name]
+            if own and not self._may_try(outage):
+                refused |= dict.fromkeys(own, CUT_OFF + outage.reason)
         asked = [name for name in names if name not in refused] if refused else names
         try:
             if may_shed and not self.breakers.is_awaited:

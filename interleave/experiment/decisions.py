@@ -1,12 +1,13 @@
-"""Puts a verdict on record when it becomes final, and when a final one is overturned."""
+"""Puts on record the end of a tuning, a verdict that is final, and one that is overturned."""
 
 import logging
 from collections.abc import Callable
 from datetime import datetime
 
-from interleave.evidence.events import Decision
+from interleave.evidence.events import Decision, Event
 from interleave.evidence.guardrails import find_breaches
 from interleave.evidence.judging import UNDECIDED, days_spanned, judge
+from interleave.experiment.knobs import due_freeze
 from interleave.experiment.runs import Runs
 from interleave.statistics.calendar import WRONG_CLOCK, microseconds
 from interleave.stores.admission import Steer
@@ -40,6 +41,8 @@ class Decisions:
             or (checkpoint.closed_until or 0) > future - setup.rules.window
         ):
             return state
+        if (freeze := due_freeze(setup, state, checkpoint)) and self._runs.is_logged(state):
+            return self._log(freeze, state)
         # A clock that was far ahead closed windows too soon, so what it decided is decided again.
         standing = state.standing(setup.fingerprints)
         is_premature = bool(standing and standing.winners and microseconds(standing.time) > future)
@@ -59,9 +62,7 @@ class Decisions:
             fingerprints=setup.fingerprints,
             suspended=list(judgement.tallies.suspended),
         )
-        # Another server may have come to the same end first.
-        job = Steer(lambda latest: [decision] * (latest.revision == state.revision))
-        state = self._writer.submit(job, _TIMEOUT)
+        state = self._log(decision, state)
         if decision.time:
             is_reversal = len(state.decisions) > 1
             logging.getLogger("interleave").log(
@@ -70,3 +71,8 @@ class Decisions:
                 *(self._name, "now " * is_reversal, decision.status, decision.winners),
             )
         return state
+
+    def _log(self, event: Event, state: State) -> State:
+        """Another server may have come to the same end first."""
+        job = Steer(lambda latest: [event] * (latest.revision == state.revision))
+        return self._writer.submit(job, _TIMEOUT)

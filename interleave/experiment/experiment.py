@@ -26,7 +26,9 @@ from interleave.experiment.conversions import (
     read_conversions,
 )
 from interleave.experiment.decisions import Decisions
+from interleave.experiment.enrolment import Enrolment
 from interleave.experiment.function_rankers import FunctionRankers, RankerFunction
+from interleave.experiment.knobs import Knobs
 from interleave.experiment.lists import Lists
 from interleave.experiment.notifying.webhook import Webhook
 from interleave.experiment.pipeline import Pipeline
@@ -43,7 +45,7 @@ from interleave.experiment.requests import (
 )
 from interleave.experiment.results import Results
 from interleave.experiment.runs import Runs
-from interleave.experiment.settings import Settings, Share, Split, check_name
+from interleave.experiment.settings import Share, Split, check_name, read_settings
 from interleave.statistics.rules import Level
 from interleave.statistics.tallies import Snapshot, Tallies
 from interleave.stores import maintenance
@@ -95,7 +97,7 @@ class Experiment:
     ) -> None:
         check_name("experiment", name)
         self._source, definitions = _read_rankers(rankers)
-        checked = convert(settings, Settings)
+        checked = read_settings(settings)
         checked.check(list(definitions))
         webhook = Webhook(checked.notify) if checked.notify else None
         self.name = name
@@ -113,20 +115,18 @@ class Experiment:
         decisions = Decisions(name, self._writer, self._runs, self._clock)
         self._follower = Follower(self._store, self._clock, decisions.after_fold, seed is not None)
         self._results = Results(self._store, self._follower, self._runs, decisions)
-        self._availability = Availability(self._source, self.rankers, self._clock)
-        self._pipeline = Pipeline(
-            self._writer,
-            self._follower,
-            self._runs,
-            self._assigner,
-            self._availability,
-            self.control,
-            checked.traffic,
-        )
+        self._knobs = Knobs(checked.tune, self._runs, self._follower) if checked.tune else None
+        tuned = dict.fromkeys(self._knobs.names, self._knobs.tune.ranker) if self._knobs else {}
+        self._availability = Availability(self._source, self.rankers, self._clock, tuned)
+        parts = self._runs, self._follower, self._assigner, self._availability
+        self._enrolment = Enrolment(*parts, self.control, checked.traffic)
+        self._pipeline = Pipeline(self._writer, self._enrolment, self._knobs)
         self.intake = Intake(self._writer, self._runs, self._clock, self._pipeline.notice)
         try:
             self._store.open()
-            self.state()
+            run = self.state().run
+            if self._knobs:  # so that the first page already goes on from where the tuning is
+                self._follower.read(run)
         except UnavailableError as error:
             logging.getLogger("interleave").warning("%s; nothing counts until it is back", error)
         if seed is not None:
@@ -146,6 +146,10 @@ class Experiment:
     def patches(self) -> "Patches | None":
         """What reads a caller's own engine requests, where the rankers are patches on those."""
         return getattr(self._source, "patches", None)
+
+    def ranker_of(self, name: str) -> str:
+        """The ranker behind one of a page's lists, which may be a setting of the tuned one."""
+        return self._availability.breakers.tuned.get(name, name)
 
     def search(self, query: str, user: object = None, **options: Any) -> ServedPage:
         """Asks the chosen rankers and merges their lists.
@@ -184,6 +188,8 @@ class Experiment:
     ) -> ServedPage:
         text = selection.selection if isinstance(selection, Selection) else selection
         token = None if text is None else SelectionToken.decode(text)
+        if self._knobs:
+            self._knobs.check(request, token)
         # A server on another config may have made the selection.
         lists = Lists.given(request, rankings, None if token else self.rankers)
         for name in token.assignment.rankers if token else ():
@@ -197,7 +203,9 @@ class Experiment:
     def preview(self, query: str, rankers: Sequence[str], **options: Any) -> Fetched:
         """Each ranker's own list. Nothing is recorded."""
         asked = check_search(query, None, options)
-        request = Request(asked.query, None, asked.k, asked.params, asked.sort, asked.context)
+        parts = asked.query, None, asked.k, asked.params, asked.sort, asked.context
+        settings = self._knobs.settings(self._state()) if self._knobs else {}
+        request = Request(*parts, settings=settings)
         return self._engine().fetch(request, [self._known(name) for name in dict.fromkeys(rankers)])
 
     def click(self, search: str, doc: object, action: str = "click") -> None:
@@ -325,6 +333,8 @@ class Experiment:
             own.fingerprints,
         ):
             raise InputError("a server with other rankers or rules has started since; ask that one")
+        if own.tune and own.tune.ranker == ranker and state.frozen_knobs(own) is None:
+            raise InputError(f"ranker: {ranker!r} is still being tuned; wait until it is frozen")
         for breach in find_breaches(self.tallies(), own.guardrails, self.control):
             if breach.ranker == ranker:
                 raise InputError(f"ranker: {ranker!r} is suspended for its {breach.guardrail}")
@@ -376,7 +386,7 @@ class Experiment:
         tested = state.testing.ranker if state.testing else None
         running = "confirming" if tested else "running"
         status = "paused" if paused else "promoted" if promoted else running
-        share, automatic = self._pipeline.share(state), bool(promoted and not state.promoted)
+        share, automatic = self._enrolment.share(state), bool(promoted and not state.promoted)
         return Status(status, state.run, paused, promoted, share, automatic, tested)
 
     def _engine(self) -> Rankers:

@@ -55,9 +55,10 @@ class FunctionRankers:
         fetched, breakers = Fetched(), self.breakers
         for name in names:
             started = time.monotonic()
+            ranker, own = request.put_to(name) if request.settings else (name, request)
             breakers.asked(name, started)
             try:
-                ids = read_ids(name, self._functions[name](request), request.k)
+                ids = read_ids(name, self._functions[ranker](own), request.k)
             except Exception as error:
                 fetched.failures[name] = self._fail(
                     name, request, error, time.monotonic() - started

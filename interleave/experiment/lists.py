@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from interleave.engines.base import Fetched, Request
+from interleave.engines.base import Fetched, Request, Setting
 from interleave.errors import InputError, unknown
 from interleave.experiment.availability import CUT_OFF, Availability
 from interleave.experiment.requests import SearchRequest
@@ -23,6 +23,7 @@ class Lists:
         self.suspended: Collection[str] = ()
         self._request = request
         self._source = source
+        self._settings: Mapping[str, Setting] = {}
 
     @classmethod
     def given(
@@ -44,6 +45,14 @@ class Lists:
             raise InputError("rankings: every list is null, so there is nothing to show")
         return lists
 
+    def set_knobs(self, settings: Mapping[str, Setting]) -> None:
+        """For the lists of these names. What was fetched under other values is fetched again."""
+        for name, earlier in self._settings.items() if self._source else ():
+            if settings.get(name, earlier) != earlier:
+                self.fetched.rankings.pop(name, None)
+                self.fetched.failures.pop(name, None)
+        self._settings = {**self._settings, **settings}
+
     def of(self, names: Sequence[str], may_shed: bool = False) -> dict[str, list[Any]]:
         """The lists of those rankers that answered. With `may_shed` it may raise BusyError."""
         have = self.fetched
@@ -56,7 +65,7 @@ class Lists:
         """A ranker that answers: one already in hand, or else the first that has not failed."""
         have, source = self.fetched, self._source
         names = [name for name in (*preferred, *self.among) if name in self.among]
-        in_hand = next((name for name in names if name in have.rankings), None)
+        in_hand = next((name for name in (*preferred, *names) if name in have.rankings), None)
         if in_hand or not source:
             return in_hand
         outages = source.breakers.outages()
@@ -72,7 +81,9 @@ class Lists:
 
     def _question(self) -> Request:
         asked, k = self._request, self.depth + self.spare
-        return Request(asked.query, asked.user, k, asked.params, asked.sort, asked.context)
+        return Request(
+            asked.query, asked.user, k, asked.params, asked.sort, asked.context, {}, self._settings
+        )
 
     def _add(self, more: Fetched) -> None:
         have = self.fetched

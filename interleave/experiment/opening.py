@@ -16,9 +16,9 @@ from interleave.engines.registry import (
 from interleave.errors import InputError, unknown
 from interleave.experiment.config import Config, Location, read_config
 from interleave.experiment.experiment import Experiment
-from interleave.experiment.settings import Settings
+from interleave.experiment.knobs import check_placeholders
+from interleave.experiment.settings import Settings, read_settings
 from interleave.stores.store import require_store
-from interleave.validation import convert
 
 if TYPE_CHECKING:
     from interleave.experiment.archive import Archive
@@ -102,19 +102,20 @@ def _plan(
     for key in table.keys() - _KEYS:
         raise InputError(f"{where}: {unknown('key', key, _KEYS)}")
     settings = {key: table[key] for key in Settings.__struct_fields__ if key in table}
-    checked = convert(settings, Settings, where)
+    checked = read_settings(settings, where)
     if not notifies:
         settings.pop("notify", None)
     engine_keys = {key: table[key] for key in EXPERIMENT_KEYS if key in table}
     if "rankers" not in table:
         raise InputError(f"{where}: rankers is missing")
+    check_placeholders(engine_keys, checked.tune, where)
     engine = named_engine(table["engine"], engines, where) if "engine" in table else None
     if is_combined(table):
         from interleave.engines.combining import Combination
 
         combination = Combination(engine_keys, where, checked.control, engine)
         rankers = combination.rankers(
-            engines, checked.versions, Path(path).absolute().parent, stack
+            engines, checked.all_versions, Path(path).absolute().parent, stack
         )
     elif engine is not None and any("patch" in spec for spec in ranker_tables(table)):
         from interleave.engines.patching import patch_rankers

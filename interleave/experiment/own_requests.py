@@ -48,8 +48,9 @@ def serve(
             raise
         return own.forward(values), None
     results = {key: page.fields[key] for key in page.docs}
+    rankers = list(dict.fromkeys(map(experiment.ranker_of, page.rankers)))
     try:
-        return own.reply(MergedPage(page.id, results, page.rankers)), page
+        return own.reply(MergedPage(page.id, results, rankers)), page
     except Exception as error:  # whatever went wrong, the search comes first
         _log.warning("a merged page was not shown: %s", patches.server.failure(error))
         return own.forward(values), None

@@ -12,7 +12,7 @@ from interleave.evidence.registry import kind_of
 from interleave.experiment.lists import Lists
 from interleave.experiment.requests import SearchRequest, ServedPage
 from interleave.merging.competitive_blocks import first_coins, list_depth
-from interleave.merging.methods import METHODS
+from interleave.merging.methods import BLOCKS, METHODS
 from interleave.merging.page import Page
 from interleave.merging.team_draft import top
 
@@ -25,7 +25,7 @@ class PageMaker:
     def first(
         self, search: str, request: SearchRequest, lists: Lists, assignment: Assignment | Search
     ) -> tuple[Page, Search]:
-        names, method = assignment.rankers, self._setup.method
+        names, method = assignment.rankers, BLOCKS if assignment.trial else self._setup.method
         page = self._merge(lists, names, method, assignment.seed or 0)
         if request.offset:
             page = _cut(page, range(request.offset, len(page.docs)))
@@ -60,6 +60,7 @@ class PageMaker:
             degraded=[name for name in names if name not in lists.fetched.rankings],
             short=list(page.short),
             seed=assignment.seed,
+            trial=assignment.trial,
             milliseconds={name: times[name] for name in names if name in times} if times else {},
             rules=self._setup.rules,
         )

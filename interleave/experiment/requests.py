@@ -123,11 +123,12 @@ class SelectionToken(Struct, array_like=True):
             raise InputError("selection: pass it just as select returned it") from None
 
 
-class Selection(Struct, frozen=True):
+class Selection(Struct, frozen=True, omit_defaults=True):
     """The rankers whose lists to fetch, and a token to hand back with them."""
 
     rankers: list[str]
     selection: str
+    knobs: dict[str, dict[str, float]] = {}  # for each of the lists that is the tuned ranker's
 
 
 class ServedPage(Struct, frozen=True):

@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
 from interleave.errors import InputError, unknown
-from interleave.evidence.events import LOG_VERSION, Guardrails, Setup
+from interleave.evidence.events import LOG_VERSION, Guardrails, Setup, Tune
 from interleave.evidence.registry import kind_of
+from interleave.evidence.tuning import setting_names
 from interleave.experiment.notifying.webhook import Notify
 from interleave.merging.methods import DEFAULT_METHOD, METHODS, page_width
+from interleave.statistics.knobs import Knob
 from interleave.statistics.rules import Rules
+from interleave.statistics.tallies import RATING
+from interleave.validation import convert
 
 MAX_RANKERS = 200
 MAX_NAME = 100
@@ -33,11 +37,20 @@ class Settings(Rules, frozen=True, kw_only=True):
     guardrails: Guardrails = Guardrails()
     retention_days: Annotated[float, Meta(gt=0)] | None = None
     notify: Notify | None = None
+    tune: Tune | None = None
     versions: dict[str, str | int] = {}  # for rankers whose definition is out of our sight
 
     @property
     def rules(self) -> Rules:
         return Rules(**{key: getattr(self, key) for key in Rules.__struct_fields__})
+
+    @property
+    def all_versions(self) -> Mapping[str, str | int]:
+        """A tuned ranker is another once its knobs are."""
+        if (tune := self.tune) is None:
+            return self.versions
+        parts = self.versions.get(tune.ranker, ""), tune.knobs, bool(tune.searches)
+        return {**self.versions, tune.ranker: msgspec.json.encode(parts, order="sorted").decode()}
 
     def check(self, rankers: Sequence[str]) -> None:
         if not 1 <= len(rankers) <= MAX_RANKERS:
@@ -53,6 +66,21 @@ class Settings(Rules, frozen=True, kw_only=True):
         self._check_width()
         for name in self.versions.keys() - set(rankers):
             raise unknown("ranker in versions:", name, rankers)
+        if self.tune:
+            self._check_tune(self.tune, rankers)
+
+    def _check_tune(self, tune: Tune, rankers: Sequence[str]) -> None:
+        if tune.ranker not in rankers:
+            raise unknown("ranker in tune:", tune.ranker, rankers)
+        if tune.ranker == (self.control or rankers[0]):
+            raise InputError(
+                f"tune.ranker: {tune.ranker!r} is the control, which the tuned values must then "
+                "beat; tune a copy of it under another name"
+            )
+        if not kind_of(self.feedback).interleaves or self.goal == RATING:
+            raise InputError("tune: it learns from clicks or conversions, not ratings or rewards")
+        for name in set(rankers).intersection(setting_names(tune.ranker, tune.settings_per_page)):
+            raise InputError(f"rankers: {name!r} is the name of a setting of the tuned ranker")
 
     def _check_width(self) -> None:
         page_width(self.method or DEFAULT_METHOD, MAX_RANKERS, self.rankers_per_page)
@@ -79,19 +107,29 @@ class Settings(Rules, frozen=True, kw_only=True):
             on_verdict=self.on_verdict,
             guardrails=self.guardrails,
             retention_days=self.retention_days,
+            tune=self.tune,
         )
 
     def _fingerprints(self, definitions: Mapping[str, str]) -> dict[str, str]:
         """Per ranker, a digest of all that would make its old votes mean something else."""
         meaning = kind_of(self.feedback).meaning(self.rules)
         parts = {
-            name: (definition, str(self.versions.get(name, "")), meaning)
+            name: (definition, str(self.all_versions.get(name, "")), meaning)
             for name, definition in definitions.items()
         }
         return {
             name: blake2b(msgspec.json.encode(part), digest_size=5).hexdigest() if any(part) else ""
             for name, part in parts.items()
         }
+
+
+def read_settings(given: Mapping[str, Any], where: str = "") -> Settings:
+    """Reads each knob by itself first, as the error on a whole table would not name it."""
+    match given.get("tune"):
+        case {"knobs": Mapping() as knobs}:
+            for name, knob in knobs.items():
+                convert(knob, Knob, f"{where}.tune.knobs.{name}".lstrip("."))
+    return convert(given, Settings, where)
 
 
 def check_name(key: str, name: object) -> None:

@@ -29,7 +29,7 @@ from interleave.reporting.report import Report, Run, build_report
 from interleave.reporting.runs import end_of
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, UNIT, QueryTally, Tallies, versioned
-from interleave.stores.state import tests_in
+from interleave.stores.state import freeze_in, tests_in
 from interleave.tables import column_key
 from interleave.validation import convert
 
@@ -116,7 +116,9 @@ def analyze(
         if run is None and latest and latest.run > tally.log.run:  # and has no search yet
             empty = Tallies(tuple(sorted(latest.fingerprints)))
             begun = Run.of(latest)._replace(
-                control=control or latest.control, tests=tests_in(tally.log.steering, latest.run)
+                control=control or latest.control,
+                tests=tests_in(tally.log.steering, latest.run),
+                freeze=freeze_in(tally.log.steering, latest),
             )
             return _with_caveats(
                 _report(tally.log.name, empty, latest.rules, begun, []), Skips(), []
@@ -133,6 +135,8 @@ def _run(tally: BulkTally, scope: Scope, control: str | None) -> Run:
         control=control or run.control,
         ended=end_of(run.number, tally.log.steering),
         tests=tally.tests,
+        tune=tally.tune,
+        freeze=freeze_in(tally.log.steering, state.setup) if state.setup else None,
     )
     # The logged decisions were made on the whole run, under its own rules.
     if scope == Scope(scope.experiment, scope.run):
@@ -144,7 +148,7 @@ def _caveats(tally: BulkTally, tallies: Tallies) -> Iterator[Check]:
     """What the log lacks: our own only its dropped events."""
     if Control(action="trim", experiment=tally.log.name, run=tally.log.run) in tally.log.steering:
         yield _PARTIAL
-    if tally.tests or any(setup.version for setup in tally.setups.values()):
+    if tally.tests or tally.tune or any(setup.version for setup in tally.setups.values()):
         return
     is_flat = isinstance(tally.log, FlatLog)
     if is_flat and not any(topic == COINS for _, _, _, topic, _ in tallies.counts):

@@ -12,6 +12,7 @@ from interleave.evidence.planning import Forecast
 from interleave.evidence.weighing import Standings
 from interleave.reporting.confirmation import Confirmation, lift_rows
 from interleave.reporting.sentences import Verdict
+from interleave.reporting.tuning import Tuning
 from interleave.statistics.rules import Level
 
 
@@ -121,6 +122,7 @@ class ReportFields(Struct, frozen=True, kw_only=True):
     values: list[Slice]  # by value, for each action that has come with one
     segments: list[Slice]
     queries: list[RankerQueries]
+    tuning: Tuning | None = None
     confirmation: Confirmation | None = None  # the run's latest A/B test
     earlier_confirmations: list[Confirmation] = []
 

@@ -10,7 +10,7 @@ import msgspec
 from interleave.evidence import latency
 from interleave.evidence.ab_test import Tests
 from interleave.evidence.conversions import conversion_rows
-from interleave.evidence.events import Decision, Guardrails, Setup
+from interleave.evidence.events import Control, Decision, Guardrails, Setup, Tune
 from interleave.evidence.guardrails import find_breaches
 from interleave.evidence.health import Check, withholds_verdict
 from interleave.evidence.judging import Judgement, days_spanned, judge, judging, pending
@@ -38,6 +38,7 @@ from interleave.reporting.fields import (
 )
 from interleave.reporting.runs import decision_row
 from interleave.reporting.sentences import obstacle, word_ending, word_verdict
+from interleave.reporting.tuning import build_tuning, word_wait
 from interleave.statistics import calendar
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Rules
@@ -76,13 +77,20 @@ class Run(NamedTuple):
     rankers_per_page: int | None = None  # where it could be raised
     ended: str | None = None  # when the next run began
     tests: Tests = ()
+    tune: Tune | None = None
+    freeze: Control | None = None  # that ended the tuning
 
     @classmethod
     def of(cls, setup: Setup) -> "Run":
         could_widen = (setup.method, setup.policy) == (BLOCKS, "auto")
         width = (setup.rankers_per_page or 2) if could_widen else None
         return cls(
-            setup.run, setup.control or None, setup.reason, setup.guardrails, rankers_per_page=width
+            setup.run,
+            setup.control or None,
+            setup.reason,
+            setup.guardrails,
+            rankers_per_page=width,
+            tune=setup.tune,
         )
 
 
@@ -109,6 +117,8 @@ def build_report(
     searched = calendar.extent(tallies.searched)
     confirmations = [build_confirmation(t, tallies, rules, run.guardrails) for t in run.tests]
     verdict = heeding_tests(word_verdict(tallies, rules, judgement, run.decisions), confirmations)
+    tuning = build_tuning(name, run.tune, run.freeze, tallies) if run.tune else None
+    verdict = word_wait(verdict, tuning) if tuning else verdict
     return Report(
         name=name,
         run=run.number,
@@ -142,6 +152,7 @@ def build_report(
         values=values,
         segments=segments,
         queries=_queries(evidence.order, queries),
+        tuning=tuning,
         confirmation=confirmations[-1] if confirmations else None,
         earlier_confirmations=confirmations[:-1],
     )

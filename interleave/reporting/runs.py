@@ -107,12 +107,14 @@ def word_decision(decision: Decision) -> str:
 
 def word_control(control: Control) -> str:
     """Empty for one that changes nothing of how the experiment serves."""
+    knobs = ", ".join(f"{name} = {value:g}" for name, value in (control.knobs or {}).items())
     return {
         "pause": "The experiment was paused.",
         "resume": "The experiment was resumed.",
         "promote": f"{control.ranker} was promoted by hand.",
         "confirm": f"{control.ranker} went into an A/B test on {control.share or 0:.0%} of users.",
         "traffic": f"The share of users enrolled was set to {100 * (control.traffic or 0):g}%.",
+        "freeze": f"The knobs of {control.ranker} were frozen: {knobs}.",
         "restart": "The experiment was restarted.",
     }.get(control.action, "")
 

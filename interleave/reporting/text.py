@@ -11,6 +11,7 @@ from interleave.evidence.registry import kind_of
 from interleave.reporting.confirmation import Confirmation, bounds, percent
 from interleave.reporting.fields import PairRow, RankerRow, ReportFields, Slice
 from interleave.reporting.terminal import Cell, printable, text_table
+from interleave.reporting.tuning import Tuning
 from interleave.reporting.view import notes
 
 _WIDTH = 100
@@ -25,6 +26,7 @@ def render_text(report: ReportFields) -> str:
     goals = report.goals if len(report.goals) > 1 or report.values else []
     sections = [
         _summary(report),
+        _tuning(report.tuning) if report.tuning else [],
         _confirmation(report.confirmation) if report.confirmation else [],
         _earlier(report.earlier_confirmations),
         _rankers(report),
@@ -59,6 +61,29 @@ def _summary(report: ReportFields) -> list[str]:
     if verdict.status == "undecided" and report.searches:
         lines += _paragraph(report.forecast.text)
     return lines
+
+
+def _tuning(tuning: Tuning) -> list[str]:
+    rows: list[list[Cell]] = [
+        [
+            *(row.name, _path(row.path), f"{row.value:g}", f"{row.low:g} to {row.high:g}"),
+            *(f"{row.importance:.0%}", "yes" if row.matters else "-", row.edge or "-"),
+        ]
+        for row in tuning.findings
+    ]
+    header = ["knob", "path", "value", "range", "importance", "matters", "edge"]
+    return [
+        *_paragraph(f"Tuning: {tuning.text}"),
+        *_table(header, rows, left=2),
+        *(line for warning in tuning.warnings for line in _paragraph(f"- {warning}")),
+        "To keep these values and tune no further, put this in the config:",
+        *map(printable, tuning.config.splitlines()),
+    ]
+
+
+def _path(values: Sequence[float]) -> str:
+    places = sorted({step * (len(values) - 1) // 4 for step in range(5)})
+    return " > ".join(f"{values[place]:g}" for place in places)
 
 
 def _confirmation(test: Confirmation) -> list[str]:

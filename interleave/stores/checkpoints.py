@@ -9,6 +9,7 @@ import zstandard
 from msgspec import Struct, field
 
 from interleave.evidence.events import Search
+from interleave.statistics import slopes
 from interleave.statistics.calendar import extent, microseconds, to_time
 from interleave.statistics.tallies import Counts, Tallies, Totals, add_counts
 from interleave.stores.repository import Repository
@@ -125,5 +126,5 @@ def _charted(counts: Counts) -> Counts:
     return {
         (statistic, a, b, topic, segment): value
         for (statistic, a, b, topic, segment), value in counts.items()
-        if not (segment or topic.startswith(":"))
+        if not (segment or topic.startswith(":") or statistic == slopes.STATISTIC)
     }

@@ -89,6 +89,11 @@ class Follower:
                 if not fold_some(repository, end):
                     close_some(repository, setup.run, horizon)
 
+    def read(self, run: int) -> None:
+        """Takes the tallies as far as they have been folded."""
+        with self._store.reading() as repository:
+            self.recent = checkpoints.load(repository, run)
+
     def trim(self, setup: Setup, now: int) -> None:
         """Drops some of the events that are past `retention_days`."""
         if not setup.retention_days or abs(now - self._trimmed) < _MINUTE:
@@ -125,8 +130,7 @@ class Follower:
                     # Another server may be at it, or have just been.
                     is_ours = repository is not None
                     is_behind = bool(repository and _advance(repository, run, horizons, least))
-            with self._store.reading() as repository:
-                self.recent = checkpoints.load(repository, run)
+            self.read(run)
             if is_ours and horizons:
                 self._review(self.recent)
                 if not self.is_standby or self._store.in_memory:

@@ -23,6 +23,7 @@ class State(Struct, frozen=True, kw_only=True):
     decisions: tuple[Decision, ...] = ()  # of this run
     overruled: bool = False  # whether someone has ended the promotion that the latest one brought
     tests: Tests = ()  # of every run, as conversions may still come for an earlier one
+    freezes: tuple[Control, ...] = ()  # since the last restart; a change of rules keeps them
     revision: int = 0  # goes up with each change to the above
 
     # What this run has used of its limits:
@@ -59,7 +60,9 @@ class State(Struct, frozen=True, kw_only=True):
             case Control(action="confirm"):
                 return replace(state, paused=False, promoted=None)
             case Control(action="restart"):
-                return replace(state, promoted=None)
+                return replace(state, promoted=None, freezes=())
+            case Control(action="freeze"):
+                return replace(state, freezes=(*state.freezes, event))
             case Control(action="traffic", traffic=float(share), configured=float(configured)):
                 return replace(state, traffic=(share, configured))
         return self
@@ -71,6 +74,20 @@ class State(Struct, frozen=True, kw_only=True):
             if is_among and fingerprints.keys() >= set(decision.winners):
                 return decision
         return None
+
+    def freeze_of(self, setup: Setup) -> Control | None:
+        """The control that froze the knobs of the setup's tuned ranker, as it is defined now."""
+        ranker = setup.tune.ranker if setup.tune else ""
+        for freeze in self.freezes:
+            if (freeze.ranker, freeze.fingerprint) == (ranker, setup.fingerprints.get(ranker)):
+                return freeze
+        return None
+
+    def frozen_knobs(self, setup: Setup) -> dict[str, float] | None:
+        if setup.tune and not setup.tune.searches:
+            return {name: knob.start for name, knob in setup.tune.knobs.items()}
+        freeze = self.freeze_of(setup)
+        return freeze.knobs if freeze else None
 
     @property
     def testing(self) -> ABTest | None:
@@ -101,6 +118,13 @@ def tests_in(steering: Iterable[Event], run: int) -> Tests:
     """The run's A/B tests, as the whole log leaves them: the next run may have ended one."""
     tests = reduce(State.after, steering, State()).tests
     return tuple(test for test in tests if test.run == run)
+
+
+def freeze_in(steering: Iterable[Event], setup: Setup) -> Control | None:
+    """The one that holds in the setup's run, which an earlier run may have logged."""
+    return reduce(State.after, (e for e in steering if e.run <= setup.run), State()).freeze_of(
+        setup
+    )
 
 
 @lru_cache(maxsize=64)

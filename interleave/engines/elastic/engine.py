@@ -207,7 +207,7 @@ class _Asker:
 
         A `post_filter` would need only one, but it would thin out a vector search's neighbours.
         """
-        body = self._body(question.ranker, search.values)
+        body = self._body(question.ranker, search.values_for(question))
         facets = self._aggs(search.values) if question.facets else {}
         searches = []
         for ignored, aggs in by_ignored(facets, self._ignored, clauses).items():

@@ -164,7 +164,7 @@ class OwnElasticSearch(OwnSearch):
             own_hits.show(lacking, shown, readers, self._hits_of, self._searched(control))
         if own_body.group_names(shown):
             known = self._replies[control]["hits"]["hits"] if control in self._replies else []
-            bodies = {name: self._body_of(name) for name in rankers}
+            bodies = {name: self._body_of(name, self._values) for name in rankers}
             own_hits.list_groups(hits, known, bodies, self._hits_of)
         return hits
 
@@ -180,11 +180,11 @@ class OwnElasticSearch(OwnSearch):
             self._control = own_body.with_fixed_highlights(body)
         return self._control
 
-    def _body_of(self, ranker: str) -> Body:
+    def _body_of(self, ranker: str, values: Values) -> Body:
         shown = self._shown()
         if ranker == self._patches.control:
             return shown
-        patch = without(self._body_patches[ranker](self._body, self._values), _CONTROLS | TELLTALE)
+        patch = without(self._body_patches[ranker](self._body, values), _CONTROLS | TELLTALE)
         shared = {key: item for key, item in shown.items() if key in _CONTROLS or key == "collapse"}
         return own_body.patched(self._body, patch) | shared
 
@@ -202,8 +202,8 @@ class OwnElasticSearch(OwnSearch):
         )
 
     def _question(self, question: Question, search: Search) -> Body:
-        name, hits, facets = question
-        body = self._body_of(name)
+        name, hits, facets, _ = question
+        body = self._body_of(name, search.values_for(question))
         if not hits:
             return own_body.for_facets(body)
         if not self._is_whole(name, search):

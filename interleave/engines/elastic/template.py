@@ -17,10 +17,12 @@ import msgspec
 from interleave.engines.base import Failure
 from interleave.engines.elastic.body import Body, elastic_syntax
 from interleave.engines.placeholders import (
+    KNOBS,
     Fill,
     Values,
     compile_entries,
     compile_template,
+    knob_text,
     placeholders_in,
 )
 from interleave.errors import InputError
@@ -73,6 +75,8 @@ def _masked(name: str, value: Any, texts: dict[str, Any], numbers: dict[str, str
     """Keeps all that a template can test or loop over: emptiness, lengths and numbers."""
     if isinstance(value, list | tuple):
         return [_masked(f"{name}.{at}", item, texts, numbers) for at, item in enumerate(value)]
+    if name.startswith(KNOBS) and value is not None:  # or each setting would be rendered anew
+        value = knob_text(value)
     if not isinstance(value, str) or not value or (name != "query" and value in ("true", "false")):
         return value
     texts[name] = value

@@ -16,7 +16,13 @@ from interleave.engines.embedded.catalogue import Document, read_catalogue
 from interleave.engines.embedded.columns import Column, Columns
 from interleave.engines.embedded.text_index import TextIndex
 from interleave.engines.facets import by_ignored, choices_in, facets_in_stead, ignored_clauses
-from interleave.engines.placeholders import compile_filter, forbid_placeholders, values_of
+from interleave.engines.placeholders import (
+    KNOBS,
+    PLACEHOLDER,
+    compile_filter,
+    forbid_placeholders,
+    values_of,
+)
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.errors import InputError
 
@@ -31,14 +37,14 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Spec(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    fields: list[str] | dict[str, _Weight]
+    fields: list[str] | dict[str, _Weight | str]  # text is a knob's placeholder
     fuzziness: Literal[0, 1, 2] = 0
     operator: Literal["or", "and"] = "or"
     boost: str | None = None
 
 
 class _Ranker(NamedTuple):
-    weights: dict[Column, float]
+    weights: dict[Column, float | str]  # a number, or the name of a knob
     fuzziness: int
     occur: Occur
     boost: Column | None
@@ -131,11 +137,12 @@ class EmbeddedRankers:
 
         def query(name: str, ignored: frozenset[int] = frozenset()) -> Query:
             kept = [each for place, each in filters.items() if place not in ignored]
-            return self._query(self._rankers[name], words, kept)
+            ranker, own = request.put_to(name)
+            return self._query(self._rankers[ranker], own.knobs, words, kept)
 
         fetched, totals = Fetched(), {}
         for name in names:
-            boost, started = self._rankers[name].boost, time.monotonic()
+            boost, started = self._rankers[request.ranker_of(name)].boost, time.monotonic()
             ids, totals[name] = index.search(query(name), request.k, boost, order)
             fetched.rankings[name], fetched.milliseconds[name] = ids, milliseconds_since(started)
             fetched.fields.update({key: self._shown[key] for key in ids})
@@ -163,12 +170,17 @@ class EmbeddedRankers:
         return keys[0]
 
     def _query(
-        self, ranker: _Ranker, words: list[str] | None, filters: list[tuple[Occur, Query]]
+        self,
+        ranker: _Ranker,
+        knobs: Mapping[str, float],
+        words: list[str] | None,
+        filters: list[tuple[Occur, Query]],
     ) -> Query:
         if words is None:
             query = Query.all_query()
         else:
-            parts = [self._index.word_query(w, ranker.weights, ranker.fuzziness) for w in words]
+            weights = {c: knobs[w] if isinstance(w, str) else w for c, w in ranker.weights.items()}
+            parts = [self._index.word_query(w, weights, ranker.fuzziness) for w in words]
             query = Query.boolean_query([(ranker.occur, part) for part in parts])
         return Query.boolean_query([(Occur.Must, query), *filters]) if filters else query
 
@@ -182,11 +194,19 @@ def _ranker(spec: Spec, columns: Columns) -> _Ranker:
     if not weights:
         raise InputError("`fields` must name at least one field to search")
     return _Ranker(
-        {columns[field]: weight for field, weight in weights.items()},
+        {columns[field]: _weight(field, weight) for field, weight in weights.items()},
         spec.fuzziness,
         Occur.Must if spec.operator == "and" else Occur.Should,
         None if spec.boost is None else columns[spec.boost].as_numbers(),
     )
+
+
+def _weight(field: str, weight: float | str) -> float | str:
+    if not isinstance(weight, str):
+        return weight
+    if not ((match := PLACEHOLDER.fullmatch(weight)) and match[1].startswith(KNOBS)):
+        raise InputError(f'the weight of {field!r} must be a number or "{{{{knobs.NAME}}}}"')
+    return match[1].removeprefix(KNOBS).partition("|")[0].rstrip()
 
 
 def _with_keys(aggs: dict[str, Any], columns: Columns, used: set[Column]) -> dict[str, Any]:

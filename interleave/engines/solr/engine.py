@@ -168,7 +168,7 @@ class _Asker:
         own = self._params[question.ranker]
         params = {
             "timeAllowed": round(self._engine.server.seconds * 1000),
-            **own(search.values),
+            **own(search.values_for(question)),
             "fl": self._field_list,
             "rows": search.k if question.hits else 0,
         }

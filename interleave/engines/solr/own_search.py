@@ -95,8 +95,8 @@ class OwnSolrSearch(OwnSearch):
         return self._patches.forward("POST", self._address(control), body, _HEADERS)
 
     def _ask(self, questions: Questions, search: Search) -> list[tuple[Answer, Table] | Failure]:
-        ((name, hits, facets),) = questions
-        query = self._query_of(name)
+        ((name, hits, facets, _),) = questions
+        query = self._query_of(name, search.values_for(questions[0]))
         self._is_deep |= hits and search.k > self.size
         if hits and (self._is_deep or name != self._patches.control):
             query |= _BARE
@@ -107,14 +107,14 @@ class OwnSolrSearch(OwnSearch):
             reply = self._select(name, asked, search.k if hits else 0, search.deadline)
         except Failure as failure:
             return [failure]
-        collapsed_on = collapse_field(self._query_of(self._patches.control))
+        collapsed_on = collapse_field(self._query_of(self._patches.control, self._values))
         found = [read_hit(doc, self._id_field, collapsed_on) for doc in reply["response"]["docs"]]
         found = [hit._replace(content={"document": hit.content}) for hit in found]
         return [(Answer(found, reply["response"]["numFound"], {} if facets else None), reply)]
 
     def reply(self, page: MergedPage) -> Reply:
         control = self._patches.control
-        shown = self._query_of(control)
+        shown = self._query_of(control, self._values)
         framer = self._framer(page)
         frame = self._replies[framer]
         documents = {key: content["document"] for key, content in page.results.items()}
@@ -155,10 +155,10 @@ class OwnSolrSearch(OwnSearch):
     def _shown(self) -> Query:
         return self._query | self._params_patches[self._patches.control](self._query, self._values)
 
-    def _query_of(self, ranker: str) -> Query:
+    def _query_of(self, ranker: str, values: Values) -> Query:
         query = shown = self._shown()
         if ranker != self._patches.control:
-            patch = self._params_patches[ranker](self._query, self._values)
+            patch = self._params_patches[ranker](self._query, values)
             query = _matching(self._query | patch, False) | _matching(shown, True)
         if shown.get("fl"):
             query["fl"] = [*shown["fl"], *filter(None, (self._id_field, collapse_field(shown)))]

@@ -39,9 +39,13 @@ CREDIT = "from_json(split_part(detail, chr(31), 8), 'array<array<int>>')"
 COVERAGE = "from_json(split_part(detail, chr(31), 9), 'array<array<int>>')"
 MILLISECONDS = "split_part(detail, chr(31), 10)"
 CHANCE = "nullif(split_part(detail, chr(31), 1), '')"
+DETAILS = (
+    *("chance", "chances", "baseline", "rankings", "seed", "short", "coins", "credit", "coverage"),
+    *("milliseconds", "trial"),
+)
 _KIND = (
     *("type", "run", "version", "rankers", "rules", "fingerprints", "degraded", "short"),
-    *("action", "score", "method", "arm", "differs", "experiment"),
+    *("action", "score", "method", "arm", "differs", "tunes", "experiment"),
 )
 # Scores are few, so they are part of a line's kind. Any other content of feedback is its `detail`.
 _VALUES = sorted({event.content for event in FEEDBACK.values()} - {"", "score"})
@@ -55,17 +59,18 @@ _STEERING = (
     "rankers_per_page",
     "ranker",
     "share",
+    "tune",
+    "fingerprint",
+    "knobs",
     "reason",
 )
 _FIELDS = (
-    *_KIND,
-    *("chance", "chances", "baseline", "rankings", "seed", "coins", "credit", "coverage"),
-    "milliseconds",
+    *(key for key in dict.fromkeys((*_KIND, *DETAILS)) if key != "tunes"),
     *("id", "search", "time", "user", "query", "segment", "docs", "teams", "weights"),
     *("doc", "happened", "anonymous", *_VALUES, *_STEERING),
 )
 _GOALS = {"search": "", "page": "", **{tag: f":{tag}" for tag in FEEDBACK}, "shown": ""}
-_CONTROLS = ("confirm", "exclude", "pause", "promote", "restart", "resume", "trim")
+_CONTROLS = ("confirm", "exclude", "freeze", "pause", "promote", "restart", "resume", "trim")
 _FAULTS = {
     "id": "the line lacks its search's id",
     "time": "the time cannot be read",
@@ -90,29 +95,18 @@ class Kind(NamedTuple):
     score: str | None
     setup: Search | None
     differs: bool = False  # of a page in an A/B test
+    tunes: bool = False  # whether it is a search with a trial
 
 
 def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     """Opens the relation `lines`, and gives the kinds of the lines that can be used.
 
-    A line's `docs` is its list, or its one doc. `detail` is a reward's value, or a page's chance,
-    chances, baseline, rankings, seed, short rankers, coins, credit, coverage and milliseconds;
-    or a conversion's value, own time and id. An identity's `docs` is its visitor.
+    A line's `docs` is its list, or its one doc. `detail` is a reward's value, or a page's
+    `DETAILS`, or a conversion's value, own time and id. An identity's `docs` is its visitor.
     """
     db, user = source.db, source.db.quoted("user")
-    lists = "if(short IS NULL AND length > 0, NULL, rankings)"
-    details = [
-        "chance",
-        "chances",
-        "baseline",
-        lists,
-        "seed",
-        "short",
-        "coins",
-        "credit",
-        "coverage",
-        "milliseconds",
-    ]
+    lists = "if(short IS NULL AND trial IS NULL AND length > 0, NULL, rankings)"
+    details = [lists if key == "rankings" else key for key in DETAILS]
     steers = "type IN ('setup', 'control', 'decision', 'clock')"
     # Our own searches count as they did live, whatever their ids.
     foreign = "type = 'search' AND coalesce(try_cast(version AS DOUBLE), 0) < 1"
@@ -143,6 +137,7 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
                 OR milliseconds IS NOT NULL OR length = 0
             THEN {_joined(details)} END AS detail
         FROM (SELECT *, nullif(if(type = 'search', id, search), '') AS key,
+            if(trial IS NULL, NULL, '1') AS tunes,
             {foreign} AS is_foreign, {foreign} AND {is_stand_in(db, user)} AS is_nobody,
             {instant("time")} AS micros, CAST(json_array_length(docs) AS INT) AS length
             FROM records) AS record""",
@@ -200,7 +195,8 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Event]:
                 fields[key] = _plain(json.loads(given.get(key) or absent))
             fields |= {"run": _whole(given, "run", 1), "version": _whole(given, "version", 0)}
             fields["rankers_per_page"] = _whole(given, "rankers_per_page", 0) or None
-            fields["ranker"] = given.get("ranker") or None
+            fields |= {key: given.get(key) or None for key in ("ranker", "fingerprint")}
+            fields |= {key: json.loads(given.get(key) or "null") for key in ("tune", "knobs")}
             fields["share"] = float(given["share"]) if given.get("share") else None
             own = {key: fields[key] for key in event.__struct_fields__ if key in fields}
             yield convert(own, event)
@@ -242,7 +238,7 @@ def _read_kind(text: str, interleaved: bool) -> Kind:
     if setup:
         setup.differs = differs
     named = given["type"], given["experiment"], run, goal, given["score"] or None
-    return Kind(text, *named, setup, differs)
+    return Kind(text, *named, setup, differs, bool(given["tunes"]))
 
 
 def _whole(given: dict[str, str], key: str, default: int) -> int:

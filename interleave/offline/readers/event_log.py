@@ -49,8 +49,11 @@ class EventLog:
             raise unknown("run", self.run, map(str, runs))
         every_setup = {code: kind.setup for code, kind in enumerate(own) if kind.setup}
         in_run = {code: setup for code, setup in every_setup.items() if setup.run == self.run}
-        self.setups = {code: setup for code, setup in in_run.items() if not setup.arm}
-        self.tested: Mapping[int, Search] = {code: s for code, s in in_run.items() if s.arm}
+        self.tuned = [code for code in in_run if own[code].tunes]
+        self.tested: Mapping[int, Search] = {
+            code: setup for code, setup in in_run.items() if setup.arm or own[code].tunes
+        }
+        self.setups = {code: setup for code, setup in in_run.items() if code not in self.tested}
         self.differing = [code for code, kind in enumerate(own) if kind.differs]
         self._types = {kind.type for kind in own}
         self.goals = {kind.goal for kind in own}

@@ -54,8 +54,8 @@ class InterleavedLog(Protocol):
     setups: dict[int, Search]  # of this run, by code
     steering: Sequence[Event]  # the setups, decisions and clocks of every run, in order
     goals: set[str]  # at least RATED and REWARDED, if the log has such feedback
-    other_setups: Mapping[int, Search]  # of other runs and of A/B tests, by code
-    tested: Mapping[int, Search]  # those of them that are of this run's A/B tests
+    other_setups: Mapping[int, Search]  # of other runs, A/B tests and tuning, by code
+    tested: Mapping[int, Search]  # those of them that are of this run
     orders: Sequence[str]  # SQL for the versions of orders that it holds
 
     def duels(self) -> str:

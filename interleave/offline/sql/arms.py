@@ -1,4 +1,4 @@
-"""Feeds the searches of A/B tests to the fold, with their users' orders, a person at a time."""
+"""Feeds the searches of A/B tests and of tuning to the fold, with orders, a person at a time."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby, islice
@@ -15,6 +15,7 @@ from interleave.offline.readers.event_log import EventLog
 from interleave.offline.readers.times import to_time
 from interleave.offline.sql.streamed import read_ids
 from interleave.offline.sql.tally import BulkTally
+from interleave.offline.sql.trials import TRIAL, with_trial
 from interleave.statistics.calendar import microseconds
 from interleave.statistics.tallies import add_counts
 
@@ -24,7 +25,7 @@ _SEARCH, _PAGE, _CLICK, _CREDITED, _ORDER = range(5)
 
 def count_tests(tally: BulkTally) -> None:
     log, tests = tally.log, tally.tests
-    if not (tests and isinstance(log, EventLog) and log.tested):
+    if not (isinstance(log, EventLog) and log.tested and (tests or tally.tune)):
         return
     so_far = Fold(tests=tests)
     closed, people = so_far.trailing(), _people(tally, log)
@@ -60,12 +61,21 @@ def _people(
 def _events(tally: BulkTally, log: EventLog) -> str:
     """SQL for who, search, type, time, docs, action, a number whose meaning goes by type, value."""
     db = tally.db
-    db.view("tested", f"SELECT * FROM logged WHERE {db.among('code', log.tested)} AND who > ''")
-    theirs, no_value = "JOIN (SELECT id, who FROM tested) AS own USING (id)", "CAST(NULL AS DOUBLE)"
+    tunes = db.among("code", log.tuned)
+    db.view(
+        "tested",
+        f"""SELECT *, {tunes} AS tunes FROM logged
+        WHERE {db.among("code", log.tested)} AND (who > '' OR {tunes})""",
+    )
+    trial = f"if(tunes, {TRIAL}, '')"
+    theirs, no_value = (
+        "JOIN (SELECT id, who, tunes FROM tested) AS own USING (id)",
+        "CAST(NULL AS DOUBLE)",
+    )
     parts = [
-        f"""SELECT who, id, {_SEARCH} AS type, micros, docs, '' AS action, code, {no_value} AS value
-            FROM tested""",
-        f"""SELECT own.who, id, {_PAGE}, micros, docs, '',
+        f"""SELECT who, id, {_SEARCH} AS type, micros, docs, {trial} AS action, code,
+            {no_value} AS value FROM tested""",
+        f"""SELECT own.who, id, {_PAGE}, micros, docs, {trial},
             if({db.among("code", log.differing)}, 1, 0), {no_value} FROM next_pages {theirs}""",
         f"""SELECT who, id, {_CLICK}, moment, doc, goal, 0, {no_value} FROM feedback {theirs}
             WHERE substring(goal, 1, 1) <> ':'""",
@@ -84,10 +94,12 @@ def _read_search(rows: Iterable[SqlRow], setups: Mapping[int, Search]) -> Iterat
     for who, search, kind, micros, docs, action, number, value in rows:
         time = to_time(micros)
         if kind == _SEARCH:
-            yield replace(setups[number], id=search, user=who, time=time, docs=read_ids(docs))
+            first = replace(setups[number], id=search, user=who, time=time, docs=read_ids(docs))
+            yield with_trial(first, action) if action else first
         elif kind == _PAGE:
             page = NextPage(search=search, offset=0, docs=read_ids(docs), teams=[], weights=[])
-            yield replace(page, time=time, differs=bool(number))
+            page = replace(page, time=time, differs=bool(number))
+            yield with_trial(page, action) if action else page
         elif kind == _CLICK:
             yield Click(search=search, time=time, doc=docs, action=action)
         else:

@@ -141,7 +141,9 @@ class BulkTally:
                 self.state = self.state.after(event)
         if (setup := self.state.setup) and setup.version >= 2:
             self.fingerprints, self.rules = setup.fingerprints, _replaced(setup.rules, scope)
-        tests = tests_in(self.log.steering, self.log.run) if not scope.conditions(self.db) else ()
+        is_whole = not scope.conditions(self.db)
+        self.tune = setup.tune if setup and is_whole else None
+        tests = tests_in(self.log.steering, self.log.run) if is_whole else ()
         self.tests = tuple(msgspec.structs.replace(t, window=self.rules.window) for t in tests)
 
     def _close_windows(self, scope: Scope, filtered: bool) -> None:

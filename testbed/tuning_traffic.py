@@ -1,0 +1,55 @@
+"""A ranker with knobs over made-up documents, and searchers who click what they like."""
+
+from functools import cache
+from random import Random
+
+KNOBS = {
+    "good": {"start": 0.2, "low": 0, "high": 2},
+    "bad": {"start": 1, "low": 0.05, "high": 4, "scale": "log"},
+    "idle": {"start": 1, "low": 0, "high": 2},
+}
+STARTS = {name: knob["start"] for name, knob in KNOBS.items()}
+QUERIES = 50
+
+
+def tune(searches, **more):
+    return {"ranker": "tuned", "searches": searches, "knobs": KNOBS, **more}
+
+
+@cache
+def documents(query):
+    """By id: how much searchers like it, and two features that they do not care for."""
+    draw = Random(query)
+    return {f"{query}-{n}": (draw.random(), draw.random(), draw.random()) for n in range(30)}
+
+
+def ranked(query, knobs):
+    good, bad = knobs["good"], knobs["bad"]
+    scores = {doc: good * a + bad * b + 0.3 * c for doc, (a, b, c) in documents(query).items()}
+    return sorted(scores, key=scores.__getitem__, reverse=True)
+
+
+RANKERS = {
+    "plain": lambda request: ranked(request.query, STARTS)[: request.k],
+    "tuned": lambda request: ranked(request.query, request.knobs)[: request.k],
+}
+
+
+def liked(query, docs, draw):
+    likes = documents(query)
+    return [doc for at, doc in enumerate(docs) if draw.random() < likes[doc][0] ** 3 * 0.8**at]
+
+
+def at_random(query, docs, draw):
+    return [doc for at, doc in enumerate(docs) if draw.random() < 0.4 * 0.7**at]
+
+
+def visit(experiment, users, seed=0, clicks=liked):
+    """Each of `users` searches once. Gives their pages."""
+    draw, pages = Random(seed), []
+    for user in users:
+        query = f"q{draw.randrange(QUERIES)}"
+        pages.append(page := experiment.search(query, user))
+        docs = clicks(query, page.docs, draw)
+        experiment.record([{"type": "click", "search": page.id, "doc": doc} for doc in docs])
+    return pages
