@@ -15,19 +15,16 @@ import msgspec
 from msgspec import Struct
 
 from interleave.evidence.ab_test import ABTest
+from interleave.evidence.arm_sums import MINUTE, OVERDUE, VALUE, Outcome, add_outcome
 from interleave.evidence.clicks import Click, Credited
 from interleave.evidence.conversions import Converted, Order
 from interleave.evidence.events import USER_BYTES, NextPage, Search, SearchEvent, user_digest
 from interleave.statistics.calendar import microseconds
-from interleave.statistics.lift import Exposed, Sample
-from interleave.statistics.tallies import Counts, Tallies, Totals, add_counts
+from interleave.statistics.tallies import Counts, Totals
 from interleave.statistics.values import worth
 
-VALUE, OVERDUE = ":value", ":overdue"  # endings of a metric's name that no action can have
-MINUTE = 60_000_000
 MOST_SEARCHES = 1000  # of one person; a bot's record must not grow without end
 
-_DIGIT_BITS = 32  # squared values outgrow an integer tally, so they are kept digit by digit
 _ALL = 2**62
 
 
@@ -65,18 +62,9 @@ class _Deed(NamedTuple):
     overdue: int  # by how much it may come too late for that window, if positive
 
 
-class _Outcome(Struct, array_like=True, gc=False):
-    """Of a person's searches up to a time. It is their vote among the closed windows."""
-
-    until: int
-    is_treated: bool
-    counters: dict[str, int]
-    amounts: dict[str, tuple[float, float]]  # by metric, before exposure and since; may be huge
-
-
 _encode = msgspec.msgpack.Encoder().encode
 _decode_record = msgspec.msgpack.Decoder(_Record).decode
-_decode_outcome = msgspec.msgpack.Decoder(_Outcome).decode
+_decode_outcome = msgspec.msgpack.Decoder(Outcome).decode
 _by_time = attrgetter("time")
 
 Votes = Callable[[set[bytes]], Mapping[bytes, bytes]]
@@ -114,7 +102,7 @@ def count_arm_votes(test: ABTest, votes: Mapping[bytes, bytes], closed: bool) ->
     for key, vote in votes.items():
         if key == _key(test, key, closed):
             outcome = _decode_outcome(vote) if closed else _outcome(test, _decode_record(vote))
-            _add(counts, test, outcome, 1)
+            add_outcome(counts, test, outcome, 1)
     return counts
 
 
@@ -195,8 +183,8 @@ def _count_so_far(
         )
         if new != old:
             if old.visits:
-                _add(counts, test, _outcome(test, old), -1)
-            _add(counts, test, _outcome(test, new), 1)
+                add_outcome(counts, test, _outcome(test, old), -1)
+            add_outcome(counts, test, _outcome(test, new), 1)
             votes[key] = _encode(new)
     return votes
 
@@ -211,16 +199,16 @@ def _count_closed(
         times = [visit.time for visit in visits]
         if key in known:
             old = _decode_outcome(known[key])
-            _add(counts, test, old, -1)
+            add_outcome(counts, test, old, -1)
             times.append(old.until)
         if times:
             new = _outcome(test, _decode_record(known[_key(test, user, False)]), max(times))
-            _add(counts, test, new, 1)
+            add_outcome(counts, test, new, 1)
             votes[key] = _encode(new)
     return votes
 
 
-def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> _Outcome:
+def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> Outcome:
     """A person who searched under two ids belongs to the arm that exposed them first."""
     visits = record.visits[: bisect_right(record.visits, until, key=_by_time)]
     differing = [visit for visit in visits if visit.differed]
@@ -240,7 +228,7 @@ def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> _Outcome:
         "failed_ranker": sum(True in visit.failed for visit in visits),
         "failed_control": sum(False in visit.failed for visit in visits),
     }
-    return _Outcome(
+    return Outcome(
         until,
         first.is_treated,
         {name: count for name, count in counters.items() if count},
@@ -267,48 +255,3 @@ def _deeds(test: ABTest, record: _Record) -> Iterator[_Deed]:
             overdue = min(time - last, last - first)
         yield _Deed(cause, time, action, 1, overdue)
         yield _Deed(cause, time, action + VALUE, amount, overdue)
-
-
-def _add(counts: Counts, test: ABTest, outcome: _Outcome, sign: int) -> None:
-    arm, own = f":{test.number}/{outcome.is_treated:d}", Counts()
-    for name, count in outcome.counters.items():
-        own["arm", "", "", f"{arm}/{name}//0", ""] = count
-    is_exposed = "exposed" in outcome.counters
-    for metric, amounts in outcome.amounts.items():
-        before, since = map(int, amounts)
-        for name, amount in (
-            *(("total", since), ("squares", since * since), ("products", before * since)),
-            ("earlier", before * is_exposed),
-            *(("unexposed", before), ("unexposed_squares", before * before)),
-        ):
-            for place in range(0, amount.bit_length(), _DIGIT_BITS):
-                digit = amount >> place & (1 << _DIGIT_BITS) - 1
-                own["arm", "", "", f"{arm}/{name}/{metric}/{place}", ""] = digit
-    add_counts(counts, own, sign)
-
-
-class ArmSums:
-    """One test's tallies, read back."""
-
-    def __init__(self, tallies: Tallies, test: ABTest) -> None:
-        self._sums: Counter[tuple[bool, str, str]] = Counter()
-        for (statistic, _, _, topic, _), count in tallies.counts.items():
-            if statistic == "arm" and topic.startswith(f":{test.number}/"):
-                _, arm, name, rest = topic.split("/", 3)
-                metric, _, place = rest.rpartition("/")
-                self._sums[arm == "1", name, metric] += count << int(place)
-
-    def by_arm(self, name: str, metric: str = "") -> tuple[int, int]:
-        """For the treated arm, and for the control."""
-        return self._sums[True, name, metric], self._sums[False, name, metric]
-
-    def metrics(self) -> set[str]:
-        return {metric for _, _, metric in self._sums if metric and not metric.endswith(OVERDUE)}
-
-    def sample(self, metric: str) -> Sample:
-        columns = (self.by_arm(name, metric) for name in Exposed._fields[1:])
-        treated, control = (
-            Exposed(*map(float, arm)) for arm in zip(self.by_arm("exposed"), *columns, strict=True)
-        )
-        rest = (float(sum(self.by_arm(name, metric))) for name in Sample._fields[2:])
-        return Sample(treated, control, *rest)

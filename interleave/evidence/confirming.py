@@ -5,7 +5,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from interleave.evidence.ab_test import ABTest
-from interleave.evidence.arms import MINUTE, OVERDUE, VALUE, ArmSums
+from interleave.evidence.arm_sums import MINUTE, OVERDUE, VALUE, ArmSums
 from interleave.evidence.events import Guardrails
 from interleave.evidence.guardrails import FALSE_ALARMS, is_proven_above
 from interleave.evidence.health import Check

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from interleave.evidence.ab_test import ABTest
-from interleave.evidence.arms import VALUE, ArmSums
+from interleave.evidence.arm_sums import VALUE, ArmSums
 from interleave.evidence.confirming import CLICK, Finding, growth_needed, judge_test, label
 from interleave.evidence.events import Guardrails
 from interleave.evidence.health import Check
