@@ -18,6 +18,7 @@ import numpy as np
 from benchmarks.measure import print_table
 from testbed.ab_traffic import Shop, intervals, looks_at, run_test
 
+NULL_USERS = 50_000
 DEFAULT_TUNING = 5000
 LEAST_EVENTS = 150  # GrowthBook's default for showing a result; before that, gbstats errs often
 TUNINGS = [DEFAULT_TUNING, *np.geomspace(300, 1e6, 24)]
@@ -39,21 +40,36 @@ CASES = [
 ]
 
 
-def compare(shop: Shop, most: int, tests: int, rival: subprocess.Popen) -> list[object]:
+def results(shop: Shop, most: int, tests: int, rival: subprocess.Popen) -> Iterator[tuple]:
+    """Per test: our users to a result, theirs for each tuning, and the gap between the lifts.
+
+    Only a result with the effect's sign counts or, without an effect, a loss.
+    """
     rng, looks = np.random.default_rng(2), looks_at(most, 1.02)
-    users = np.append(looks, most)
-    ours, theirs, gaps = [], [], []
+    users, sign = np.append(looks, np.inf), 1 if shop.effect > 0 else -1
     for _ in range(tests):
         seen = run_test(shop, looks, rng)
         lifts, lows, highs = intervals(seen)
         start = np.searchsorted(seen.events, LEAST_EVENTS)
-        is_right = lows > 0 if shop.effect > 0 else highs < 0
-        ours.append(users[np.argmax(np.append(is_right, True))])
-        asked = [TUNINGS, np.sign(shop.effect), seen.plain[start:].tolist()]
+        asked = [TUNINGS, sign, seen.plain[start:].tolist()]
         print(json.dumps(asked), file=rival.stdin, flush=True)
         firsts, lift = json.loads(rival.stdout.readline())
-        theirs.append(users[start:][firsts])
-        gaps.append(lifts[-1] - lift)
+        first = np.argmax(np.append(lows > 0 if sign > 0 else highs < 0, True))
+        yield users[first], users[start:][firsts], lifts[-1] - lift
+
+
+def false_losses(tests: int, rival: subprocess.Popen) -> str:
+    ours, theirs, _ = zip(*results(Shop(), NULL_USERS, tests, rival), strict=True)
+    own, by_tuning = (np.isfinite(each).mean(axis=0) for each in (ours, theirs))
+    return (
+        f"Without an effect on value, in {tests:,} tests of {NULL_USERS:,} users, we found a loss "
+        f"in {own:.1%}, and gbstats in {by_tuning[0]:.1%} with its default tuning."
+    )
+
+
+def compare(shop: Shop, most: int, tests: int, rival: subprocess.Popen) -> list[object]:
+    ours, theirs, gaps = zip(*results(shop, most, tests, rival), strict=True)
+    ours, theirs = np.minimum(ours, most), np.minimum(theirs, most)
     own, by_tuning = np.mean(ours), np.mean(theirs, axis=0)
     return [
         *(shop.metric, f"{shop.affected:.0%}", f"{shop.effect * shop.affected:+.0%}"),
@@ -64,21 +80,23 @@ def compare(shop: Shop, most: int, tests: int, rival: subprocess.Popen) -> list[
     ]
 
 
-def rows(python: str, tests: int, cases: list[tuple[Shop, int]]) -> Iterator[list[object]]:
+def rows(
+    rival: subprocess.Popen, tests: int, cases: list[tuple[Shop, int]]
+) -> Iterator[list[object]]:
     yield [
         *("metric", "lists differ for", "lift", "mean users", "gbstats, tuned", "ratio"),
         *("of medians", "to gbstats' default", "our lift less theirs"),
     ]
-    command = [python, str(Path(__file__).with_name("gbstats_side.py"))]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as rival:
-        for shop, most in cases:
-            yield compare(shop, most, tests, rival)
+    for shop, most in cases:
+        yield compare(shop, most, tests, rival)
 
 
 def main(python: str, tests: int = 200, first: int = 0, count: int = len(CASES)) -> None:
-    print_table(rows(python, tests, CASES[first:][:count]))
+    command, pipe = [python, Path(__file__).with_name("gbstats_side.py")], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as rival:
+        print_table(rows(rival, tests, CASES[first:][:count]))
+        if first + count >= len(CASES):
+            print(false_losses(5 * tests, rival))
 
 
 if __name__ == "__main__":
