@@ -1,5 +1,6 @@
 """A number of a ranker that may be tuned, and the places along its range."""
 
+from functools import lru_cache
 from math import floor, isfinite, log, log10
 from typing import Literal
 
@@ -48,3 +49,9 @@ class Knob(Struct, frozen=True, forbid_unknown_fields=True):
             exact, step = self.low + share * (self.high - self.low), (self.high - self.low) / PLACES
         rounded = round(exact, -floor(log10(step))) if step else exact
         return float(min(self.high, max(self.low, rounded)))
+
+
+@lru_cache(maxsize=256)
+def values_of(knob: Knob) -> tuple[float, ...]:
+    """By place."""
+    return tuple(map(knob.value, range(PLACES + 1)))

@@ -1,86 +1,134 @@
 """From the tallies to the best values so far, and to the settings for the next page."""
 
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 from math import sqrt
-from random import Random
+from operator import getitem
+from statistics import NormalDist
 
 from msgspec import Struct
 
-from interleave.statistics.knobs import PLACES, Knob
-from interleave.statistics.slopes import BALLOTS, SLOPES, Trial, read_stages
+from interleave.arrays import Table
+from interleave.merging.inputs import toss_coins
+from interleave.policies.tuning.ascent import (
+    Ascent,
+    advance,
+    deal,
+    new_ascent,
+    place_of,
+    stage_after,
+)
+from interleave.statistics.knobs import PLACES, Knob, values_of
+from interleave.statistics.slopes import (
+    BALLOTS,
+    EFFECT_SQUARES,
+    Trial,
+    patterns_for,
+    read_stages,
+)
 from interleave.statistics.tallies import Counts
 
 SETTINGS_PER_PAGE = 4
-_RADIUS, _STEP = 150, 200
+
+_EDGE = PLACES // 100  # a value this near to the end of its range is at the edge
+_FALSE_FINDINGS = 0.05  # the chance that any knob that does nothing is said to matter
+_LOOKS = 12  # a look after every stage errs about as often as so many independent ones
 
 
 class Finding(Struct, frozen=True):
     """What the traffic so far says of one knob."""
 
     value: float
-    importance: float  # its share, from 0 to 1, of what all the knobs do to the clicks
-    matters: bool  # whether chance cannot explain that
+    importance: (
+        float  # its share, from 0 to 1, of the effects over their ranges of the knobs that matter
+    )
+    matters: bool  # whether it changes the clicked results more than chance can explain
     edge: str | None  # "low" or "high" if it ended there
-    path: list[float]  # the best value after each of `Tuner.ballots`
+    path: list[float]  # the best values so far; from a `Tuner`, after each of its `ballots`
 
 
 class Tuner:
-    """A pure function of the tallies, which it does not keep. Any thread may use it."""
+    """A pure function of the tallies, which it does not keep. Any thread may use it.
+
+    >>> knobs = {"title": Knob(start=2, low=0, high=10)}
+    >>> tuner = Tuner(knobs, {}, "boosted")
+    >>> tuner.best(), len(settings_of(knobs, tuner.propose(seed=1)))
+    ({'title': 2}, 4)
+    """
 
     def __init__(self, knobs: Mapping[str, Knob], counts: Counts, ranker: str) -> None:
         self._knobs = dict(sorted(knobs.items()))
-        centre = [knob.place(knob.start) for knob in self._knobs.values()]
-        self.ballots = [0]
-        self._path, self._moves, squares = [centre], [0.0] * len(knobs), 0.0
-        stages = read_stages(counts, ranker, len(knobs))
-        for row in stages:
-            squares += sum(slope * slope for slope in row[SLOPES:])
-            step = _STEP * sqrt(len(knobs) / (squares or 1))
-            centre = [
-                min(PLACES, max(0, place + step * slope))
-                for place, slope in zip(centre, row[SLOPES:], strict=True)
-            ]
-            self._moves = [a + b for a, b in zip(self._moves, row[SLOPES:], strict=True)]
-            self.ballots.append(self.ballots[-1] + row[BALLOTS])
-            share = min(1, 3 * row[BALLOTS] / max(1, self.ballots[-1]))
-            self._path.append(
-                [a + share * (b - a) for a, b in zip(self._path[-1], centre, strict=True)]
-            )
-        self._centre, self._stage = centre, int(sqrt(self.ballots[-1]))
+        self._ascent = new_ascent([knob.place(knob.start) for knob in self._knobs.values()])
+        self.ballots, self._path = [0], [self._ascent.best[:]]
+        for sums in read_stages(counts, ranker, len(knobs)):
+            advance(self._ascent, sums)
+            if sums[BALLOTS]:
+                self.ballots.append(self.ballots[-1] + sums[BALLOTS])
+                self._path.append(self._ascent.best[:])
+        self._stage = stage_after(self.ballots[-1])
+        self._places = _Places(self._ascent)
 
     def propose(self, seed: int, settings: int = SETTINGS_PER_PAGE) -> Trial:
-        draw = Random(seed)
-        places: list[list[int]] = []
-        while len(places) < settings:
-            offsets = [draw.gauss(0, _RADIUS) for _ in self._centre]
-            for sign in (1, -1):
-                pairs = zip(self._centre, offsets, strict=True)
-                places.append([min(PLACES, max(0, round(a + sign * b))) for a, b in pairs])
-        return Trial(self._stage, places[:settings])
+        """The page's merge may use the same seed: the coins here are others."""
+        patterns = [0] * (len(self._knobs) + 1)
+        deal(toss_coins(~seed, len(patterns)), len(patterns_for(settings)), patterns)
+        by_knob = [self._places[settings, knob, patterns[knob]] for knob in range(len(self._knobs))]
+        return Trial(self._stage, list(map(list, zip(*by_knob, strict=True))), patterns)
 
     def best(self) -> dict[str, float]:
-        return {name: finding.value for name, finding in self.findings().items()}
+        places = zip(self._knobs.items(), self._ascent.best, strict=True)
+        return {name: _value(knob, place) for (name, knob), place in places}
 
     def findings(self) -> dict[str, Finding]:
-        found, total = {}, sum(move * move for move in self._moves) or 1
-        for at, (name, knob) in enumerate(self._knobs.items()):
-            path = [knob.start, *(knob.value(places[at]) for places in self._path[1:])]
-            place, share = self._path[-1][at], self._moves[at] ** 2 / total
-            edge = "low" if place < 30 else "high" if place > PLACES - 30 else None
-            found[name] = Finding(path[-1], share, share * len(self._knobs) > 0.5, edge, path)
-        return found
+        return dict(
+            zip(self._knobs, find(self._knobs.values(), self._ascent, self._path), strict=True)
+        )
+
+
+class _Places(dict[tuple[int, int, int], list[int]]):
+    """A knob's place in each setting, worked out once: by their number, knob and pattern."""
+
+    def __init__(self, ascent: Ascent) -> None:
+        self._ascent = ascent
+
+    def __missing__(self, key: tuple[int, int, int]) -> list[int]:
+        settings, knob, pattern = key
+        self[key] = [place_of(self._ascent, knob, each) for each in patterns_for(settings)[pattern]]
+        return self[key]
 
 
 def settings_of(knobs: Mapping[str, Knob], trial: Trial) -> list[dict[str, float]]:
     """The knobs' values in each setting of a page."""
     names = sorted(knobs)
-    tables = [_values(knobs[name]) for name in names]
+    values = [values_of(knobs[name]) for name in names]
+    return [dict(zip(names, map(getitem, values, row), strict=True)) for row in trial.places]
+
+
+def find(knobs: Iterable[Knob], ascent: Ascent, path: Table) -> list[Finding]:
+    """`path` holds the best places at some moments, up to the present."""
+    matters, found = _mattering(ascent), []
+    sizes = [
+        float(size / max(1, span)) * counts
+        for size, span, counts in zip(ascent.sizes, ascent.spans, matters, strict=True)
+    ]
+    for at, knob in enumerate(knobs):
+        values, place = [_value(knob, places[at]) for places in path], ascent.best[at]
+        edge = "low" if place <= _EDGE else "high" if place >= PLACES - _EDGE else None
+        found.append(Finding(values[-1], sizes[at] / (sum(sizes) or 1), matters[at], edge, values))
+    return found
+
+
+def _mattering(ascent: Ascent) -> list[bool]:
+    """A knob matters if it has more effect than the placebo, or users have pushed it one way."""
+    knobs, quantile = len(ascent.centre), NormalDist().inv_cdf
+    chance = _FALSE_FINDINGS / (2 * knobs)
+    least_effect = -quantile(chance) * sqrt(ascent.totals[EFFECT_SQUARES] / knobs)
+    least_push = -quantile(chance / (2 * _LOOKS))
     return [
-        dict(zip(names, map(list.__getitem__, tables, row), strict=True)) for row in trial.places
+        bool(effect > least_effect or push > least_push)
+        for effect, push in zip(ascent.effects, ascent.pushes, strict=True)
     ]
 
 
-@lru_cache(maxsize=1024)
-def _values(knob: Knob) -> list[float]:
-    return [knob.value(place) for place in range(PLACES + 1)]
+def _value(knob: Knob, place: float) -> float:
+    """The start stays as it was written."""
+    return knob.start if place == knob.place(knob.start) else knob.value(place)
