@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from interleave.policies.plain.bandit import Bandit as Bandit
     from interleave.reporting.report import Report as Report
     from interleave.simulation.simulate import simulate as simulate
+    from interleave.simulation.tuning import simulate_tuning as simulate_tuning
     from interleave.statistics.winners import borda_scores as borda_scores
     from interleave.statistics.winners import condorcet_winner as condorcet_winner
     from interleave.statistics.winners import copeland_scores as copeland_scores
@@ -54,6 +55,7 @@ _HOMES = {
     "probabilistic": "merging.probabilistic",
     "replay": "offline.replay.replay",
     "simulate": "simulation.simulate",
+    "simulate_tuning": "simulation.tuning",
     "team_draft": "merging.team_draft",
 }
 __all__ = list(_HOMES)

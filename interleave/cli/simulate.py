@@ -5,15 +5,23 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+import interleave
 from interleave.cli.arguments import named_numbers
 from interleave.cli.output import JsonFlag, print_result
 from interleave.errors import InputError
 
+if TYPE_CHECKING:
+    from interleave.simulation.results import Simulation
+    from interleave.simulation.tuning import TuningSimulation
+
 T = TypeVar("T")
+
+# The options that mean the same with --tune as without it.
+_SHARED = "click_model", "rankers_per_page", "steps", "runs", "seed", "workers", "delay"
 
 
 def _source(text: str, metavar: str) -> object:
@@ -25,15 +33,21 @@ def _letor(text: str, metavar: str) -> object:
 
 
 def command(
+    context: typer.Context,
     matrix: Annotated[Path | None, _source("The chance that row beats column.", "CSV")] = None,
     ratings: Annotated[Path | None, _source("Level probabilities per ranker.", "CSV")] = None,
     reward_rates: Annotated[str | None, _source("Each ranker's rate.", "0.1,0.2")] = None,
     letor: Annotated[list[Path] | None, _source("Judged queries; may repeat.", "FILE")] = None,
     features: Annotated[str | None, _letor("Features that each rank alone.", "25,41")] = None,
     weights: Annotated[Path | None, _letor("Feature weights per ranker.", "CSV")] = None,
+    tune: Annotated[
+        str | None, _letor("Features whose weights to tune; START:LOW:HIGH[:log].", "25,41=1:0:9")
+    ] = None,
     click_model: Annotated[str | None, _letor("How users click.", "NAME")] = None,
     method: Annotated[str | None, _letor("How rankings are merged.", "NAME")] = None,
-    rankers_per_page: Annotated[int | None, _letor("From 2 to 16, under auto.", "N")] = None,
+    rankers_per_page: Annotated[
+        int | None, _letor("From 2 to 16, under auto or --tune.", "N")
+    ] = None,
     policy: Annotated[
         list[str] | None,
         typer.Option(help="May repeat. Without it, the source's default.", metavar="NAME"),
@@ -60,42 +74,67 @@ def command(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Compare policies on simulated users: their regret, and how soon they reach a verdict."""
+    """Compare policies on simulated users by regret and time to a verdict, or tune weights."""
     from interleave.reporting.charts import chart_format
 
     if plot:
         chart_format(plot)
         if not plot.parent.is_dir():
             raise InputError(f"cannot draw {plot}: there is no folder {plot.parent}")
+    simulation: Simulation | TuningSimulation
+    shared: dict[str, Any] = {name: context.params[name] for name in _SHARED}
     with _no_collection(), _progress_bar() as progress:
-        from interleave.simulation.simulate import simulate
-
-        simulation = simulate(
-            matrix,
-            ratings=ratings,
-            reward_rates=_split("--reward-rates", reward_rates, float, "numbers, as in 0.1,0.2"),
-            letor=letor or None,
-            features=_split("--features", features, int, "whole numbers, as in 25,41"),
-            weights=weights,
-            click_model=click_model,
-            method=method,
-            rankers_per_page=rankers_per_page,
-            alpha=alpha,
-            min_effect=min_effect,
-            policy=[name.strip() for names in policy or () for name in names.split(",")],
-            parameters=named_numbers("--parameter", parameter),
-            steps=steps,
-            runs=runs,
-            seed=seed,
-            workers=workers,
-            delay=delay,
-            until_verdict=until_verdict,
-            regret=regret and regret.lower(),
-            progress=progress,
-        )
+        if tune is None:
+            simulation = interleave.simulate(
+                matrix,
+                ratings=ratings,
+                reward_rates=_split(
+                    "--reward-rates", reward_rates, float, "numbers, as in 0.1,0.2"
+                ),
+                letor=letor or None,
+                features=_split("--features", features, int, "whole numbers, as in 25,41"),
+                weights=weights,
+                method=method,
+                alpha=alpha,
+                min_effect=min_effect,
+                policy=[name.strip() for names in policy or () for name in names.split(",")],
+                parameters=named_numbers("--parameter", parameter),
+                until_verdict=until_verdict,
+                regret=regret and regret.lower(),
+                progress=progress,
+                **shared,
+            )
+        else:
+            _refuse_all_but(context, {*_SHARED, "letor", "tune", "plot", "as_json"})
+            simulation = interleave.simulate_tuning(
+                letor, _knobs(tune), progress=progress, **shared
+            )
     print_result(simulation, as_json)
     if plot:
         simulation.plot(plot)
+
+
+def _refuse_all_but(context: typer.Context, names: set[str]) -> None:
+    for option in context.command.params:
+        if option.name not in names and context.params[option.name] not in (option.default, ()):
+            raise InputError(f"{option.opts[0]} does not go with --tune")
+
+
+def _knobs(text: str) -> dict[int, dict[str, object]]:
+    wanted = "features, each alone or as in 25=START:LOW:HIGH or 25=START:LOW:HIGH:log"
+    knobs = _split("--tune", text, _knob, wanted) or []
+    if len(dict(knobs)) < len(knobs):
+        raise InputError(f"--tune names a feature twice: {text!r}")
+    return dict(knobs)
+
+
+def _knob(text: str) -> tuple[int, dict[str, object]]:
+    feature, equals, numbers = text.partition("=")
+    if not equals:
+        return int(feature), {}
+    start, low, high, *scale = numbers.split(":", 3)
+    knob = {"start": float(start), "low": float(low), "high": float(high)}
+    return int(feature), {**knob, "scale": "".join(scale).lower() or "linear"}
 
 
 def _split(flag: str, text: str | None, kind: Callable[[str], T], wanted: str) -> list[T] | None:

@@ -14,7 +14,7 @@ from interleave.simulation.searchers import PAGE_SIZE
 MAX_RANKS = 2_000_000_000  # rankers times kept documents, at a byte each
 
 _DEEPEST = np.iinfo(np.int8).max
-_DISCOUNTS = 1 / np.log2(np.arange(PAGE_SIZE) + 2)
+DISCOUNTS = 1 / np.log2(np.arange(PAGE_SIZE) + 2)
 
 
 class Judged(NamedTuple):
@@ -52,8 +52,8 @@ def rank_queries(queries: Iterable[Query], columns: NDArray[np.int64], weights: 
 
         top_grade = max(top_grade, int(query.grades.max()))
         gains = 2.0**query.grades - 1
-        if ideal := np.sort(gains)[::-1][:size] @ _DISCOUNTS[:size]:
-            ndcg += gains[tops] @ _DISCOUNTS[:size] / ideal
+        if ideal := np.sort(gains)[::-1][:size] @ DISCOUNTS[:size]:
+            ndcg += gains[tops] @ DISCOUNTS[:size] / ideal
 
         kept = np.zeros(len(gains), np.bool_)
         kept[tops] = True

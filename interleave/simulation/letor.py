@@ -31,7 +31,7 @@ class _Linear(NamedTuple):
 
 
 def letor_problem(
-    paths: Sequence[Path],
+    letor: Any,
     *,
     features: Any,
     weights: Any,
@@ -43,10 +43,8 @@ def letor_problem(
     """Each of `features` ranks alone; `weights` is a CSV file or rows, one per linear ranker."""
     if (features is None) == (weights is None):
         raise InputError("LETOR files need rankers: give either features or weights")
-    if not paths:
-        raise InputError("give at least one LETOR file")
-    click_model, method = _spelled(click_model, "navigational"), _spelled(method, DEFAULT_METHOD)
-    make_searcher(click_model, 0)  # refuses a wrong name before a long read
+    paths, click_model = letor_paths(letor), user_named(click_model)
+    method = _spelled(method, DEFAULT_METHOD)
     if method not in ALL_METHODS:
         raise unknown("method", method, ALL_METHODS)
     rankers = _by_weights(weights) if features is None else _by_features(features)
@@ -55,7 +53,8 @@ def letor_problem(
             f"a simulation takes 2 to {MAX_RANKERS:,} rankers, not {len(rankers.names)}"
         )
     width = page_width(method, len(rankers.names), rankers_per_page)
-    judged = rank_queries(_queries(paths, rankers), rankers.columns, rankers.weights)
+    used = rankers.columns[rankers.weights.any(axis=0)].max(initial=-1) + 1
+    judged = rank_queries(scaled_queries(paths, used), rankers.columns, rankers.weights)
     return judged_problem(rankers.names, judged, click_model, method, width, rules)
 
 
@@ -82,20 +81,39 @@ def judged_problem(
     return Problem(names, rules, environments, preference, regrets, (remark,))
 
 
+def letor_paths(letor: Any) -> list[Path]:
+    paths = [letor] if isinstance(letor, str | PathLike) else letor
+    if not paths:
+        raise InputError("give at least one LETOR file")
+    return list(map(Path, paths))
+
+
+def user_named(click_model: str | None) -> str:
+    name = _spelled(click_model, "navigational")
+    make_searcher(name, 0)  # refuses a wrong name before a long read
+    return name
+
+
 def _spelled(name: str | None, default: str) -> str:
     return default if name is None else str(name).strip().lower().replace("_", "-")
 
 
-def _by_features(features: Any) -> _Linear:
+def feature_columns(features: Any, option: str = "features") -> Order:
     numbers = list(features) if np.iterable(features) and not isinstance(features, str) else [None]
     if not all(isinstance(each, Integral) and 1 <= int(each) <= MAX_FEATURES for each in numbers):
-        raise InputError(f"features must be a list of whole numbers from 1, not {features!r:.80}")
+        raise InputError(f"{option} must be a list of whole numbers from 1, not {features!r:.80}")
+    return np.array(numbers, np.int64) - 1
+
+
+def _by_features(features: Any) -> _Linear:
+    columns = feature_columns(features)
+    numbers = (columns + 1).tolist()
     # A feature that is given twice makes two equal rankers, which is a useful check.
     names = []
     for place, number in enumerate(numbers[: MAX_RANKERS + 1]):
         repeat = numbers[:place].count(number)
         names.append(f"{number} ({repeat + 1})" if repeat else str(number))
-    return _Linear(tuple(names), np.array(numbers, np.int64) - 1, np.eye(len(names)))
+    return _Linear(tuple(names), columns, np.eye(len(names)))
 
 
 def _by_weights(weights: Any) -> _Linear:
@@ -113,13 +131,13 @@ def _by_weights(weights: Any) -> _Linear:
     return _Linear(names, np.arange(table.shape[1]), table / np.where(largest > 0, largest, 1))
 
 
-def _queries(paths: Sequence[Path], rankers: _Linear) -> Iterator[Query]:
+def scaled_queries(paths: Sequence[Path], used: int) -> Iterator[Query]:
+    """`used` is the highest number of a feature that counts."""
     rng = np.random.default_rng(0)  # ties fall the same way for every ranker and in every run
     width = 0
     for path in paths:
         for query in read_queries(path):
             width = max(width, query.features.shape[1])
             yield scaled(query, rng)
-    used = rankers.columns[rankers.weights.any(axis=0)].max(initial=-1) + 1
     if used > width:
         raise InputError(f"a ranker uses feature {used}, but the last in the files is {width}")

@@ -92,7 +92,7 @@ class Simulation:
         lines = []
         for result in self.results:
             curves = np.array([run.regret for run in result.runs])
-            mean, reach = curves.mean(axis=0), 2 * _stderr(curves)
+            mean, reach = curves.mean(axis=0), 2 * standard_error(curves)
             low, high = np.maximum(mean - reach, 0).tolist(), (mean + reach).tolist()
             lines.append(Line(result.policy, self.marks.tolist(), mean.tolist(), low, high))
         label = f"{self.results[0].regret.kind.capitalize()} regret"
@@ -106,7 +106,7 @@ class Simulation:
 
 def summarise(policy: str, kind: str, runs: Sequence[Run], problem: Problem) -> Result:
     finals = np.array([run.regret[-1] for run in runs])
-    stderr = float(_stderr(finals)) if len(runs) > 1 else None
+    stderr = float(standard_error(finals)) if len(runs) > 1 else None
     regret = Regret(
         kind, float(finals.mean()), stderr, float(np.median(finals)), float(finals.max())
     )
@@ -135,7 +135,7 @@ def is_right(status: str, winners: Sequence[int], preference: Floats) -> bool:
     return bool(losses.min() > 0 and among_best.all() if status == "cycle" else among_best.any())
 
 
-def _stderr(values: Floats) -> Floats:
+def standard_error(values: Floats) -> Floats:
     spread: Floats = values.std(axis=0) / np.sqrt(max(len(values) - 1, 1))
     return spread
 

@@ -1,29 +1,20 @@
 """Runs policies against simulated users."""
 
-import secrets
-import threading
-from collections.abc import Callable, Mapping, Sequence
-from os import PathLike
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from interleave.errors import InputError, unknown
+from interleave.simulation.options import MAX_WAITING, Meter, Progress, plain, read_effort, whole
 from interleave.simulation.problem import MAX_RANKERS, Problem
 from interleave.simulation.results import Simulation, summarise
 from interleave.simulation.runner import Run, RunConfig, play_runs
 from interleave.statistics.rules import Rules
 from interleave.validation import convert
 
-MAX_STEPS = 10**12
-MAX_RUNS = 100_000
-MAX_WORKERS = 1024
-MAX_WAITING = 10**7  # observations on their way, at about 32 bytes each
 _MARKS = 100  # points on a regret curve
-
-Progress = Callable[[float], None]
 
 
 def simulate(
@@ -57,16 +48,14 @@ def simulate(
     searches late. `progress` hears the share of the work that is done. A seed gives the same
     result whatever the number of `workers`, which is one per core by default.
     """
-    rules = convert({"alpha": _plain(alpha), "min_effect": _plain(min_effect)}, Rules)
+    rules = convert({"alpha": plain(alpha), "min_effect": plain(min_effect)}, Rules)
     given = {"matrix": matrix, "ratings": ratings, "reward_rates": reward_rates, "letor": letor}
     options = {"features": features, "weights": weights, "click_model": click_model}
-    options |= {"method": method, "rankers_per_page": _plain(rankers_per_page)}
+    options |= {"method": method, "rankers_per_page": plain(rankers_per_page)}
     problem = _open_problem(given, options, rules, until_verdict)
     if len(problem.rankers) > MAX_RANKERS:
         raise InputError(f"a simulation takes at most {MAX_RANKERS:,} rankers")
-    steps, runs = _whole("steps", steps, 1, MAX_STEPS), _whole("runs", runs, 1, MAX_RUNS)
-    seed = secrets.randbelow(10**6) if seed is None else _whole("seed", seed, 0, 2**64 - 1)
-    jobs = -1 if workers is None else _whole("workers", workers, 1, MAX_WORKERS)
+    steps, runs, seed, jobs = read_effort(steps, runs, seed, workers)
     kind = next(iter(problem.regrets)) if regret is None else regret
     if kind not in problem.regrets:
         raise InputError(
@@ -77,7 +66,7 @@ def simulate(
     configs = {}
     for name, own in _share_out(_policies(problem, policy), parameters or {}, problem).items():
         environment = problem.environments[name]
-        lag = _whole("delay", delay, 0, MAX_WAITING // environment.users.observations_per_page)
+        lag = whole("delay", delay, 0, MAX_WAITING // environment.users.observations_per_page)
         environment.kernel.begin(
             len(costs), problem.rules, own
         )  # refuses bad values before any work
@@ -104,8 +93,7 @@ def _open_problem(
     if kind == "letor":
         from interleave.simulation.letor import letor_problem
 
-        paths = [value] if isinstance(value, str | PathLike) else value
-        return letor_problem([Path(path) for path in paths], rules=rules, **options)
+        return letor_problem(value, rules=rules, **options)
     for option, setting in options.items():
         if setting is not None:
             raise InputError(f"the option {option.replace('_', ' ')!r} is only for LETOR files")
@@ -141,7 +129,7 @@ def _share_out(
             raise InputError(f"{' and '.join(names)} can take no parameters, but got {key!r}")
         raise unknown("policy parameter", key, everyones)
     return {
-        name: {key: _plain(value) for key, value in parameters.items() if key in known[name]}
+        name: {key: plain(value) for key, value in parameters.items() if key in known[name]}
         for name in names
     }
 
@@ -152,42 +140,7 @@ def _play_all(
     """Compiled code frees the GIL, so threads will do, unless joblib is set to another backend."""
     batch = -(-runs // (4 * effective_n_jobs(jobs)))
     batches = [range(first, min(first + batch, runs)) for first in range(0, runs, batch)]
-    meter = _Meter(progress, runs * sum(int(config.marks[-1]) for config in configs))
-    tasks = (
-        delayed(play_runs)(config, each, meter.advance) for config in configs for each in batches
-    )
-    try:
+    with Meter(progress, runs * sum(int(config.marks[-1]) for config in configs)) as meter:
+        play = delayed(play_runs)
+        tasks = (play(config, each, meter.advance) for config in configs for each in batches)
         return [run for done in Parallel(jobs, prefer="threads")(tasks) for run in done]
-    finally:
-        meter.closed = True
-
-
-class _Meter:
-    """Adds up the workers' steps, and stops them once nobody waits for their results."""
-
-    def __init__(self, progress: Progress | None = None, total: int = 1) -> None:
-        self._progress, self._total, self._done = progress, total, 0
-        self._lock = threading.Lock()
-        self.closed = False
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Meter, ()  # a copy in another process can tell nobody
-
-    def advance(self, steps: int) -> None:
-        if self.closed:
-            raise InterruptedError
-        if self._progress:
-            with self._lock:
-                self._done += steps
-                self._progress(self._done / self._total)
-
-
-def _whole(name: str, value: Any, low: int, high: int) -> int:
-    value = _plain(value)
-    if not (isinstance(value, int | float) and low <= value <= high and value == int(value)):
-        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
-    return int(value)
-
-
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
