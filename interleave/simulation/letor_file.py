@@ -17,6 +17,8 @@ MAX_CELLS = 100_000_000  # of one query: its documents times its highest feature
 MAX_GRADE = 4
 
 _FORM = "grade qid:QUERY 1:value 2:value ..."
+_ADD_FEATURES = f"write each ranker's score as one, as in `{_FORM}`, and name them with --features"
+_QRELS = re.compile(r"Q?\d+\s+\S+\s+-?\d+\s*")  # what follows the topic
 _FEATURE = re.compile(r"\d+:([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|null|nan)", re.IGNORECASE)
 
 
@@ -34,13 +36,16 @@ class _Line(NamedTuple):
 
 def read_queries(path: Path) -> Iterator[Query]:
     """The file's queries. Without `qid:`, their sizes come from LightGBM's group file beside it."""
-    found = False
+    found = has_features = False
     with open_text(path) as file:
         for lines in _groups(path, _lines(path, file)):
             found = True
+            has_features = has_features or any(line.features for line in lines)
             yield Query(np.array([line.grade for line in lines]), _features(path, lines))
     if not found:
         raise InputError(f"{path} is empty")
+    if not has_features:
+        raise InputError(f"{path} has judgments but no features; {_ADD_FEATURES}")
 
 
 def _lines(path: Path, file: Iterator[str]) -> Iterator[_Line]:
@@ -49,6 +54,10 @@ def _lines(path: Path, file: Iterator[str]) -> Iterator[_Line]:
         if not parts:
             continue
         rest = parts[1] if len(parts) > 1 else ""
+        if _QRELS.fullmatch(rest):
+            raise InputError(
+                f"{path}, line {number}: TREC judgments have no features; {_ADD_FEATURES}"
+            )
         try:
             grade = float(parts[0])
         except ValueError:

@@ -127,3 +127,12 @@ def test_faults_in_weights_are_named(tmp_path, text, message):
     (tmp_path / "w.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_weights(tmp_path / "w.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["# qid:1: lamp\n4\tqid:1\t# d1\tlamp\n0\tqid:1\t# d2\tlamp\n", "301 0 d1 1\n", "1 Q0 7 0\n"],
+)
+def test_judgments_without_features_say_so(tmp_path, text):
+    with pytest.raises(InputError, match=r"no features.*--features"):
+        read(tmp_path, text)
