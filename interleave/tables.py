@@ -17,9 +17,13 @@ from interleave.errors import InputError
 
 FilePath = str | PathLike[str]
 
+# What databases, data frames and spreadsheets write for no number, in lower case.
+NO_NUMBER = frozenset(("null", "(null)", "\\n", "none", "nan", "na", "n/a", "#n/a", "<na>", "-"))
+
 _SEPARATORS = "\t;,|"  # a draw goes to the earliest, because a comma may be a decimal mark
 _SAMPLE_LINES = 200
 _CODE_FENCE = ["```"]  # it ends a table that was pasted from Markdown
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?%?", re.IGNORECASE)
 
 
@@ -115,6 +119,11 @@ def parse_number(cell: str) -> float | None:
         return None
     value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     return value if math.isfinite(value) else None
+
+
+def means_total(cell: str) -> bool:
+    """Whether it is the label of a spreadsheet's row of sums."""
+    return bool(_TOTAL.fullmatch(cell))
 
 
 def to_csv(rows: Sequence[Mapping[str, object]], header: Iterable[str] = ()) -> str:

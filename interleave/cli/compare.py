@@ -14,10 +14,10 @@ def command(
     context: typer.Context,
     logs: Annotated[list[str], typer.Argument(help=options.LOGS_HELP)],
     runs: Annotated[
-        list[Path] | None, typer.Option("--run", help="A candidate's TREC run file. May repeat.")
+        list[Path] | None, typer.Option("--run", help="A TREC or MS MARCO run file. May repeat.")
     ] = None,
     topics: Annotated[
-        Path | None, typer.Option(help="A table of topic and query, if the runs use ids.")
+        Path | None, typer.Option(help="TREC topics, or a table of topic and query.")
     ] = None,
     config: Annotated[Path | None, typer.Option(help="Take this config's rankers too.")] = None,
     rankers_of: Annotated[

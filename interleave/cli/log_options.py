@@ -36,9 +36,7 @@ PART = {
     "segment": Annotated[str | None, _part("Searches of this segment.")],
 }
 READING = {
-    "format": Annotated[
-        str | None, _reading("events, flat, ubi or yandex, if its top misleads.", "--format")
-    ],
+    "format": Annotated[str | None, _reading("events, flat, ubi, metarank or yandex.", "--format")],
     "columns": Annotated[
         list[str] | None, _reading("Such as user=session_id. May repeat.", "--column")
     ],

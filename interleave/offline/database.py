@@ -11,6 +11,7 @@ from typing import Any
 import duckdb
 
 from interleave.errors import InputError
+from interleave.tables import NO_NUMBER
 
 SqlRow = tuple[Any, ...]
 
@@ -104,6 +105,10 @@ class Database(ABC):
     def among(self, column: str, values: Iterable[object]) -> str:
         listed = ", ".join(map(self.literal, values))
         return f"{column} IN ({listed})" if listed else "false"
+
+    def is_blank(self, column: str) -> str:
+        """Whether a cell of numbers or times holds a word for none, such as NULL."""
+        return self.among(f"lower(trim({column}))", sorted(NO_NUMBER))
 
     def constants(self, name: str, columns: str, rows: Sequence[SqlRow]) -> None:
         """A small table from Python. `columns` is like "code INT, goal STRING"."""

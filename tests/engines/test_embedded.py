@@ -143,7 +143,14 @@ def test_a_filter_on_the_user_holds_for_an_anonymous_searcher(shop):
     assert (search("", user="10115"), search("")) == (["7"], [])
 
 
-def test_a_row_of_totals_is_no_document(tmp_path):
+@pytest.mark.parametrize("last", ["Total,,5", ",Total,5", 'Grand total:,,"$1,205.50"'])
+def test_a_row_of_totals_is_no_document(tmp_path, last):
     path = tmp_path / "shop.csv"
-    path.write_text("id,title,price\np1,Total,2\np2,Hat,3\nTotal,,5\n")
+    path.write_text(f"id,title,price\np1,Total,2\np2,Hat,3\n{last}\n")
     assert list(read_catalogue(path, "id")) == ["p1", "p2"]
+
+
+def test_a_last_product_may_be_called_total(tmp_path):
+    path = tmp_path / "shop.csv"
+    path.write_text("title,id,price\nHat,1,3\nTotal,2,3\n")
+    assert list(read_catalogue(path, "id")) == ["1", "2"]

@@ -11,7 +11,6 @@ from interleave.offline.database import open_duckdb
 from interleave.offline.readers.logs import ORPHAN, Scope
 from interleave.offline.readers.skips import Skips
 from interleave.offline.readers.sources import LogInput, Reading
-from interleave.offline.screening.candidates import read_run
 from interleave.offline.screening.click_log import load_pages, open_click_log
 from interleave.offline.screening.click_models import (
     DEPTH,
@@ -21,6 +20,7 @@ from interleave.offline.screening.click_models import (
     held_out_fit,
 )
 from interleave.offline.screening.compare import training_pages
+from interleave.offline.screening.run_files import read_run
 from testbed.yandex import read_sample, write_challenge_log
 from tests.support import ROOT, call_command, shared_data
 
@@ -80,7 +80,8 @@ def test_the_robust_runs_load_in_score_order():
 def test_the_ubi_sample_loads_with_its_orphans_counted():
     log, skipped = load(shared_data("ubi/ubi_queries_events.ndjson"))
     assert log.searches > 200  # 200 pages are known only from their impressions
-    assert (skipped[ORPHAN], skipped["the record has no query_id"]) == (944, 2)
+    # Of the 944 events without a query record, 112 have an id with impressions.
+    assert (skipped[ORPHAN], skipped["the record has no query_id"]) == (832, 2)
 
 
 def test_ubi_positions_may_start_at_0_or_at_1(tmp_path):

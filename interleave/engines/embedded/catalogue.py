@@ -8,7 +8,15 @@ from typing import Any
 import msgspec
 
 from interleave.errors import InputError, unknown
-from interleave.tables import column_key, find_layout, open_text, parse_number, read_rows
+from interleave.tables import (
+    NO_NUMBER,
+    column_key,
+    find_layout,
+    means_total,
+    open_text,
+    parse_number,
+    read_rows,
+)
 
 Document = dict[str, Any]
 
@@ -20,7 +28,7 @@ _NOT_A_QUANTITY = re.compile(r"^0\d|^\+|%$|\d{16}|^-?[1-9]\d{0,2},\d{3}$")
 
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-_NO_NUMBER = frozenset(("n/a", "#n/a", "na", "nan", "null", "none", "-"))
+_SUM = re.compile(r"[\W\d]+([eE][-+]?\d+)?")  # also with a currency sign or grouped digits
 
 
 def read_catalogue(path: Path, id_field: str) -> dict[str, Document]:
@@ -71,7 +79,7 @@ def _csv_rows(path: Path, id_field: str) -> Iterator[tuple[int, Document]]:
         raise InputError(f"{path}: id_field: {unknown('column', id_field, names)}")
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise InputError(f"{path}: two columns are named {twice[0]!r}")
-    if rows and _is_total(rows[-1].cells):
+    if rows and _is_total(rows[-1].cells, names.index(id_field)):
         rows.pop()
     documents: list[Document] = []
     for line, cells in rows:
@@ -90,10 +98,11 @@ def _csv_rows(path: Path, id_field: str) -> Iterator[tuple[int, Document]]:
     return zip((row.line for row in rows), documents, strict=True)
 
 
-def _is_total(cells: list[str]) -> bool:
-    """A spreadsheet's last row: the word Total, and nothing but sums beside it."""
+def _is_total(cells: list[str], id_place: int) -> bool:
+    """A spreadsheet's last row: a word such as Total, nothing but sums, and no id of its own."""
     word, *sums = filter(None, cells)
-    return word.lower() in ("total", "sum") and bool(sums) and None not in map(parse_number, sums)
+    has_id = "".join(cells[id_place : id_place + 1]) not in ("", word)
+    return means_total(word) and not has_id and bool(sums) and all(map(_SUM.fullmatch, sums))
 
 
 def is_quantity(cell: str) -> bool:
@@ -103,7 +112,7 @@ def is_quantity(cell: str) -> bool:
 def _read_numbers(documents: list[Document], name: str, decimal_commas: bool) -> None:
     """A column becomes numbers only if all of it is, and none of it could be another number."""
     cells = {document[name] for document in documents}
-    filled = [cell for cell in cells if cell.lower() not in _NO_NUMBER]
+    filled = [cell for cell in cells if cell.lower() not in NO_NUMBER]
     if not filled or not all(map(is_quantity, filled)):
         return
     if decimal_commas and any(map(MAYBE_THOUSANDS.fullmatch, filled)):

@@ -19,6 +19,7 @@ from interleave.offline.readers.skips import Skips
 from interleave.tables import open_text
 
 BROKEN_LINE = "the line is not a whole JSON record"
+FOREIGN = "the record lacks the fields of the log's format, which --format sets"
 CUT_OFF = "the last line was cut off"
 _HEAD_BYTES = 1 << 16
 
@@ -64,7 +65,9 @@ def count_broken_lines(files: Sequence[str], count: int, skips: Skips) -> None:
             skips.add(CUT_OFF, 1, f"{file}: {last.decode(errors='replace')}")
             count -= 1
     if count:
-        skips.add(BROKEN_LINE, count, next(_broken_lines(local), ""))
+        example = next(_broken_lines(local), "")
+        is_json = local == list(files) and not example
+        skips.add(FOREIGN if is_json else BROKEN_LINE, count, example)
 
 
 def _files_in(path: Path) -> list[Path]:

@@ -7,7 +7,7 @@ from interleave.offline.database import Database
 from interleave.offline.readers.identity import doubtful, refuse_if_most
 from interleave.offline.readers.sources import LogInput, Names, Reading
 from interleave.offline.readers.times import timed_table
-from interleave.tables import column_key, parse_number
+from interleave.tables import NO_NUMBER, column_key, parse_number
 
 NAMES: Names = {
     "search": ("search_id",),
@@ -22,7 +22,7 @@ NAMES: Names = {
     "rankers": (),
 }
 _WORDS = dict.fromkeys(("true", "yes", "t", "y"), True) | dict.fromkeys(
-    ("false", "no", "f", "n"), False
+    ("false", "no", "f", "n", *NO_NUMBER), False
 )
 _CLICK_NAMES: Names = {key: NAMES[key] for key in ("search", "doc", "time", "clicked")} | {
     "action": ()
@@ -49,15 +49,13 @@ def load_flat(source: LogInput, reading: Reading, needed: tuple[str, ...]) -> se
     typed = "int" in db.columns(source.name)["position"]
     position = "position" if typed else "try_cast(replace(position, ',', '.') AS DOUBLE)"
     if "position" in present and not typed:
-        refuse(
-            db, rows, "position", f"NOT coalesce({position} BETWEEN 0 AND 1e9, false)", "a number"
-        )
+        refuse_outside(db, rows, "position", f"{position} BETWEEN 0 AND 1e9", "a number")
     clicked = flag(db, rows, "clicked")
     listed = db.has_rows(f"{rows} WHERE NOT {clicked}")  # some logs keep only what was clicked
     db.view(
         "given_results",
         f"""SELECT search, doc, ranker, {clicked} AS clicked, who, query, time,
-            CAST({position} AS INT) AS position, segment, rankers, seq, {listed} AS listed
+            try_cast({position} AS INT) AS position, segment, rankers, seq, {listed} AS listed
         FROM {rows}""",
     )
     db.view("results", "SELECT * FROM given_results")
@@ -105,7 +103,7 @@ def with_ids(source: LogInput, ids: tuple[str, ...] = ("search", "doc")) -> str:
 
 
 def flag(db: Database, rows: str, column: str) -> str:
-    """SQL for a column of yes and no, or of counts, as a boolean. Blank means no."""
+    """SQL for a column of yes and no, or of counts, as a boolean. Blank or NULL means no."""
     if db.columns(rows)[column] == "boolean":
         return f"coalesce({column}, false)"
     meanings = {}
@@ -121,6 +119,11 @@ def flag(db: Database, rows: str, column: str) -> str:
 def refuse(db: Database, rows: str, column: str, is_bad: str, expected: str) -> None:
     for (cell,) in db.rows(f"SELECT {column} FROM {rows} WHERE {column} > '' AND {is_bad} LIMIT 1"):
         raise InputError(f"the column {column} holds {cell[:60]!r}; write {expected}")
+
+
+def refuse_outside(db: Database, rows: str, column: str, is_good: str, expected: str) -> None:
+    """For a column of numbers, in which a word such as NULL is as good as a blank."""
+    refuse(db, rows, column, f"if({is_good}, false, NOT {db.is_blank(column)})", expected)
 
 
 def refuse_thousands(db: Database, rows: str, column: str, largest: float) -> None:

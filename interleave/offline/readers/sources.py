@@ -12,6 +12,7 @@ from interleave.offline.database import PART_BITS, Database, UnreadableError
 from interleave.offline.readers.csv_files import load_csv
 from interleave.offline.readers.files import (
     container,
+    count_broken_lines,
     expand,
     first_records,
     is_gzip,
@@ -25,7 +26,7 @@ Logs = Any  # a path, a glob, a folder, a list of those, or a data frame
 Names = Mapping[str, Sequence[str]]  # each column that a reader knows, and its other names
 Places = dict[str, int]  # where each known column stands in a header
 
-FORMATS = ("events", "flat", "ubi", "yandex")
+FORMATS = ("events", "flat", "ubi", "metarank", "yandex")
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,18 @@ class LogInput:
         header = self.header()
         if self.container == "csv":
             return "yandex" if header[2:3] in (["Q"], ["C"]) else "flat"
-        if {"action_name", "user_query"} & set(header) and not {"type", "doc"} & set(header):
+        names = set(header)
+        if {"_shards", "hits"} <= names:
+            raise InputError(
+                "the log is a search engine's whole reply; put each hit on a line of its own, "
+                "as `jq -c '.hits.hits[]'` does"
+            )
+        if {"action_name", "user_query"} & names and not {"type", "doc"} & names:
             return "ubi"
+        if "_source" in names and all(name[:1] == "_" for name in names - {"sort", "fields"}):
+            return "ubi"  # as the hits of a search in its indexes
+        if {"event", "id"} <= names and {"fields", "items"} & names and not {"doc", "docs"} & names:
+            return "metarank"
         # Our own controls name a ranker too, but a setup with its fingerprints comes before them.
         is_flat = "fingerprints" not in header and not {"ranker", "clicked"}.isdisjoint(header)
         typed = "type" in header and not is_flat
@@ -131,6 +142,17 @@ class LogInput:
             files = [plain_copy(f, self.db.scratch, self.skips) if is_gzip(f) else f for f in files]
             self.db.read_json("records", files, keys)
             self.db.numbered(name, select)
+
+    def count_faults(self, rows: str, example: str) -> None:
+        """Skips the `rows` that have a `fault`, which is 'broken' where no field could be read."""
+        for fault, count, shown in self.db.rows(
+            f"""SELECT fault, count(*), min({example}) FROM {rows}
+            WHERE fault IS NOT NULL GROUP BY fault"""
+        ):
+            if fault == "broken":
+                count_broken_lines(self.files, count, self.skips)
+            else:
+                self.skips.add(fault, count, shown)
 
     def load_columns(
         self, names: Names, needed: Sequence[str], mapped: Mapping[str, str]

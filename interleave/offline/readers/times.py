@@ -42,7 +42,8 @@ def timed_table(db: Database, name: str, columns: str, source: str, dates: str |
     first = f"{name}_first"
     db.table(
         first,
-        f"""SELECT {columns}, micros, if(micros IS NULL, time, NULL) AS time
+        f"""SELECT {columns}, micros,
+            if(micros IS NULL, if({db.is_blank("time")}, NULL, time), NULL) AS time
         FROM (SELECT *, {instant("time")} AS micros FROM {name}_given) AS given""",
     )
     if not db.has_rows(f"{first} WHERE time > ''"):

@@ -11,6 +11,7 @@ from interleave.evidence.pair_votes import add_voters, add_votes
 from interleave.offline.readers.ranker_names import refuse_lookalikes
 from interleave.offline.readers.sources import LogInput, Names
 from interleave.statistics.tallies import UNIT, Key, Tallies, Totals
+from interleave.tables import NO_NUMBER, means_total
 
 NAMES: Names = {"a": (), "b": (), "wins": (), "losses": (), "ties": ()}
 _MAX_ROWS = 100_000
@@ -46,10 +47,11 @@ def read_totals(
     for row in rows:
         a = row[0] if "a" in present else "a"
         b = row[1] if "b" in present else control or ("control" if "a" in present else "b")
-        if a is None or b is None or a.lower() in ("total", "sum"):
+        if a is None or b is None or means_total(a):
             source.skips.add("the row names no two rankers", 1, ",".join(filter(None, row)))
         else:
-            yield Outcomes(a, b, _count(row[2]), _count(row[3]), _count(row[4] or "0"))
+            ties = 0 if not row[4] or row[4].lower() in NO_NUMBER else _count(row[4])
+            yield Outcomes(a, b, _count(row[2]), _count(row[3]), ties)
 
 
 def tally_totals(rows: Iterable[Outcomes], goal: str) -> Tallies:
@@ -89,5 +91,8 @@ def _count(cell: str | None) -> int:
         if len(decimals) >= power and not decimals[power:].strip("0"):
             digits = whole + decimals[:power]
     if not re.fullmatch(r"[0-9]{1,15}|[1-9][0-9]{0,2}([.,'\s][0-9]{3}){1,4}", digits):
-        raise InputError(f"wins, losses and ties must be whole numbers, not {(cell or '')[:60]!r}")
+        raise InputError(
+            f"wins, losses and ties must be whole numbers, not {(cell or '')[:60]!r}"
+            + ", which may have been rounded; save them with all their digits" * bool(scientific)
+        )
     return int(re.sub(r"\D", "", digits))

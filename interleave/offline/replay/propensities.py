@@ -25,7 +25,8 @@ def logged_propensities(traffic: Traffic) -> Any:
         raise InputError(
             f"{missing.sum():,} searches do not give the chance that their rankers would be "
             "picked, and the rankers were not shown evenly over time and segments, so a replay "
-            "could be biased; log each search's `chance`, or replay a period of uniform traffic"
+            "could be biased; log each search's `chance` (in a table of rewards, name its column "
+            "with --column chance=NAME), or replay a period of uniform traffic"
         )
     return np.full(len(on_arm), on_arm.mean() / len(traffic.arms))
 

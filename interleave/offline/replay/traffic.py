@@ -11,7 +11,7 @@ from interleave.evidence.kind import counted_name
 from interleave.offline.database import DuckDatabase
 from interleave.offline.readers.event_lines import CHANCE
 from interleave.offline.readers.event_log import EventLog
-from interleave.offline.readers.flat_rows import NAMES, refuse, refuse_thousands, with_ids
+from interleave.offline.readers.flat_rows import NAMES, refuse_outside, refuse_thousands, with_ids
 from interleave.offline.readers.identity import blank_users
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.ranker_names import refuse_lookalikes
@@ -32,7 +32,7 @@ MAX_SEARCHES = 20_000_000  # they are held in memory, at about 80 bytes each
 REWARD_NAMES: Names = {
     "ranker": ("item_id",),
     "reward": ("click",),
-    "chance": ("propensity_score", "action_prob", "propensity"),
+    "chance": ("propensity_score", "action_prob", "propensity", "pscore"),
     **{name: NAMES[name] for name in ("position", "user", "time", "segment")},
 }
 
@@ -63,8 +63,8 @@ def load_traffic(db: DuckDatabase, source: LogInput, reading: Reading, scope: Sc
         raise InputError(f"replay takes up to {MAX_SEARCHES:,} searches; narrow it with --since")
     if not 2 <= len(rankers) <= MAX_RANKERS:
         raise InputError(f"replay needs 2 to {MAX_RANKERS:,} rankers; the log has {len(rankers):,}")
-    is_bad = "NOT coalesce(try_cast(chance AS DOUBLE) BETWEEN 1e-100 AND 1.000001, false)"
-    refuse(db, "served", "chance", is_bad, "a number above 0 and up to 1")
+    is_good = "try_cast(chance AS DOUBLE) BETWEEN 1e-100 AND 1.000001"
+    refuse_outside(db, "served", "chance", is_good, "a number above 0 and up to 1")
     db.numbered("contexts", "SELECT DISTINCT context FROM served ORDER BY context")
     db.numbered("voters", "SELECT DISTINCT who, day FROM served WHERE who IS NOT NULL")
     arm, value, chance, voter, context = db.arrays(
@@ -134,7 +134,7 @@ def _open_reward_rows(source: LogInput, reading: Reading, scope: Scope) -> tuple
     low, high = rules.reward_range
     refuse_thousands(db, rows, "reward", max(abs(low), abs(high)))
     expected = f"a number from {low:g} to {high:g}, or give --reward-range"
-    refuse(db, rows, "reward", f"NOT coalesce({reward} BETWEEN {low} AND {high}, false)", expected)
+    refuse_outside(db, rows, "reward", f"{reward} BETWEEN {low} AND {high}", expected)
     position = r"regexp_replace(position::STRING, '[.,]0$', '')"
     timed_table(
         db,

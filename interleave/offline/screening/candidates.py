@@ -1,11 +1,8 @@
 """The rankers to screen, each as its top results by query."""
 
-import heapq
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from math import isfinite
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,46 +12,17 @@ from interleave.errors import InputError, UnavailableError, unknown
 from interleave.offline.readers.skips import Skips
 from interleave.offline.screening.click_log import query_key
 from interleave.offline.screening.click_models import DEPTH
-from interleave.tables import FilePath, column_key, open_text, read_rows
+from interleave.offline.screening.run_files import Lists, read_run, read_topics
+from interleave.tables import FilePath
 
-Lists = dict[str, list[str]]
 Runs = FilePath | Sequence[FilePath] | Mapping[str, Any]
-
-
-def read_run(path: FilePath, skips: Skips) -> tuple[str, Lists]:
-    """A TREC run's tag and lists. As in trec_eval, order is by score and then id, descending."""
-    tops: dict[str, list[tuple[float, str]]] = defaultdict(list)
-    tags = set()
-    with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            try:
-                topic, _, doc, _, written, tag = line.split()
-                entry = float(written), doc
-            except ValueError:
-                entry = float("nan"), ""
-            if not isfinite(entry[0]):
-                reason = "a run's line is not `topic Q0 doc rank score tag`"
-                skips.add(reason, bool(line.strip()), f"{path}, line {number}: {line.strip()}")
-                continue
-            tags.add(tag)
-            top = tops[topic]
-            if len(top) < DEPTH or entry > top[0]:
-                _admit(top, entry)
-    if len(tags) != 1:
-        raise InputError(
-            f"{path} must be one TREC run, with lines like `301 Q0 doc7 1 12.5 tag`, "
-            f"but has {len(tags)} tags"
-        )
-    return tags.pop(), {
-        topic: [doc for _, doc in sorted(top, reverse=True)] for topic, top in tops.items()
-    }
 
 
 def gather_runs(
     runs: Runs, topics: FilePath | None, queries: Callable[[], list[str]], skips: Skips
 ) -> dict[str, Lists]:
     """A mapping names its runs, and each is a file, lists by query, or a ranker's function."""
-    texts = {} if topics is None else _read_topics(topics)
+    texts = {} if topics is None else read_topics(topics)
     found: dict[str, Mapping[Any, Iterable[Any]]] = {}
     if isinstance(runs, Mapping):
         for name, run in runs.items():
@@ -109,25 +77,5 @@ def ask_config(
     return found
 
 
-def _admit(top: list[tuple[float, str]], entry: tuple[float, str]) -> None:
-    """Keeps the best entries in a heap, and each doc only at its best score."""
-    for place, (_, doc) in enumerate(top):
-        if doc == entry[1]:
-            top[place] = max(top[place], entry)
-            heapq.heapify(top)
-            return
-    (heapq.heappush if len(top) < DEPTH else heapq.heapreplace)(top, entry)
-
-
 def _top(docs: Iterable[Any]) -> list[str]:
     return list(islice(dict.fromkeys(map(str, docs)), DEPTH))
-
-
-def _read_topics(path: FilePath) -> dict[str, str]:
-    """The columns topic and query; without a header, those two in that order."""
-    rows = [row.cells for row in read_rows(path, ("topic", "query"))]
-    header = [column_key(cell) for cell in rows[0]]
-    topic, query = 0, 1
-    if {"topic", "query"} <= set(header):
-        topic, query = header.index("topic"), header.index("query")
-    return {cells[topic]: cells[query] for cells in rows if len(cells) > max(topic, query)}

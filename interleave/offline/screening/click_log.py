@@ -12,6 +12,7 @@ from interleave.offline.readers.event_log import open_kinds, open_logged
 from interleave.offline.readers.flat_rows import heads, load_flat
 from interleave.offline.readers.identity import identify
 from interleave.offline.readers.logs import ORPHAN, Scope
+from interleave.offline.readers.metarank import load_metarank
 from interleave.offline.readers.skips import describe
 from interleave.offline.readers.sources import LogInput, Reading
 from interleave.offline.readers.times import timed_table
@@ -41,13 +42,12 @@ def open_click_log(source: LogInput, reading: Reading, scope: Scope) -> None:
         _open_events(source, scope)
     elif form == "yandex":
         _open_yandex(source)
+    elif form == "metarank":
+        _open_rows(source, reading, load_metarank(source))
+    elif form == "ubi":
+        _open_rows(source, reading, load_ubi(source, None))
     else:
-        needed = ("search", "doc", "query")
-        _open_rows(
-            source,
-            reading,
-            load_ubi(source, None) if form == "ubi" else load_flat(source, reading, needed),
-        )
+        _open_rows(source, reading, load_flat(source, reading, ("search", "doc", "query")))
     db.table("done", "SELECT id, goal, doc, count(*) AS repeats FROM acted GROUP BY ALL")
     db.view("clicked", "FROM done WHERE goal = 'click'")
     for reason, rows in (

@@ -10,6 +10,7 @@ import numpy as np
 DEPTH = 10
 ROUNDS = 50
 _PSEUDO = 2.0
+_LEAST_GAIN = 0.01  # of the log loss of ranks alone
 
 
 class Pages(NamedTuple):
@@ -129,19 +130,31 @@ class RankRates(NamedTuple):
         return self.rates
 
 
-def held_out_fit(
-    model: PositionBased | SimplifiedDbn | RankRates, pages: Pages
-) -> tuple[float, float]:
+ClickModel = PositionBased | SimplifiedDbn | RankRates
+
+
+def held_out_fit(model: ClickModel, pages: Pages) -> tuple[float, float]:
     """The log-likelihood per result, given the clicks above it; and the mean perplexity by rank."""
-    shown = pages.items >= 0
+    views = (pages.items >= 0).sum(axis=0)
+    by_rank = _log_chances(model, pages, False).sum(axis=0)[views > 0] / views[views > 0]
+    likelihood = _log_chances(model, pages, True).sum() / views.sum()
+    return float(likelihood), float(np.exp(-by_rank).mean())
 
-    def log_chances(given_clicks_above: bool) -> Any:
-        chances = model.click_chances(pages, given_clicks_above)
-        return np.log(np.where(pages.clicks, chances, 1 - chances)) * shown
 
-    views = shown.sum(axis=0)
-    by_rank = log_chances(False).sum(axis=0)[views > 0] / views[views > 0]
-    return float(log_chances(True).sum() / views.sum()), float(np.exp(-by_rank).mean())
+def beats_ranks(model: ClickModel, ranks: RankRates, pages: Pages) -> bool:
+    """Whether it predicts held-out clicks better by a clear share, and by two standard errors.
+
+    It is not told the clicks above: to know that users stop after one is to know no result.
+    """
+    yardstick = _log_chances(ranks, pages, False).sum(axis=1)
+    gains = _log_chances(model, pages, False).sum(axis=1) - yardstick
+    error = gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else np.inf
+    return bool(gains.mean() > max(2 * error, -_LEAST_GAIN * yardstick.mean()))
+
+
+def _log_chances(model: ClickModel, pages: Pages, given_clicks_above: bool) -> Any:
+    chances = model.click_chances(pages, given_clicks_above)
+    return np.log(np.where(pages.clicks, chances, 1 - chances)) * (pages.items >= 0)
 
 
 def _rate(clicks: float, looks: float) -> float:

@@ -14,7 +14,7 @@ from interleave.offline.database import MEMORY_MB, open_duckdb
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.skips import Skipped, Skips, describe
 from interleave.offline.readers.sources import LogInput, Logs, Reading
-from interleave.offline.screening.candidates import Lists, Runs, ask_config, gather_runs
+from interleave.offline.screening.candidates import Runs, ask_config, gather_runs
 from interleave.offline.screening.click_log import (
     ClickLog,
     commonest_queries,
@@ -26,8 +26,10 @@ from interleave.offline.screening.click_models import (
     PositionBased,
     RankRates,
     SimplifiedDbn,
+    beats_ranks,
     held_out_fit,
 )
+from interleave.offline.screening.run_files import Lists
 from interleave.reporting.terminal import text_table
 from interleave.tables import FilePath
 
@@ -43,6 +45,11 @@ _ADVICE = {
 _SCREENING = (
     "This is a screening, not a verdict: click models lean towards what the log has shown. "
     "Interleave the promising rankers to learn which your users prefer."
+)
+_NO_ADVICE = (
+    "No advice: neither model predicts clicks clearly better than rank alone, so these scores "
+    "cannot tell a good result from a well-placed one. Give a longer log, or interleave the "
+    "rankers."
 )
 
 
@@ -67,7 +74,7 @@ class Screening(Struct, frozen=True):
     queries: int  # those that every candidate answers
     coverage: float  # their share of the searches that were fitted
     fits: list[Fit]
-    candidates: list[Candidate]  # the most promising first
+    candidates: list[Candidate]  # the most promising first; without any advice, as given
     logged: Candidate
     remarks: list[str]
     skipped: list[Skipped]
@@ -158,12 +165,13 @@ def training_pages(queries: Any) -> Any:
 def _screen(log: ClickLog, lists: Mapping[str, Lists], skips: Skips) -> Screening:
     training = training_pages(log.queries)
     train, test = log.pages.part(training), log.pages.part(~training)
-    pbm, sdbn = PositionBased.fit(train), SimplifiedDbn.fit(train)
+    pbm, sdbn, ranks = PositionBased.fit(train), SimplifiedDbn.fit(train), RankRates.fit(train)
     fits = [
         Fit("pbm", *held_out_fit(pbm, test)),
         Fit("sdbn", *held_out_fit(sdbn, test)),
-        Fit("rank only", *held_out_fit(RankRates.fit(train), test)),
+        Fit("rank only", *held_out_fit(ranks, test)),
     ]
+    knows_results = any(beats_ranks(model, ranks, test) for model in (pbm, sdbn))
     # An even prior would flatter whatever is seldom seen, so scores start from the typical result.
     models = PositionBased.fit(log.pages, pbm.typical), SimplifiedDbn.fit(log.pages, sdbn.typical)
     numbers = list(log.numbers.values())
@@ -179,23 +187,21 @@ def _screen(log: ClickLog, lists: Mapping[str, Lists], skips: Skips) -> Screenin
         worths[name] = np.array([model.worth(items) for model in models])
         listed = shares @ (items >= 0).sum(axis=1)
         seen[name] = float(1 - shares @ (items == unseen).sum(axis=1) / listed) if listed else 0.0
-    judged = [worths[name] for name in worths if seen[name] >= _LEAST_SEEN]
+    judged = [name for name in worths if knows_results and seen[name] >= _LEAST_SEEN]
 
     def row_for(name: str) -> Candidate:
-        behind = any(_is_ahead(rival - worths[name], shares) for rival in judged)
-        advice = "unknown" if seen[name] < _LEAST_SEEN else "behind" if behind else "test"
+        behind = any(_is_ahead(worths[rival] - worths[name], shares) for rival in judged)
+        advice = "unknown" if name not in judged else "behind" if behind else "test"
         clicks, satisfaction = (worths[name] @ shares).tolist()
         return Candidate(name, seen[name], clicks, satisfaction, "" if name == LOGGED else advice)
 
-    remarks = [_SCREENING]
-    if max(fit.log_likelihood for fit in fits[:2]) <= fits[2].log_likelihood:
-        remarks.append(
-            "Neither model predicts better than rank alone, so trust these scores little."
-        )
+    remarks = [_SCREENING if knows_results else _NO_ADVICE]
     if len(log.queries) < log.searches:
         remarks.append(f"The models were fitted to a sample of {len(log.queries):,} searches.")
     order = ["test", "unknown", "behind"]
-    rows = sorted(map(row_for, lists), key=lambda row: (order.index(row.advice), -row.pbm))
+    rows = list(map(row_for, lists))
+    if knows_results:
+        rows.sort(key=lambda row: (order.index(row.advice), -row.pbm))
     coverage = float(sizes[numbers].sum() / sizes.sum())
     return Screening(
         log.searches, len(numbers), coverage, fits, rows, row_for(LOGGED), remarks, skips.listed()

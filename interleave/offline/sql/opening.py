@@ -42,8 +42,11 @@ def _open_log(source: LogInput, reading: Reading, scope: Scope) -> InterleavedLo
         return EventLog(source, scope, reading.nobodies)
     if scope.experiment is not None or scope.run is not None:
         raise InputError("--experiment and --run are for logs of events, which name them")
-    if form == "yandex":
-        raise InputError("this layout has no teams; `interleave compare` reads plain click logs")
+    if form in ("metarank", "yandex"):
+        raise InputError(
+            f"a log in the format {form!r} has no teams; "
+            "`interleave compare` reads plain click logs"
+        )
     if form == "flat":
         present = load_flat(source, reading, ("search", "doc", "ranker"))
     elif reading.team_field is None:
