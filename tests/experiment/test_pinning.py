@@ -172,7 +172,7 @@ def test_buying_a_pinned_result_earns_nothing_either(make, advance, tmp_path, fe
     assert_gives_the_live_report(exported(home, tmp_path), home)
 
 
-def test_pins_hold_in_both_arms_of_an_ab_test(make):
+def test_pins_hold_in_both_arms_of_an_ab_test(make, tmp_path):
     home = make()
     home.confirm("b")
     firsts = set()
@@ -184,3 +184,4 @@ def test_pins_hold_in_both_arms_of_an_ab_test(make):
         firsts.add(docs[1])
     assert firsts == {"a0", "b1"}
     assert home.report().confirmation.metrics["click"].per_user == {"a": 1, "b": 1}
+    assert_gives_the_live_report(exported(home, tmp_path), home)
