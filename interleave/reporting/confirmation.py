@@ -175,8 +175,8 @@ def _word_result(test: ABTest, found: Finding, goal: str, metric: Metric, rules:
     if goal != CLICK and not sum(found.closed.by_arm("users")):
         hours = f"{rules.attribution_hours:g} hours"
         return f"No result yet: a search counts for {goal} once it is {hours} old."
-    if metric.lift is None and found.status == UNDECIDED:
-        return f"No result yet: {goal} is too rare to compare."
+    if (metric.lift is None or metric.high is None) and found.status == UNDECIDED:
+        return f"No result yet: too few users have any {goal} to compare."
     size = (
         f"{percent(metric.lift)} ({bounds(metric)})" if metric.lift is not None else bounds(metric)
     )
