@@ -1,8 +1,9 @@
 """Under any mix of tests, controls and orders, every way of counting gives one report."""
 
 import pandas as pd
+import pytest
 
-from interleave import analyze
+from interleave import InputError, analyze, replay
 from tests.confirming.shoppers import buys, confirming, result
 from tests.conversions.test_agreement import DOCS, RANKERS, USERS, USUAL, Traffic
 from tests.stores.traffic import bytes_of
@@ -98,6 +99,13 @@ def test_a_log_of_nothing_but_a_test_as_a_data_frame(open_site, tmp_path):
     site.receive(buys({"new": 0.9, "old": 0.5}), 30, 3)
     log = exported(site.experiment, tmp_path)
     assert_gives_the_live_report(pd.read_json(log, lines=True, precise_float=True), site.experiment)
+
+
+def test_such_a_log_cannot_be_replayed(open_site, tmp_path):
+    site = confirming(open_site)
+    site.search("q", "u")
+    with pytest.raises(InputError, match="A/B tests"):
+        replay(exported(site.experiment, tmp_path), policy="uniform")
 
 
 def test_a_forgotten_user_keeps_their_part_and_an_excluded_one_loses_it(open_site, store):

@@ -56,6 +56,8 @@ def load_traffic(db: DuckDatabase, source: LogInput, reading: Reading, scope: Sc
         rules, rankers = _open_reward_rows(source, reading, scope)
     else:
         tally = open_tally(source, reading, scope)
+        if not tally.setups:
+            raise InputError("all of this run's searches are of A/B tests, where no policy chooses")
         rules, rankers = tally.rules, sorted(tally.fingerprints)
         _open_searches(tally, rankers)
     [(size,)] = db.rows("SELECT count(*) FROM served")
