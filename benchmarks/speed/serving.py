@@ -34,6 +34,7 @@ class Load(NamedTuple):
     per_second: float
     median_ms: float
     p99_ms: float
+    catching_up_ms: float = 0.0  # that a report took right afterwards, which waits for the fold
 
 
 @contextmanager
@@ -100,13 +101,14 @@ def compare(store: str, connections: int, rounds: int, seconds: int) -> tuple[Lo
     with tempfile.TemporaryDirectory() as folder:
         config = write_config(Path(folder), store, name)
         with service(config) as (ours, _), served(echo_app) as (echo, _):
-            loads = [
-                [load(url, name, connections, seconds) for url in (ours, echo)]
-                for _ in range(1 + rounds)
-            ]
-            report = urllib3.request(
-                "GET", f"{ours}/v1/experiments/{name}/report", headers=bearer(config)
-            ).json()
+            loads = []
+            for _ in range(1 + rounds):
+                measured, began = load(ours, name, connections, seconds), time.perf_counter()
+                report = urllib3.request(
+                    "GET", f"{ours}/v1/experiments/{name}/report", headers=bearer(config)
+                ).json()
+                measured = measured._replace(catching_up_ms=(time.perf_counter() - began) * 1000)
+                loads.append((measured, load(echo, name, connections, seconds)))
     # A page served without being logged would flatter the figure.
     if report["searches"] < sum(pair[0].requests for pair in loads):
         raise RuntimeError("some pages were not logged")
@@ -131,14 +133,14 @@ def timings() -> Iterator[Timing]:
 
 
 def main() -> None:
-    print("| store | connections | requests/s | median | p99 | echo's requests/s | ratio |")
-    print("|---|---|---|---|---|---|---|")
+    print("| store | connections | requests/s | median | p99 | next report | echo's | ratio |")
+    print("|---|---|---|---|---|---|---|---|")
     for label, store in zip(("SQLite", "PostgreSQL"), ("load.db", *sys.argv[1:]), strict=False):
         for connections in (64, 1):
             ours, echo = compare(store, connections, rounds=3, seconds=4)
             print(
                 f"| {label} | {connections} | {ours.per_second:,.0f} | {ours.median_ms:.1f} ms "
-                f"| {ours.p99_ms:.1f} ms | {echo.per_second:,.0f} "
+                f"| {ours.p99_ms:.1f} ms | {ours.catching_up_ms:.0f} ms | {echo.per_second:,.0f} "
                 f"| {ours.per_second / echo.per_second:.2f} |",
                 flush=True,
             )

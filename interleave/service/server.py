@@ -78,6 +78,7 @@ def serve(
         log_level=LogLevels.error,
     )
     worker.log_to_stderr()
+    worker.collect_seldom()
     server.serve()
 
 

@@ -28,6 +28,12 @@ def log_to_stderr() -> None:
     logging.getLogger("interleave").setLevel(logging.INFO)
 
 
+def collect_seldom() -> None:
+    """Requests and the fold make many objects but few cycles, and a collection stalls all."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
 def start(open_app: OpenApp, pipe: Connection) -> WSGIApplication:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # it is meant for the main process
     log_to_stderr()
@@ -40,9 +46,7 @@ def start(open_app: OpenApp, pipe: Connection) -> WSGIApplication:
     link = Link(pipe, counts=metrics.own_counts, prepare=worker.prepare, settle=worker.settle)
     metrics.sum_with(lambda timeout: link.ask("counts").result(timeout))
     link.ask("started")
-    # Requests make many objects but hardly any cycles, and a full collection stalls them all.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    collect_seldom()
     return worker.answer
 
 
