@@ -2,9 +2,9 @@
 
 python -m benchmarks.accuracy.tuning [SEED ...]
 
-A seed gives 96 problems, and takes over two minutes. The tuner's constants and the rivals' radius
-were chosen on even seeds; the default is 1, 3 and 5. In each row of the tables, each rival gets
-the rate that turns out best there, and again for each column.
+A seed gives 96 problems, and takes about two minutes. The tuner's constants and the rivals' radius
+were chosen on even seeds; the default is 1, 3 and 5. A row's attainable gain is the highest mean
+gain that any method ends with. For each figure, a rival gets the rate that turns out best for it.
 """
 
 import sys

@@ -22,9 +22,10 @@ STATISTIC = "tuning"
 BLANK_CREDIT = -UNIT // 2  # of a setting that failed or found nothing
 LIMIT = round(MARGIN_LIMIT * UNIT / 2)  # of a voter's slope along a knob, which is half a margin
 
-# The columns of a ballot, and of a stage's sums. BLANKS counts the pages on which no setting had
-# results. The squares are summed over the knobs. Each knob's slope follows, and then its effect.
-BALLOTS, BLANKS, SLOPE_SQUARES, EFFECT_SQUARES, SLOPES = range(5)
+# The columns of a ballot, and of a stage's sums. BALLOTS counts the pages that tell settings apart:
+# ANSWERED of them by feedback, and the rest by some that were blank. On BLANKS all of them were.
+# The squares are summed over the knobs. Each knob's slope follows, and then each one's effect.
+BALLOTS, ANSWERED, BLANKS, SLOPE_SQUARES, EFFECT_SQUARES, SLOPES = range(6)
 
 _by_order = attrgetter("order")
 
@@ -84,6 +85,7 @@ def add_ballot(offsets: Table, patterns: Row, credit: Row, work: Row, row: Row) 
         slope_squares += slope * slope
         effect_squares += effect * effect
     row[BALLOTS] += 1
+    row[ANSWERED] += 1
     row[SLOPE_SQUARES] += slope_squares
     row[EFFECT_SQUARES] += effect_squares
 
@@ -102,6 +104,7 @@ def ballot(trial: Trial, credit: Sequence[int] | None, blank: Sequence[bool] = (
         row[BLANKS] = 1
     else:
         add_ballot(offsets, trial.patterns, credit, [0] * len(offsets), row)
+        row[ANSWERED] -= any(blank)
     return Ballot(trial.stage, row)
 
 
@@ -135,7 +138,7 @@ def _limited(vote: list[Ballot]) -> list[Ballot]:
     if (largest := max(map(abs, sums))) <= LIMIT:
         return vote
     share = LIMIT / largest
-    scales = [1, 1, share**2, share**2, *[share] * len(sums)]
+    scales = [1, 1, 1, share**2, share**2, *[share] * len(sums)]
     return [
         Ballot(each.stage, [int(a * b) for a, b in zip(each.row, scales, strict=True)])
         for each in vote

@@ -85,6 +85,17 @@ def test_it_moves_away_from_settings_that_fail(start, last_sound):
     assert last_sound - 4 < tuner.best()["a"] <= last_sound
 
 
+def test_queries_without_results_do_not_widen_the_search_where_feedback_is_rare():
+    knobs = dict.fromkeys("abcd", Knob(5, 0, 10))
+    trial = Tuner(knobs, {}, "r").propose(0)
+    blanks, answer = [[ballot(trial, None, [True] * 4)]] * 500, [[ballot(trial, [0] * 4)]]
+    lost, patient = (
+        Tuner(knobs, count_votes(votes, "r"), "r").propose(1) for votes in (blanks, blanks + answer)
+    )
+    assert set(lost.places[0]) <= {0, PLACES}
+    assert set(patient.places[0]).isdisjoint({0, PLACES})
+
+
 def test_a_flood_of_late_feedback_takes_no_step_past_what_was_tried():
     knobs = dict.fromkeys("abcdefgh", BOOST)
     tried = max(each["a"] for each in settings_of(knobs, Tuner(knobs, {}, "r").propose(0)))

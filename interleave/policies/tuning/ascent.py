@@ -13,7 +13,14 @@ from typing import NamedTuple
 
 from interleave.arrays import Row
 from interleave.statistics.knobs import PLACES
-from interleave.statistics.slopes import BALLOTS, BLANKS, EFFECT_SQUARES, SLOPE_SQUARES, SLOPES
+from interleave.statistics.slopes import (
+    ANSWERED,
+    BALLOTS,
+    BLANKS,
+    EFFECT_SQUARES,
+    SLOPE_SQUARES,
+    SLOPES,
+)
 from interleave.statistics.tallies import UNIT
 
 # Stages hold _FIRST_STAGE ballots each, until growing the total by _GROWTH takes more.
@@ -27,7 +34,7 @@ _EVENING = 0.4  # the power of a knob's relative effect that divides its radius 
 _RECENCY = 6  # in the average, the centre after n ballots weighs n to one less than this power
 _OVERSHOOT = 0.5  # radii by which the centre may pass an edge, so that noise does not lift it off
 
-_LOST = 30  # blank pages for each ballot, from which the settings span the whole range
+_LOST = 30  # blank pages for each ballot, without feedback, that widen the search to whole ranges
 
 
 class Ascent(NamedTuple):
@@ -73,7 +80,8 @@ def advance(ascent: Ascent, sums: Row) -> None:
     error = max(1.0, sqrt(totals[SLOPE_SQUARES] / knobs))
     rate = _STEP * knobs**0.2 / error
     weight = 1 - (1 - sums[BALLOTS] / max(1.0, ballots)) ** _RECENCY
-    radius, lost = _radius(knobs, ballots), sums[BLANKS] > _LOST * (sums[BALLOTS] + 1)
+    radius = _radius(knobs, ballots)
+    lost = not sums[ANSWERED] and sums[BLANKS] > _LOST * (sums[BALLOTS] + 1)
     for knob in range(knobs):
         slope, scale = sums[SLOPES + knob], (mean / sizes[knob]) ** _EVENING
         slopes[knob] += slope

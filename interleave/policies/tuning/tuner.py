@@ -31,16 +31,14 @@ SETTINGS_PER_PAGE = 4
 
 _EDGE = PLACES // 100  # a value this near to the end of its range is at the edge
 _FALSE_FINDINGS = 0.05  # the chance that any knob that does nothing is said to matter
-_LOOKS = 12  # a look after every stage errs about as often as so many independent ones
+_LOOKS = 25  # a look after every stage errs about as often as so many independent ones
 
 
 class Finding(Struct, frozen=True):
     """What the traffic so far says of one knob."""
 
     value: float
-    importance: (
-        float  # its share, from 0 to 1, of the effects over their ranges of the knobs that matter
-    )
+    importance: float  # its share, from 0 to 1, of the effect of the knobs that matter
     matters: bool  # whether it changes the clicked results more than chance can explain
     edge: str | None  # "low" or "high" if it ended there
     path: list[float]  # the best values so far; from a `Tuner`, after each of its `ballots`
@@ -79,9 +77,8 @@ class Tuner:
         return {name: _value(knob, place) for (name, knob), place in places}
 
     def findings(self) -> dict[str, Finding]:
-        return dict(
-            zip(self._knobs, find(self._knobs.values(), self._ascent, self._path), strict=True)
-        )
+        found = find(self._knobs.values(), self._ascent, self._path)
+        return dict(zip(self._knobs, found, strict=True))
 
 
 class _Places(dict[tuple[int, int, int], list[int]]):
@@ -106,6 +103,7 @@ def settings_of(knobs: Mapping[str, Knob], trial: Trial) -> list[dict[str, float
 def find(knobs: Iterable[Knob], ascent: Ascent, path: Table) -> list[Finding]:
     """`path` holds the best places at some moments, up to the present."""
     matters, found = _mattering(ascent), []
+    # A knob at an edge, or with a large effect, was tried over less of its range.
     sizes = [
         float(size / max(1, span)) * counts
         for size, span, counts in zip(ascent.sizes, ascent.spans, matters, strict=True)
