@@ -3,6 +3,8 @@
 from functools import cache
 from random import Random
 
+from interleave import Experiment
+
 KNOBS = {
     "good": {"start": 0.2, "low": 0, "high": 2},
     "bad": {"start": 1, "low": 0.05, "high": 4, "scale": "log"},
@@ -53,3 +55,31 @@ def visit(experiment, users, seed=0, clicks=liked):
         docs = clicks(query, page.docs, draw)
         experiment.record([{"type": "click", "search": page.id, "doc": doc} for doc in docs])
     return pages
+
+
+def _noisy(request):
+    """As good as the control whatever its knobs, but another list for each setting and query."""
+    draw = Random(f"{request.query}/{request.user}/{request.knobs}")
+    return draw.sample(sorted(documents(request.query)), request.k)
+
+
+# Where the tuned ranker is no better than the control: its rankers, and how users click.
+NO_GAIN = {
+    "users click at random": (RANKERS, at_random),
+    "the knobs do nothing": ({"plain": _noisy, "tuned": _noisy}, liked),
+}
+
+
+def is_ever_named(case, seed, tuning, looks, between):
+    """Whether any of so many looks after the freeze names the tuned ranker as the winner."""
+    rankers, clicks = NO_GAIN[case]
+    with Experiment("home", rankers, tune=tune(tuning), seed=seed) as experiment:
+        visit(experiment, (f"{seed}/{n}" for n in range(tuning)), seed, clicks)
+        for look in range(looks):
+            users = (f"{seed}/{look}/{n}" for n in range(between))
+            visit(experiment, users, f"{seed}/{look}", clicks)
+            report = experiment.report()
+            assert report.tuning.done
+            if (report.verdict.status, report.verdict.winners) == ("winner", ["tuned"]):
+                return True
+    return False

@@ -33,6 +33,6 @@ def open_app(address: str, store: str) -> Iterator[Flask]:
         app.register_blueprint(site.blueprint(experiments, address))
         app.view_functions["home"] = app.view_functions["demo.films"]
         app.config["DEMO_LINK"] = "Film search"
-        app.config["DEMO_NOTES"] = {site.RENTALS: site.MODES[site.RENTALS].about}
+        app.config["DEMO_NOTES"] = {n: site.MODES[n].about for n in (site.RENTALS, site.TUNING)}
         say(f"Film search: {address}/\nDashboard:   {address}/dashboard/\nPress Ctrl+C to stop.")
         yield app

@@ -20,6 +20,7 @@ class Kind(NamedTuple):
     taste: Callable[[Film], float]  # from 0 to 1, for a film that fits the query
     typos: float = 0.0  # the share of queries with one
     careless: bool = False
+    field: str = ""  # the only one that they search by, with one word of it
 
 
 def _fame(film: Film) -> float:
@@ -41,6 +42,14 @@ KINDS = {
         careless=True,
     ),
 }
+# Their one word may be in any field, so the fields' weights decide what they get.
+TUNING_KINDS = {
+    "cast": Kind("Star gazers", "They type an actor's surname.", lambda _: 0.6, field="cast"),
+    "directors": Kind(
+        "Film students", "They type a director's surname.", lambda _: 0.6, field="directors"
+    ),
+    "random": KINDS["random"],
+}
 
 
 class Wish(NamedTuple):
@@ -54,7 +63,7 @@ class Wish(NamedTuple):
 class Searchers:
     def __init__(self, kind: Kind, films: Sequence[Film], random: Random) -> None:
         self._kind, self._random = kind, random
-        topics = [_topics(film) for film in films]
+        topics = [[t for t in _topics(film) if kind.field in ("", t[0])] for film in films]
         uses = Counter(chain.from_iterable(topics))
         self._topics = [[topic for topic in own if uses[topic] >= _WELL_KNOWN] for own in topics]
         self._odds = list(
@@ -69,7 +78,7 @@ class Searchers:
         random = self._random
         (topics,) = random.choices(self._topics, cum_weights=self._odds)
         field, wanted = random.choice(topics)
-        words = wanted.lower().split()
+        words = wanted.lower().split()[-1 if self._kind.field else 0 :]
         if random.random() < self._kind.typos:
             words[-1] = self._misspell(words[-1])
         return Wish(" ".join(words), field, wanted)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from random import Random
 from secrets import token_hex
@@ -13,7 +13,7 @@ import urllib3
 from interleave import UnavailableError
 from interleave.engines.embedded.catalogue import read_catalogue
 from webdemo.catalogue import FILMS
-from webdemo.searchers import KINDS, Event, Film, Searchers, as_rentals
+from webdemo.searchers import Event, Film, Kind, Searchers, as_rentals
 
 MOST_SEARCHES = 5000
 MOST_RENTING_SEARCHES = 30_000  # few searches end in a rental, and an A/B test needs many
@@ -29,8 +29,12 @@ class Simulation:
     """
 
     def __init__(
-        self, api: str, record_rentals: Callable[[list[Event]], object] | None = None
+        self,
+        api: str,
+        kinds: Mapping[str, Kind],
+        record_rentals: Callable[[list[Event]], object] | None = None,
     ) -> None:
+        self.kinds = kinds
         self._api = api
         self._record_rentals = record_rentals
         self._http = urllib3.PoolManager(timeout=30, retries=False)
@@ -70,8 +74,8 @@ class Simulation:
             self._ending = f"They stopped on an error: {error}"
 
     def _search_until_done(self, kind: str) -> str:
-        searchers = Searchers(KINDS[kind], _films(), Random())
-        segment = f"simulated {KINDS[kind].label.lower()}"
+        searchers = Searchers(self.kinds[kind], _films(), Random())
+        segment = f"simulated {self.kinds[kind].label.lower()}"
         rents, run = bool(self._record_rentals), self._call("state")["run"]
         while self._searches < (MOST_RENTING_SEARCHES if rents else MOST_SEARCHES):
             due = time.monotonic() + _ROUND_SECONDS

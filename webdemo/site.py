@@ -9,7 +9,7 @@ from flask import Blueprint, render_template, request
 from interleave import Experiment
 from interleave.errors import unknown
 from interleave.validation import convert
-from webdemo.searchers import KINDS
+from webdemo.searchers import KINDS, TUNING_KINDS
 from webdemo.simulation import Simulation
 
 
@@ -24,7 +24,7 @@ class Mode(NamedTuple):
     measure: str
 
 
-RENTALS = "simulated-rentals"
+RENTALS, TUNING = "simulated-rentals", "film-tuning"
 MODES = {
     "films": Mode(
         "clicks",
@@ -58,6 +58,14 @@ MODES = {
         "",
         "Win rate, by revenue",
     ),
+    TUNING: Mode(
+        "clicks",
+        "Tuning",
+        "Programs search, and their clicks tune four weights of one ranker. Time is sped up.",
+        "",
+        "",
+        "Win rate",
+    ),
 }
 RANKERS = {
     "all-fields": "Looks in title, cast, director and genre",
@@ -65,6 +73,7 @@ RANKERS = {
     "popular": "Like all-fields, with well-known films first",
     "award-winners": "Like all-fields, with Oscar winners first",
     "acclaimed": "Like all-fields, with critics' favourites first",
+    "reweighted": "Like all-fields, with the weights that the clicks chose",
 }
 EXAMPLES = ("love", "war", "meryl streep", "hitchcock", "brad pitt", "star wras")
 
@@ -79,8 +88,11 @@ def blueprint(experiments: Mapping[str, Experiment], address: str) -> Blueprint:
         "demo", __name__, url_prefix="/demo", static_folder="static", template_folder="templates"
     )
     api = f"{address}/v1/experiments"
-    simulations = {name: Simulation(f"{api}/{name}") for name in MODES}
-    simulations[RENTALS] = Simulation(f"{api}/{RENTALS}", experiments[RENTALS].record_conversions)
+    simulations = {name: Simulation(f"{api}/{name}", KINDS) for name in MODES}
+    simulations[TUNING] = Simulation(f"{api}/{TUNING}", TUNING_KINDS)
+    simulations[RENTALS] = Simulation(
+        f"{api}/{RENTALS}", KINDS, experiments[RENTALS].record_conversions
+    )
 
     @site.get("/")
     def films() -> str:
@@ -91,8 +103,9 @@ def blueprint(experiments: Mapping[str, Experiment], address: str) -> Blueprint:
             mode=MODES[name],
             modes=MODES,
             rents=name == RENTALS,
+            tunes=name == TUNING,
             rankers={ranker: RANKERS.get(ranker, "") for ranker in experiments[name].rankers},
-            kinds=KINDS,
+            kinds=simulations[name].kinds,
             examples=EXAMPLES,
         )
 
@@ -101,8 +114,8 @@ def blueprint(experiments: Mapping[str, Experiment], address: str) -> Blueprint:
         crowd = simulations[_known(name)]
         if request.method == "POST":
             kind = convert(request.get_json(), _Order).kind
-            if kind is not None and kind not in KINDS:
-                raise unknown("kind", kind, KINDS)
+            if kind is not None and kind not in crowd.kinds:
+                raise unknown("kind", kind, crowd.kinds)
             crowd.send(kind)
         return crowd.progress()
 

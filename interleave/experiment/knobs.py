@@ -26,8 +26,9 @@ class Knobs:
         self._follower = follower
         self._latest: tuple[Checkpoint, Setup, Tuner, Setting] | None = None
 
-    def are_frozen(self, state: State) -> bool:
-        return state.frozen_knobs(self._runs.setup(state)) is not None
+    def are_tuned(self, state: State) -> bool:
+        """Whether new searches still tune them."""
+        return state.frozen_knobs(self._runs.setup(state)) is None
 
     def propose(self, setup: Setup, seed: int) -> slopes.Trial:
         return self._follow(setup)[0].propose(seed, len(self.names))

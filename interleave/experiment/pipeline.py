@@ -106,15 +106,15 @@ class Pipeline:
         self._join()
         view, enrolment = View(self._writer.state), self._enrolment
         among = token.assignment.rankers if token else lists.among
-        continues, stage = request.offset or request.search, self._stage(view.state, token)
+        continues = request.offset or request.search
         # Look first only if the page may go unlogged, or a second try might need other lists.
-        has_choice = len(among) > 2 or (stage.draws and stage is not self._comparing)
+        has_choice = len(among) > 2 or (self._knobs and self._knobs.are_tuned(view.state))
         if (
             (request.key and has_choice and not lists.fetched.rankings)
             or (token and token.assignment.run != view.state.run)
             or continues
             or not (request.enrol and enrolment.is_open(view.state))
-            or (view.state.testing and not stage.admits(request, among, view.state))
+            or (view.state.testing and not self._confirming.admits(request, among, view.state))
         ):
             view = self._look(request)
         for _ in range(_ATTEMPTS):
@@ -154,9 +154,7 @@ class Pipeline:
             return self._confirming
         if token:
             return self._stage_of(token.assignment)
-        return (
-            self._tuning if self._knobs and not self._knobs.are_frozen(state) else self._comparing
-        )
+        return self._tuning if self._knobs and self._knobs.are_tuned(state) else self._comparing
 
     def _stage_of(self, made: Search | Assignment) -> Stage:
         if isinstance(made, Search) and made.arm:
@@ -185,11 +183,8 @@ class Pipeline:
             self._fetch(lists, earlier, view.state)
             if changes_the_contest(request, view.events, lists):
                 return structs.replace(earlier, seed=self._assigner.coins())
-        if earlier.degraded and len(self._fetch(lists, earlier, view.state)) == len(
-            earlier.rankers
-        ):
-            return earlier
-        return None
+        answered = self._fetch(lists, earlier, view.state) if earlier.degraded else ()
+        return earlier if len(answered) == len(earlier.rankers) else None
 
     def _look(self, request: SearchRequest) -> View:
         if request.search and self._assigner.unlogged_ranker(request.search):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,7 +23,7 @@ class KnobRow(Struct, frozen=True):
     start: float
     low: float
     high: float
-    scale: str
+    scale: Literal["linear", "log"]
     importance: float  # its share of what all the knobs do to the feedback
     matters: bool  # whether chance cannot explain that
     edge: str | None  # "low" or "high", if it lies at that end of its range
@@ -109,13 +110,13 @@ def _text(report: Tuning) -> str:
     else:
         return f"The knobs of {ranker} keep the values at which an earlier run froze them."
     if matter := [row.name for row in report.findings if row.matters]:
-        return f"{text} {listed(matter)} {'matter' if matter[1:] else 'matters'} to users."
+        return f"{text} What matters to users: {listed(matter)}."
     return text + " No knob is known to matter." * bool(report.answered)
 
 
 def _warnings(report: Tuning) -> list[str]:
     found = [
-        f"{row.name} is at the {row.edge} end of its range; a better value may lie beyond it."
+        f"The knob {row.name} is at the {row.edge} end of its range; a wider one may do better."
         for row in report.findings
         if row.edge and report.answered
     ]

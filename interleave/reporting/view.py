@@ -9,6 +9,8 @@ from interleave.evidence.health import withholds_verdict
 from interleave.evidence.registry import kind_of
 from interleave.reporting.confirmation import Confirmation, Metric, bounds, percent
 from interleave.reporting.fields import ReportFields
+from interleave.reporting.tuning import KnobRow, Tuning
+from interleave.statistics.knobs import PLACES, Knob
 
 Row = dict[str, Any]
 
@@ -36,6 +38,7 @@ def arrange(report: ReportFields) -> Row:
         "notes": notes(report),
         "confirmation": report.confirmation and _with_lifts(report.confirmation),
         "earlier_confirmations": list(map(_with_lifts, report.earlier_confirmations)),
+        "tuning": report.tuning and _with_paths(report.tuning),
         "leader": leader,
         "rivals": rivals,
         "closest": min(met, key=itemgetter("preference")) if met else next(iter(rivals), None),
@@ -89,6 +92,21 @@ def _with_lifts(test: Confirmation) -> Row:
         }
 
     return asdict(test) | {"rows": [row(*each) for each in test.metrics.items()]}
+
+
+def _with_paths(tuning: Tuning) -> Row:
+    """Adds each knob's path as points in a square of 100, whose height is the knob's range."""
+
+    def points(row: KnobRow) -> str:
+        knob, last = Knob(row.start, row.low, row.high, row.scale), max(tuning.steps[-1], 1)
+        path = [*zip(tuning.steps, row.path, strict=True), (last, row.value)]
+        return " ".join(
+            f"{100 * step / last:.1f},{100 - 100 * knob.place(value) / PLACES:.1f}"
+            for step, value in path
+        )
+
+    rows = [asdict(row) | {"points": points(row)} for row in tuning.findings]
+    return asdict(tuning) | {"findings": rows}
 
 
 def _turned(pair: Row) -> Row:

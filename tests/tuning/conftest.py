@@ -1,4 +1,3 @@
-from tests.engines.conftest import opensearch_server, solr_server
 from tests.experiment.conftest import advance, make, now, patient
 
-__all__ = ["advance", "make", "now", "opensearch_server", "patient", "solr_server"]
+__all__ = ["advance", "make", "now", "patient"]

@@ -13,7 +13,7 @@ from testbed.commands import free_port, run_command, running
 from webdemo import simulation, site
 from webdemo.catalogue import FILMS
 from webdemo.launch import CONFIG, open_app
-from webdemo.searchers import KINDS, Searchers
+from webdemo.searchers import KINDS, TUNING_KINDS, Searchers
 
 
 @pytest.fixture(scope="module")
@@ -139,3 +139,18 @@ def test_a_file_that_is_no_store_is_left_as_it_was(tmp_path):
     assert "notes.txt" in result.stderr
     assert "Traceback" not in result.stderr
     assert notes.read_text() == "Not a database. " * 100
+
+
+def test_searchers_tune_the_weights_and_the_dashboard_shows_them(experiments, films):
+    experiment = experiments[site.TUNING]
+    searchers = Searchers(TUNING_KINDS["directors"], films, Random(0))
+    for user in range(400):
+        wish = searchers.wish()
+        page = experiment.search(wish.query, user)
+        events = searchers.react(wish, page.results, "clicks")
+        experiment.record([event | {"search": page.id} for event in events])
+    knobs = experiment.report().tuning.knobs
+    assert knobs["directors"] > knobs["cast"]
+    html = create_app(experiments).test_client().get(f"/dashboard/experiments/{site.TUNING}").text
+    assert html.count("<polyline") == len(knobs)
+    assert f"knobs.cast = {{ start = {knobs['cast']}," in html

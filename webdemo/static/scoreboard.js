@@ -1,6 +1,7 @@
 // The verdict so far, and the controls of the simulated searchers.
 
 import { API, byId, call, experiment, feedback, guarded, meanStars, number, percent, say } from "./common.js";
+import { showKnobs } from "./knobs.js";
 
 const SIMULATION = `/demo/simulation/${experiment}`;
 const STATUSES = {
@@ -26,6 +27,8 @@ function measure(report, ranker) {
   return report.events.answered && share !== null ? [share, percent(share)] : [0, "–"];
 }
 
+const searches = (report) => report.searches + (report.tuning?.searches ?? 0);
+
 function showReport(report) {
   const { status, text, winners, final, waiting_for: waitingFor } = report.verdict;
   const soFar = winners.length > 0 && !final;
@@ -33,9 +36,11 @@ function showReport(report) {
   byId("status").className = `chip ${tone}`;
   say("status", words);
   const wait = soFar ? ` It is not final yet. ${waitingFor.join(" ")}` : "";
-  say("verdict", report.searches ? text + wait : "Nobody has searched yet.");
-  say("searches", number(report.searches));
-  say("feedback", number(report.events.answered));
+  const { tuning } = report;
+  if (tuning) showKnobs(tuning);
+  say("verdict", searches(report) ? text + wait : "Nobody has searched yet.");
+  say("searches", number(searches(report)));
+  say("feedback", number(report.events.answered + (tuning?.answered ?? 0)));
   for (const ranker of report.rankers) {
     const row = byId("standings").querySelector(`[data-ranker="${ranker.name}"]`);
     const [share, words] = measure(report, ranker);
@@ -51,7 +56,9 @@ function showSimulation(simulation, state, report) {
   running = simulation.running;
   const result = state.confirming ? report.confirmation : report.verdict;
   const decided = !rents && result.status !== "undecided"; // those who rent stay for every step
-  const afresh = Boolean(decided || state.paused || state.promoted);
+  // Weights that were tuned for other searchers would say nothing of these.
+  const isMistuned = report.tuning?.searches && form.kind.value !== simulation.kind;
+  const afresh = Boolean(decided || isMistuned || state.paused || state.promoted);
   say("simulate", running ? "Stop" : afresh ? "Reset and send more" : "Send simulated searchers");
   form.dataset.afresh = afresh;
   form.kind.disabled = running;
@@ -60,7 +67,7 @@ function showSimulation(simulation, state, report) {
     describeKind();
   }
   const sent = `${number(simulation.searches)} simulated searches`;
-  const ended = simulation.ending && report.searches ? `${sent}. ${simulation.ending}` : "";
+  const ended = simulation.ending && searches(report) ? `${sent}. ${simulation.ending}` : "";
   say("progress", running && !ended ? `${sent} so far…` : ended);
   const stopped = {
     paused: "The experiment is paused, so searches are not counted.",
@@ -88,6 +95,7 @@ async function reset() {
 
 async function toggleSimulation() {
   const kind = running ? null : form.kind.value;
+  if (kind) await refreshScoreboard();
   if (kind && form.dataset.afresh === "true") await reset();
   await call(SIMULATION, { kind });
   await refreshScoreboard();

@@ -1,4 +1,4 @@
-"""The three steps to a launch, and where an experiment stands among them."""
+"""The steps to a launch, and where an experiment stands among them."""
 
 from typing import Literal, NamedTuple
 
@@ -31,7 +31,16 @@ class Stage(NamedTuple):
 def stages(report: Report, state: Status) -> list[Stage]:
     compare, confirm = _compare(report, state), _confirm(report, state)
     is_next = "now" not in (compare.progress, confirm.progress)
-    return [compare, confirm, _promote(report, state, is_next)]
+    steps = [compare, confirm, _promote(report, state, is_next)]
+    if not (report.tuning and report.tuning.budget):
+        return steps
+    ranker = report.tuning.ranker
+    if report.tuning.done:
+        return [Stage("Tune", "done", f"The knobs of {ranker} are frozen."), *steps]
+    if compare.progress != "now":
+        return [Stage("Tune", "skipped", "It was stopped before the knobs were frozen."), *steps]
+    tune = Stage("Tune", "now", f"Learn the best values for the knobs of {ranker}.")
+    return [tune, compare._replace(progress="later"), *steps[1:]]
 
 
 def _compare(report: Report, state: Status) -> Stage:
