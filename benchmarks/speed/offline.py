@@ -23,7 +23,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.measure import SHARED_DATA, Timing, cpu_seconds, print_timings
-from benchmarks.speed.offline_logs import write_log
+from benchmarks.speed.offline_logs import FEEDBACK, write_log
 from interleave.offline.replay.replay import replay_traffic
 from interleave.offline.replay.traffic import Traffic
 from interleave.offline.screening.click_models import Pages, PositionBased
@@ -52,6 +52,7 @@ def timings() -> Iterator[Timing]:
                 *(f"analyze {form}", "command", f"{size:,} searches", ours.user + ours.system),
                 *("a pandas script", theirs.user + theirs.system),
             )
+    yield from other_feedback(1_000_000)
     yield from _replays()
     yield from _click_models()
 
@@ -65,6 +66,21 @@ def side_by_side(size: int, alone: bool = False) -> Iterator[tuple[str, Finished
         for key in ("searches", "voters", "wins", "losses") if theirs else ():
             assert ours.result["pairs"][0][key] == theirs.result[key]
         yield form, ours, theirs
+
+
+def other_feedback(size: int) -> Iterator[Timing]:
+    seconds = {}
+    for feedback in ("clicks", *FEEDBACK):
+        with TemporaryDirectory() as folder:
+            log = write_log(size, Path(folder) / "log.jsonl", feedback)
+            done = _run("interleave", "analyze", log, "--json")
+        assert done.result["pairs"][0]["voters"]
+        seconds[feedback] = done.user + done.system
+    for feedback in FEEDBACK:
+        yield Timing(
+            *(f"analyze {feedback}", "command", f"{size:,} searches", seconds[feedback]),
+            *("as many searches with clicks", seconds["clicks"]),
+        )
 
 
 def _run(*command: object) -> Finished:

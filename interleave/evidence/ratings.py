@@ -25,7 +25,7 @@ from interleave.statistics.rules import Level, Rules
 from interleave.statistics.tallies import Counts, Sums, Tallies
 
 WEIGHT_UNIT = 10**9  # weights and their squares are counted in these parts
-_EVEN = round(EVEN_WEIGHT * WEIGHT_UNIT)
+EVEN = round(EVEN_WEIGHT * WEIGHT_UNIT)
 
 
 class Rating(Feedback, tag="rating", kw_only=True):
@@ -157,7 +157,7 @@ def _count_vote(counts: Counts, vote: _Vote) -> None:
         # Without chances a rating counts against everyone, so it is taken back where it is second.
         weights = first.weights
         if weights is None:
-            weights = dict.fromkeys(rated if ranker not in rated else (), -_EVEN)
+            weights = dict.fromkeys(rated if ranker not in rated else (), -EVEN)
         for rival, weight in weights.items():
             side, pair = ("a", (ranker, rival)) if ranker < rival else ("b", (rival, ranker))
             for part in parts if pair not in judged else ():

@@ -10,7 +10,9 @@ from interleave.errors import InputError, unknown
 from interleave.evidence.clicks import KIND as CLICKS
 from interleave.evidence.events import Control, Setup
 from interleave.evidence.health.checks import Check
+from interleave.evidence.ratings import KIND as RATINGS
 from interleave.evidence.registry import kind_of
+from interleave.evidence.rewards import KIND as REWARDS
 from interleave.offline.backends import open_database
 from interleave.offline.database import MEMORY_MB
 from interleave.offline.readers.flat_log import FlatLog
@@ -22,6 +24,8 @@ from interleave.offline.sql.arms import count_tests
 from interleave.offline.sql.coverage import count_empty
 from interleave.offline.sql.latency import count_latency
 from interleave.offline.sql.opening import open_tally
+from interleave.offline.sql.ratings import count_ratings
+from interleave.offline.sql.rewards import count_rewards
 from interleave.offline.sql.streamed import fold_log
 from interleave.offline.sql.tally import BulkTally
 from interleave.offline.sql.votes import best_and_worst, count_votes
@@ -33,6 +37,7 @@ from interleave.stores.state import freeze_in, tests_in
 from interleave.tables import column_key
 from interleave.validation import convert
 
+_IN_BULK = {RATINGS.name: count_ratings, REWARDS.name: count_rewards}
 _NEED_PAGES = ("balance", "coins", "similarity")
 _UNCHECKED = Check(
     "balance",
@@ -166,7 +171,10 @@ def count_log(tally: BulkTally) -> tuple[Tallies, list[QueryTally]]:
     if all(setup.rules.feedback == CLICKS.name for setup in tally.setups.values()):
         count_votes(tally)
         return tally.tallies(), best_and_worst(tally)
-    # The fold saw only feedback that was placed, so the overall counters stay the SQL's.
+    if (count := _IN_BULK.get(tally.rules.feedback)) and count(tally):
+        return tally.tallies(), []
+    # Any other log goes through the fold, at a tenth of the speed.
+    # It sees only feedback that was placed, so the overall counters stay the SQL's.
     so_far, closed = fold_log(tally)
     for totals, fold in ((tally.so_far, so_far), (tally.closed, closed)):
         for key, amount in fold.totals[tally.log.run].counts.items():

@@ -31,10 +31,12 @@ CREATE MACRO from_json(text, shape) AS try(json_transform(text, CASE shape
     WHEN 'array<int>' THEN '["INTEGER"]'
     WHEN 'array<array<int>>' THEN '[["INTEGER"]]'
     WHEN 'array<double>' THEN '["DOUBLE"]'
+    WHEN 'map<string,double>' THEN '"MAP(VARCHAR, DOUBLE)"'
     WHEN 'map<string,array<string>>' THEN '"MAP(VARCHAR, VARCHAR[])"' END));
 CREATE MACRO get_json_object(text, path) AS try(json_extract_string(text, path));
 CREATE MACRO json_array_length(text) AS try(system.main.json_array_length(text));
 CREATE MACRO regexp_like(text, pattern) AS regexp_matches(text, pattern);
+CREATE MACRO rint(x) AS CAST(x AS BIGINT);
 CREATE MACRO sequence(low, high) AS generate_series(low, high);
 CREATE MACRO size(list) AS len(list);
 CREATE MACRO try_element_at(list, place) AS list[place];

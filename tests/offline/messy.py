@@ -131,12 +131,12 @@ def write_log(path, events):
     return path
 
 
-def count_in_bulk(logs, spark=None, **reading):
+def count_in_bulk(logs, spark=None, whole=False, **reading):
     with open_database(spark) as db:
         tallies, queries = count_log(
             open_tally(LogInput(db, logs, Skips()), Reading(**reading), Scope())
         )
-    return for_a_verdict(tallies), queries
+    return tallies if whole else for_a_verdict(tallies), queries
 
 
 def for_a_verdict(tallies):

@@ -40,6 +40,13 @@ def test_spark_counts_a_messy_log_as_duckdb_and_the_fold_do(tmp_path):
     assert sorted(queries) == sorted(count_in_bulk(parts)[1])
 
 
+@pytest.mark.parametrize("feedback", ["ratings", "reward"])
+def test_spark_counts_pages_of_one_ranker(tmp_path, monkeypatch, feedback):
+    monkeypatch.delattr("interleave.offline.analyze.fold_log")
+    log = write_log(tmp_path / "log.jsonl", messy_log(0, Rules(feedback=feedback), size=100))
+    assert count_in_bulk(log, MASTER, whole=True) == count_in_bulk(log, whole=True)
+
+
 def test_spark_reads_parquet_with_clicks_in_a_spreadsheet(tmp_path):
     rows = pd.read_csv(LOGS / "flat.csv", parse_dates=["time"])
     rows.drop(columns="clicked").to_parquet(tmp_path / "log.parquet")

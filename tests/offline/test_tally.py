@@ -6,8 +6,9 @@ from collections import defaultdict
 import pytest
 
 import interleave
+from interleave.evidence.events import Search
 from interleave.statistics.rules import Rules
-from tests.offline.messy import count_by_fold, count_in_bulk, messy_log, write_log
+from tests.offline.messy import RANKERS, count_by_fold, count_in_bulk, messy_log, write_log
 
 
 @pytest.mark.parametrize(
@@ -30,8 +31,44 @@ def test_bulk_counters_equal_the_running_tally(tmp_path, rules, version):
     assert 0 < expected.closed.count("searches") < expected.count("searches")
 
 
+@pytest.mark.parametrize(
+    ("rules", "version", "given"),
+    [
+        (Rules(feedback="ratings"), 0, 0.5),
+        (Rules(feedback="ratings", voter="search"), 2, 0.8),
+        (Rules(feedback="reward", reward_range=(-1, 7)), 0, 0.5),
+        (Rules(feedback="reward"), 2, 0.8),
+    ],
+)
+def test_pages_of_one_ranker_count_in_sql_as_in_the_fold(
+    tmp_path, monkeypatch, rules, version, given
+):
+    rng, events = random.Random(0), messy_log(4, rules, version=version)
+    searches = {event.id: event for event in events if isinstance(event, Search)}
+    for search in searches.values():
+        kept = RANKERS if rng.random() < given else rng.sample(RANKERS, rng.choice([0, 0, 2]))
+        search.chances = {name: search.chances[name] * rng.choice([0, 1, 1, 1]) for name in kept}
+    events = [event for event in events if not isinstance(event, Search)]
+    log = write_log(tmp_path / "log.jsonl", [*searches.values(), *events])
+    with monkeypatch.context() as patch:
+        patch.delattr("interleave.offline.analyze.fold_log")
+        in_sql = count_in_bulk(log, whole=True)
+    monkeypatch.setattr("interleave.offline.analyze._IN_BULK", {})
+    assert in_sql == count_in_bulk(log, whole=True)
+
+
+@pytest.mark.parametrize("wrong", [{"chance": "high"}, {"chances": {"a": "high"}}])
+def test_a_chance_that_is_no_number_is_named(tmp_path, wrong):
+    log = write_log(
+        tmp_path / "log.jsonl", [{"type": "search", "id": 1, "rankers": ["a"], "docs": []} | wrong]
+    )
+    with pytest.raises(interleave.InputError, match=r"must be numbers.*high"):
+        interleave.analyze(log)
+
+
 def test_the_fold_may_forget_voters_between_batches(tmp_path, monkeypatch):
     monkeypatch.setattr("interleave.offline.sql.streamed._BATCH", 3)
+    monkeypatch.setattr("interleave.offline.analyze._IN_BULK", {})
     events = messy_log(2, Rules(feedback="reward"))
     assert count_in_bulk(write_log(tmp_path / "log.jsonl", events))[0] == count_by_fold(
         events, Rules()

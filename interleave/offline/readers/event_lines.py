@@ -39,6 +39,8 @@ CREDIT = "from_json(split_part(detail, chr(31), 8), 'array<array<int>>')"
 COVERAGE = "from_json(split_part(detail, chr(31), 9), 'array<array<int>>')"
 MILLISECONDS = "split_part(detail, chr(31), 10)"
 CHANCE = "nullif(split_part(detail, chr(31), 1), '')"
+CHANCES = "nullif(split_part(detail, chr(31), 2), '')"
+BASELINE = "nullif(split_part(detail, chr(31), 3), '')"
 DETAILS = (
     *("chance", "chances", "baseline", "rankings", "seed", "short", "coins", "credit", "coverage"),
     *("milliseconds", "trial"),

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from interleave.arrays import Row
-from interleave.evidence.rewards import click_reward
-from interleave.offline.readers.logs import RATED, REWARDED
-from interleave.offline.sql.tally import PLACED, BulkTally
+from interleave.offline.sql.ratings import page_levels
+from interleave.offline.sql.rewards import page_rewards
+from interleave.offline.sql.tally import BulkTally
 from interleave.offline.sql.votes import open_margins
 from interleave.simulation.duels import duel_environments
 from interleave.simulation.problem import Environment, Floats, Observation, Users
@@ -18,8 +18,6 @@ from interleave.simulation.rewards import rewards_problem
 from interleave.statistics.rewards import fraction
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import UNIT
-
-_PLACED = f"fate & {PLACED} > 0"
 
 
 class ReplayKind(NamedTuple):
@@ -39,21 +37,6 @@ def _margins(tally: BulkTally) -> str:
     open_margins(tally)
     goal = tally.db.text(tally.rules.goal)
     return f"SELECT seq, margin / {UNIT} AS value FROM margins WHERE goal = {goal}"
-
-
-def _levels(tally: BulkTally) -> str:
-    return f"""SELECT seq, level::DOUBLE AS value FROM acts
-        WHERE goal = '{RATED}' AND doc IS NULL AND {_PLACED}"""
-
-
-def _rewards(tally: BulkTally) -> str:
-    latest = "max_by(try_cast(score AS DOUBLE), (coalesce(moment, 0), turn))"
-    ours = tally.db.among("code", (c for c, setup in tally.setups.items() if setup.version >= 2))
-    earned = f"goal = {tally.db.text(tally.rules.goal)} AND NOT ({ours} AND team IS NULL)"
-    return f"""SELECT seq, coalesce({latest} FILTER (goal = '{REWARDED}'),
-            {click_reward(tally.rules)}::DOUBLE) AS value
-        FROM fated WHERE {_PLACED} AND (goal = '{REWARDED}' OR {earned})
-        GROUP BY seq"""
 
 
 def _fractions(values: Floats, rules: Rules) -> Floats:
@@ -106,6 +89,8 @@ def _fill_reward(observation: Observation, value: float) -> bool:
 
 KINDS = {
     "clicks": ReplayKind(2, _margins, _dueling, _pair, _fill_margin),
-    "ratings": ReplayKind(1, _levels, _rating, _single, _fill_level),
-    "reward": ReplayKind(1, _rewards, _rewarding, _single, _fill_reward, _fractions, earns=True),
+    "ratings": ReplayKind(1, page_levels, _rating, _single, _fill_level),
+    "reward": ReplayKind(
+        1, page_rewards, _rewarding, _single, _fill_reward, _fractions, earns=True
+    ),
 }

@@ -48,7 +48,7 @@ def fold_log(tally: BulkTally) -> tuple[Fold, Fold]:
 
 def _searches(tally: BulkTally) -> Iterator[tuple[Search, list[FollowUp]]]:
     """Each sound search with its feedback that earned a place, by user, then by time."""
-    fixed = _fixed_chances(tally)
+    fixed = fixed_chances(tally)
     placed = (
         f"SELECT seq, goal, doc, score, team, points, moment, turn FROM fated WHERE fate = {PLACED}"
     )
@@ -75,7 +75,7 @@ def _searches(tally: BulkTally) -> Iterator[tuple[Search, list[FollowUp]]]:
         yield search, [*_credited(search, credit), *follow_ups]
 
 
-def _fixed_chances(tally: BulkTally) -> dict[str, float]:
+def fixed_chances(tally: BulkTally) -> dict[str, float]:
     """Every ranker's chance, if the log gives only that of the one served but none ever changed."""
     chances: dict[str, float] = {}
     for code, least, most in tally.db.rows(
