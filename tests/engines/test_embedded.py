@@ -143,7 +143,7 @@ def test_a_filter_on_the_user_holds_for_an_anonymous_searcher(shop):
     assert (search("", user="10115"), search("")) == (["7"], [])
 
 
-@pytest.mark.parametrize("last", ["Total,,5", ",Total,5", 'Grand total:,,"$1,205.50"'])
+@pytest.mark.parametrize("last", ["Total,,5", ",Total,5\n,Sum,5", 'Grand total:,,"$1,205.50"'])
 def test_a_row_of_totals_is_no_document(tmp_path, last):
     path = tmp_path / "shop.csv"
     path.write_text(f"id,title,price\np1,Total,2\np2,Hat,3\n{last}\n")

@@ -79,7 +79,7 @@ def _csv_rows(path: Path, id_field: str) -> Iterator[tuple[int, Document]]:
         raise InputError(f"{path}: id_field: {unknown('column', id_field, names)}")
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise InputError(f"{path}: two columns are named {twice[0]!r}")
-    if rows and _is_total(rows[-1].cells, names.index(id_field)):
+    while rows and _is_total(rows[-1].cells, names.index(id_field)):
         rows.pop()
     documents: list[Document] = []
     for line, cells in rows:

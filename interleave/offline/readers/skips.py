@@ -36,4 +36,7 @@ class Skips:
 
 def describe(skipped: Iterable[Skipped]) -> list[str]:
     """Lines for a terminal; `repr` keeps a log's control characters out of it."""
-    return [f"Skipped {each.rows:,}: {each.reason}, such as {each.example!r}" for each in skipped]
+    return [
+        f"Skipped {each.rows:,}: {each.reason}" + f", such as {each.example!r}" * bool(each.example)
+        for each in skipped
+    ]
