@@ -11,7 +11,7 @@ function row(knob) {
   const [start, now] = [element("i", "start"), element("i", "now")];
   start.style.left = place(knob, knob.start);
   now.style.left = place(knob, knob.value);
-  const note = [knob.matters ? "matters" : "no effect seen", knob.edge && `at the ${knob.edge} edge`];
+  const note = [knob.matters ? "matters" : "not shown to matter", knob.edge && `at the ${knob.edge} edge`];
   return element("li", "",
     element("b", "", knob.name),
     element("span", "dial", start, now),
