@@ -1,6 +1,7 @@
 """Turns untrusted tables into typed structs, with errors that name the key."""
 
 import re
+from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 import msgspec
@@ -21,23 +22,63 @@ def convert(value: object, kind: type[T], where: str = "", from_text: bool = Fal
         raise explain(error, kind, where) from None
 
 
-def explain(error: msgspec.ValidationError, kind: object, where: str = "") -> InputError:
-    """Rewords msgspec's error; an unknown key gets the nearest known one."""
+def explain(
+    error: msgspec.ValidationError,
+    kind: object,
+    where: str = "",
+    others: Mapping[str, object] | None = None,
+) -> InputError:
+    """Rewords msgspec's error. An unknown key gets its right place, or else the nearest known key.
+
+    `others` are the kinds, by name, that a key may have been meant for.
+    """
     problem, _, path = str(error).partition(" - at `$")
-    place = (where + path.rstrip("`")).lstrip(".")
+    path = path.rstrip("`")
     if match := _UNKNOWN_FIELD.fullmatch(problem):
-        problem = str(unknown("key", match[1], _field_names(inspect.type_info(kind))))
+        problem = _explain_key(match[1], path, kind, where, others or {})
+    place = (where + path).lstrip(".")
     return InputError(f"{place}: {problem}" if place else problem)
 
 
-def _field_names(info: inspect.Type) -> set[str]:
+def _explain_key(
+    key: str, path: str, kind: object, where: str, others: Mapping[str, object]
+) -> str:
+    here = re.sub(r"\[\d+\]", "", path)
+    known = set()
+    homes = []
+    for place, struct in _structs(inspect.type_info(kind)):
+        if place == here:
+            known |= _keys(struct)
+        if key not in _keys(struct):
+            continue
+        if place != here:
+            table = (where + place).lstrip(".").replace("[...]", ".NAME")
+            homes.append(f"in {table}" if table else "at the top level")
+        elif struct.tag is not None:
+            homes.append(f"where {struct.tag_field!r} is {struct.tag!r}")
+    for name, other in others.items():
+        if any(key in _keys(struct) for _, struct in _structs(inspect.type_info(other))):
+            homes.append(f"in {name}")
+    if homes:
+        return f"unknown key {key!r} here; it belongs {' or '.join(dict.fromkeys(homes))}"
+    return str(unknown("key", key, known - {key}))
+
+
+def _structs(info: inspect.Type, path: str = "") -> Iterator[tuple[str, inspect.StructType]]:
+    """Each struct within a type, with its path as msgspec writes it, less the indexes of lists."""
     match info:
         case inspect.StructType(fields=fields):
-            return {field.encode_name for field in fields}.union(
-                *(_field_names(field.type) for field in fields)
-            )
+            yield path, info
+            for field in fields:
+                yield from _structs(field.type, f"{path}.{field.encode_name}")
         case inspect.UnionType(types=options):
-            return set().union(*map(_field_names, options))
-        case inspect.DictType(value_type=inner) | inspect.CollectionType(item_type=inner):
-            return _field_names(inner)
-    return set()
+            for option in options:
+                yield from _structs(option, path)
+        case inspect.DictType(value_type=inner):
+            yield from _structs(inner, f"{path}[...]")
+        case inspect.CollectionType(item_type=inner) | inspect.Metadata(type=inner):
+            yield from _structs(inner, path)
+
+
+def _keys(struct: inspect.StructType) -> set[str]:
+    return {field.encode_name for field in struct.fields}

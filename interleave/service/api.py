@@ -18,11 +18,20 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 
 from interleave.errors import InputError, UnavailableError, unknown
 from interleave.experiment.archive import Archive, UnknownExperimentError, open_archive
+from interleave.experiment.conversions import IdentityBody
 from interleave.experiment.experiment import Experiment
 from interleave.service import metrics, shares
 from interleave.service.access import Access
 from interleave.service.bodies import read_body
-from interleave.service.calls import CALLS, Accepted, Call, events
+from interleave.service.calls import (
+    CALLS,
+    CONVERSIONS,
+    IDENTIFY,
+    Accepted,
+    Call,
+    Conversions,
+    events,
+)
 from interleave.validation import convert, explain
 
 PREFIX = "/v1/experiments/"
@@ -36,6 +45,10 @@ _PREFLIGHT: Headers = [
     ("Access-Control-Max-Age", "7200"),
 ]
 _STATUS_LINES = {status.value: f"{status.value} {status.phrase}" for status in HTTPStatus}
+_BODIES = {f"/{verb}": call.body for verb, call in CALLS.items() if call.body} | {
+    CONVERSIONS: Conversions,
+    IDENTIFY: IdentityBody,
+}
 _DECODERS = {call.run: msgspec.json.Decoder(call.body) for call in CALLS.values() if call.body}
 _encode = msgspec.json.Encoder().encode
 
@@ -185,7 +198,8 @@ def decode(decoder: msgspec.json.Decoder[Any], body: bytes) -> Any:
     try:
         return decoder.decode(body)
     except msgspec.ValidationError as error:
-        raise explain(error, decoder.type) from None
+        others = {name: body for name, body in _BODIES.items() if body != decoder.type}
+        raise explain(error, decoder.type, others=others) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"the body must be JSON in UTF-8: {error}") from None
     except RecursionError:

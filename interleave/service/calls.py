@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from interleave.evidence.events import MAX_RESULTS, FollowUp
 from interleave.evidence.registry import SentEvent
 from interleave.experiment.archive import Archive
+from interleave.experiment.conversions import ConversionBody
 from interleave.experiment.experiment import Experiment, Status
 from interleave.experiment.requests import (
     MAX_BATCH,
@@ -20,6 +21,9 @@ from interleave.experiment.settings import Share, Split
 from interleave.reporting.runs import RunRecord
 from interleave.service import metrics, shares
 
+CONVERSIONS, IDENTIFY = "/v1/conversions", "/v1/identify"  # these two serve every experiment
+
+Conversions: Any = ConversionBody | list[ConversionBody]
 Events: Any = SentEvent | Annotated[list[SentEvent], Meta(max_length=MAX_BATCH)]
 
 

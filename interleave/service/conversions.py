@@ -1,13 +1,11 @@
 """`POST /v1/conversions` and `POST /v1/identify`, which serve every experiment."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import msgspec
 from flask import Flask, request
 
 from interleave.experiment.conversions import (
-    ConversionBody,
     IdentityBody,
     convert_in,
     identify_in,
@@ -15,11 +13,8 @@ from interleave.experiment.conversions import (
 from interleave.experiment.experiment import Experiment
 from interleave.service.api import decode
 from interleave.service.bodies import read_body
+from interleave.service.calls import CONVERSIONS, IDENTIFY, Conversions
 from interleave.service.shares import FEEDBACK
-
-CONVERSIONS, IDENTIFY = "/v1/conversions", "/v1/identify"
-
-Conversions: Any = ConversionBody | list[ConversionBody]
 
 _CONVERSIONS, _IDENTITY = msgspec.json.Decoder(Conversions), msgspec.json.Decoder(IdentityBody)
 

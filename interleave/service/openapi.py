@@ -9,8 +9,7 @@ import msgspec
 from interleave.experiment.conversions import IdentityBody
 from interleave.experiment.experiment import Experiment
 from interleave.service.api import PREFIX
-from interleave.service.calls import CALLS, Accepted, Call
-from interleave.service.conversions import CONVERSIONS, IDENTIFY, Conversions
+from interleave.service.calls import CALLS, CONVERSIONS, IDENTIFY, Accepted, Call, Conversions
 from interleave.service.engine_endpoint import HEADERS
 from interleave.service.forgetting import USERS, Forgotten
 

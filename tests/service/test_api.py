@@ -61,6 +61,9 @@ def test_controls_reply_with_the_new_state(client):
     ("path", "body", "status", "named"),
     [
         ("/search", {}, 400, "query"),
+        ("/search", {"query": "q", "rankings": {}}, 400, "it belongs in /interleave"),
+        ("/events", {"type": "click", "value": 1}, 400, "'reward' or in /v1/conversions"),
+        ("/events", [{"type": "click", "score": 1}], 400, "belongs where 'type' is 'rating'"),
         ("/search", {"query": "q", "usr": "u"}, 400, "did you mean 'user'"),
         ("/search", {"query": "q", "k": 1001}, 400, "k"),
         ("/search", b"{", 400, "JSON"),
