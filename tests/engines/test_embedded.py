@@ -62,9 +62,19 @@ def test_script_case_and_accents_do_not_hide_a_match(shop, query):
 
 def test_ordinary_punctuation_finds_the_film(embedded, open_rankers):
     rankers = open_rankers(embedded, 'rankers.a.fields = ["title"]')
-    for query, title in (("ocean's eleven", "Ocean's Eleven"), ('"spider-man', "Spider-Man")):
+    titles = dict.fromkeys(["ocean's eleven", "oceans eleven"], "Ocean's Eleven")
+    for query, title in (titles | {'"spider-man': "Spider-Man"}).items():
         (key,) = rankers.fetch(Request(query, k=1), ["a"]).rankings["a"]
         assert films()[key]["title"] == title
+
+
+def test_an_apostrophe_may_be_typed_or_left_out_and_makes_no_word(shop):
+    content = "id,name\n1,Men's hat\n2,Hat size S\n3,L\u2019Oréal hat\n4,Hat for men\n"
+    search = shop(NAME + 'rankers.a.operator = "and"', content)
+    assert search("s") == ["2"]
+    assert search("mens hat") == ["1"]
+    assert search("men's hat") == search("men\u2019s") == ["1", "4"]
+    assert search("loreal") == search("l'oreal") == search("oreal") == ["3"]
 
 
 def test_a_csv_column_is_numeric_only_if_nothing_is_lost(tmp_path):

@@ -14,7 +14,7 @@ from interleave.engines.breakers import Breakers
 from interleave.engines.clauses import SortKey, read_condition, read_sort
 from interleave.engines.embedded.catalogue import Document, read_catalogue
 from interleave.engines.embedded.columns import Column, Columns
-from interleave.engines.embedded.text_index import TextIndex
+from interleave.engines.embedded.text_index import TextIndex, Word
 from interleave.engines.facets import by_ignored, choices_in, facets_in_stead, ignored_clauses
 from interleave.engines.placeholders import (
     KNOBS,
@@ -173,7 +173,7 @@ class EmbeddedRankers:
         self,
         ranker: _Ranker,
         knobs: Mapping[str, float],
-        words: list[str] | None,
+        words: list[Word] | None,
         filters: list[tuple[Occur, Query]],
     ) -> Query:
         if words is None:

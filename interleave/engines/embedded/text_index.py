@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import msgspec
@@ -19,6 +20,10 @@ MAX_WORDS = 32  # of a query; further ones are ignored
 _ROW = "row"
 # Thai, kana and Han are written without spaces, and are matched character by character.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+_APOSTROPHE = re.compile("['\u2019\u02bc]")
+_WITH_APOSTROPHE = re.compile(rf"\b\w+(?:{_APOSTROPHE.pattern}\w+)+")
+
+Word = tuple[str, ...]  # the forms of a query's word, of which any one may match
 
 
 class TextIndex:
@@ -37,7 +42,7 @@ class TextIndex:
         table: dict[str, Sequence[Any]] = {_ROW: range(len(columns.ids))}
         for column in searched:
             builder.add_text_field(_words(column), tokenizer_name="words", index_option="freq")
-            table[_words(column)] = list(map(_spaced, column.texts()))
+            table[_words(column)] = list(map(_indexed, column.texts()))
         for column in valued:
             if column.is_number:
                 builder.add_float_field(column.key, fast=True)
@@ -59,14 +64,17 @@ class TextIndex:
         index.reload()
         self._searcher = index.searcher()
 
-    def words(self, text: str) -> list[str]:
-        return list(dict.fromkeys(self._analyzer.analyze(_spaced(text))))[:MAX_WORDS]
+    def words(self, text: str) -> list[Word]:
+        text, analyze = _spaced(text), self._analyzer.analyze
+        forms = [tuple(analyze(_both_forms(each))[:2]) for each in _WITH_APOSTROPHE.finditer(text)]
+        plain = [(word,) for word in analyze(_WITH_APOSTROPHE.sub(" ", text))]
+        return list(dict.fromkeys(forms + plain))[:MAX_WORDS]
 
-    def word_query(self, word: str, weights: Mapping[Column, float], fuzziness: int) -> Query:
-        # A short word is an edit or two away from too many others.
-        edits = min(fuzziness, (len(word) > 3) + (len(word) > 7))
+    def word_query(self, forms: Word, weights: Mapping[Column, float], fuzziness: int) -> Query:
         options = []
-        for column, weight in weights.items():
+        for word, (column, weight) in product(forms, weights.items()):
+            # A short word is an edit or two away from too many others.
+            edits = min(fuzziness, (len(word) > 3) + (len(word) > 7))
             exact = Query.term_query(self._schema, _words(column), word, "freq")
             options.append((Occur.Should, Query.boost_query(exact, weight)))
             if edits:
@@ -123,6 +131,17 @@ class TextIndex:
 
 def _words(column: Column) -> str:
     return f"{column.key}_words"
+
+
+def _indexed(text: str) -> str:
+    text = _spaced(text)
+    return _WITH_APOSTROPHE.sub(_both_forms, text) if _APOSTROPHE.search(text) else text
+
+
+def _both_forms(word: re.Match[str]) -> str:
+    """`ocean's` is `oceans` and `ocean`, and `l'avventura` is `lavventura` and `avventura`."""
+    parts = _APOSTROPHE.split(word[0])
+    return f"{''.join(parts)} {max(parts, key=len)}"
 
 
 def _spaced(text: str) -> str:
