@@ -69,6 +69,15 @@ def test_search_click_and_reveal(page, demo, audit):
     expect(page.locator(".draft")).to_have_count(0)
 
 
+def test_an_empty_page_gives_a_reason_and_a_next_step(page, demo):
+    page.goto(demo)
+    search(page, "七人の侍")
+    expect(page.get_by_text("try an English title")).to_be_visible()
+    search(page, "oceans eleven")
+    expect(page.get_by_text("try an English title")).to_be_hidden()
+    expect(page.locator("#results summary b").first).to_contain_text("Ocean's")
+
+
 def test_a_changed_rating_replaces_the_first(page, demo, audit):
     page.goto(demo)
     page.get_by_role("link", name="Star ratings").click()

@@ -54,6 +54,7 @@ async function search(query) {
   byId("results").replaceChildren(...reply.results.map(filmRow));
   const found = `${number(reply.total)} ${reply.total === 1 ? "film" : "films"}`;
   say("found", titles.size ? `${found} for “${query}”` : `No films for “${query}”`);
+  byId("why-none").hidden = titles.size > 0;
   byId("welcome").hidden = true;
   byId("page").hidden = false;
   await page.before;
