@@ -62,8 +62,9 @@ class Simulation:
                 self._stopping.set()
                 self._thread.join()
                 self._stopping.clear()
-            self._thread, self._kind, self._searches, self._ending = None, kind, 0, ""
+            self._thread, self._searches, self._ending = None, 0, ""
             if kind:
+                self._kind = kind
                 self._thread = threading.Thread(target=self._run, args=(kind,), daemon=True)
                 self._thread.start()
 

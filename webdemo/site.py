@@ -21,7 +21,6 @@ class Mode(NamedTuple):
     about: str
     verb: str
     vote: str
-    measure: str
 
 
 RENTALS, TUNING = "simulated-rentals", "film-tuning"
@@ -32,7 +31,6 @@ MODES = {
         "Each page secretly mixes the results of two rankers. Your clicks are the votes.",
         "Click",
         "Open the films that you like. Each click is a vote for the ranker that picked the film.",
-        "Win rate",
     ),
     "film-ratings": Mode(
         "ratings",
@@ -40,7 +38,6 @@ MODES = {
         "Each page comes from one secret ranker. Your stars are the votes.",
         "Rate",
         "Give the page one to five stars. They go to the ranker that made it.",
-        "Average rating",
     ),
     "film-bandit": Mode(
         "reward",
@@ -48,7 +45,6 @@ MODES = {
         "Each page comes from one secret ranker. Those that earn clicks are shown more often.",
         "Click",
         "Open a film that you like. A page with a click earns its ranker a reward.",
-        "Pages clicked",
     ),
     RENTALS: Mode(
         "clicks",
@@ -56,7 +52,6 @@ MODES = {
         "Programs search and rent films at made-up prices. No money is real, and time is sped up.",
         "",
         "",
-        "Win rate, by revenue",
     ),
     TUNING: Mode(
         "clicks",
@@ -64,7 +59,6 @@ MODES = {
         "Programs search, and their clicks tune four weights of one ranker. Time is sped up.",
         "",
         "",
-        "Win rate",
     ),
 }
 RANKERS = {

@@ -67,6 +67,7 @@ class Archive:
     ) -> Report:
         run = Run.of(setup)._replace(ended=ended, tests=state.tests_under(setup))
         run = run._replace(freeze=state.freeze_of(setup))
+        run = run._replace(serving=replace(state, setup=setup).serving(setup))
         if state.run == setup.run:
             run = run._replace(
                 decisions=state.decisions, standing=state.standing(setup.fingerprints)

@@ -21,13 +21,10 @@ class Enrolment:
     control: str
     traffic: float  # as the config has it
 
-    def share(self, state: State) -> float:
-        """A share set by hand holds until the config's own is changed."""
-        by_hand = state.traffic
-        return by_hand[0] if by_hand and by_hand[1] == self.traffic else self.traffic
-
     def is_open(self, state: State) -> bool:
-        return not (state.paused or state.promoted or state.winner) and self.share(state) >= 1
+        return (
+            not (state.paused or state.promoted or state.winner) and state.share(self.traffic) >= 1
+        )
 
     def bypass(
         self, request: SearchRequest, state: State, token: SelectionToken | None, is_admitted: bool
@@ -41,7 +38,7 @@ class Enrolment:
             return self.default(state)
         if token:
             return None if _fits(token.assignment, self.runs.setup(state)) else self.default(state)
-        is_enrolled = self.assigner.enrols(request.user, self.share(state))
+        is_enrolled = self.assigner.enrols(request.user, state.share(self.traffic))
         if is_enrolled and state.winner:
             is_enrolled = self.assigner.still_compares(request.key)
         return None if is_enrolled else self.default(state)

@@ -379,15 +379,12 @@ class Experiment:
 
     def _status(self, state: State) -> Status:
         state = self._runs.as_if_joined(state)
-        promoted = state.promoted or state.winner
-        # Where the promoted ranker has left the config, everyone gets the control, as in a pause.
-        has_left = promoted is not None and promoted not in self.rankers
-        paused, promoted = state.paused or has_left, None if has_left else promoted
+        now = state.serving(self._runs.setup(state))
         tested = state.testing.ranker if state.testing else None
         running = "confirming" if tested else "running"
-        status = "paused" if paused else "promoted" if promoted else running
-        share, automatic = self._enrolment.share(state), bool(promoted and not state.promoted)
-        return Status(status, state.run, paused, promoted, share, automatic, tested)
+        status = "paused" if now.paused else "promoted" if now.promoted else running
+        share = state.share(self._traffic)
+        return Status(status, state.run, now.paused, now.promoted, share, now.automatic, tested)
 
     def _engine(self) -> Rankers:
         if self._source is None:

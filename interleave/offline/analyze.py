@@ -33,7 +33,7 @@ from interleave.reporting.report import Report, Run, build_report
 from interleave.reporting.runs import end_of
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import COINS, UNIT, QueryTally, Tallies, versioned
-from interleave.stores.state import freeze_in, tests_in
+from interleave.stores.state import freeze_in, serving_in, tests_in
 from interleave.tables import column_key
 from interleave.validation import convert
 
@@ -124,6 +124,7 @@ def analyze(
                 control=control or latest.control,
                 tests=tests_in(tally.log.steering, latest.run),
                 freeze=freeze_in(tally.log.steering, latest),
+                serving=serving_in(tally.log.steering, latest),
             )
             return _with_caveats(
                 _report(tally.log.name, empty, latest.rules, begun, []), Skips(), []
@@ -140,6 +141,7 @@ def _run(tally: BulkTally, scope: Scope, control: str | None) -> Run:
         control=control or run.control,
         ended=end_of(run.number, tally.log.steering),
         tests=tally.tests,
+        serving=serving_in(tally.log.steering, state.setup),
         tune=tally.tune,
         freeze=freeze_in(tally.log.steering, state.setup) if state.setup else None,
     )

@@ -9,6 +9,7 @@ from interleave.evidence.conversions import ConversionRow
 from interleave.evidence.guardrails import Breach
 from interleave.evidence.health import Check
 from interleave.evidence.planning import Forecast
+from interleave.evidence.serving import Serving
 from interleave.evidence.weighing import Standings
 from interleave.reporting.confirmation import Confirmation, lift_rows
 from interleave.reporting.sentences import Verdict
@@ -44,6 +45,7 @@ class RankerRow(Struct, frozen=True):
     coverage_clicks: int  # on its own extra results, where a rival ran out
     beats: int
     loses_to: int
+    ahead_of: int  # rivals, proven or not; after `loses_to`, it sets the order
     median_ms: int | None  # the upper end of its bucket; None unless we asked the ranker ourselves
     p95_ms: int | None
     suspended: bool
@@ -122,6 +124,7 @@ class ReportFields(Struct, frozen=True, kw_only=True):
     values: list[Slice]  # by value, for each action that has come with one
     segments: list[Slice]
     queries: list[RankerQueries]
+    serving: Serving | None = None  # None once the run has ended, or if the log does not say
     tuning: Tuning | None = None
     confirmation: Confirmation | None = None  # the run's latest A/B test
     earlier_confirmations: list[Confirmation] = []

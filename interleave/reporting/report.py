@@ -1,5 +1,6 @@
 """The report on an experiment: a pure function of its tallies and rules."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -16,6 +17,7 @@ from interleave.evidence.health import Check, withholds_verdict
 from interleave.evidence.judging import Judgement, days_spanned, judge, judging, pending
 from interleave.evidence.planning import Forecast, forecast
 from interleave.evidence.registry import kind_of
+from interleave.evidence.serving import Serving
 from interleave.evidence.weighing import (
     Evidence,
     Standings,
@@ -38,6 +40,7 @@ from interleave.reporting.fields import (
 )
 from interleave.reporting.runs import decision_row
 from interleave.reporting.sentences import obstacle, word_ending, word_verdict
+from interleave.reporting.serving import heeding_serving
 from interleave.reporting.tuning import build_tuning, word_wait
 from interleave.statistics import calendar
 from interleave.statistics.pair import Pair
@@ -79,6 +82,7 @@ class Run(NamedTuple):
     tests: Tests = ()
     tune: Tune | None = None
     freeze: Control | None = None  # that ended the tuning
+    serving: Serving | None = None
 
     @classmethod
     def of(cls, setup: Setup) -> "Run":
@@ -119,7 +123,7 @@ def build_report(
     verdict = heeding_tests(word_verdict(tallies, rules, judgement, run.decisions), confirmations)
     tuning = build_tuning(name, run.tune, run.freeze, tallies) if run.tune else None
     verdict = word_wait(verdict, tuning) if tuning else verdict
-    return Report(
+    report = Report(
         name=name,
         run=run.number,
         ended=run.ended,
@@ -152,10 +156,12 @@ def build_report(
         values=values,
         segments=segments,
         queries=_queries(evidence.order, queries),
+        serving=None if run.ended else run.serving,
         tuning=tuning,
         confirmation=confirmations[-1] if confirmations else None,
         earlier_confirmations=confirmations[:-1],
     )
+    return heeding_serving(report)
 
 
 def _with_suspended(evidence: Evidence, tallies: Tallies, rules: Rules) -> Evidence:
@@ -194,13 +200,9 @@ def _forecast(tallies: Tallies, rules: Rules, judgement: Judgement, run: Run) ->
     counted = replace(judging(tallies, rules, rules.goal), searched=tallies.searched)
     if judgement.final:
         return forecast(counted, rules, judgement.evidence._replace(status=judgement.status))
-    needed = forecast(
-        counted,
-        rules,
-        judgement.evidence,
-        "The run has ended." if run.ended else obstacle(tallies, judgement.health),
-        run.rankers_per_page,
-    )
+    stopped = "No searches take part now." if run.serving and run.serving.is_stopped else ""
+    why_not = "The run has ended." if run.ended else obstacle(tallies, judgement.health) or stopped
+    needed = forecast(counted, rules, judgement.evidence, why_not, run.rankers_per_page)
     if needed.searches == 0:
         window = rules.attribution_hours / 24 if pending(tallies) else 0.0
         days = max(rules.min_days - days_spanned(tallies), 0) + window if tallies.searched else 0.0
@@ -230,6 +232,13 @@ def _pair_row(
 def _ranker_rows(tallies: Tallies, rules: Rules, evidence: Evidence) -> list[RankerRow]:
     everyone = sum(tallies.count("searches", name) for name in evidence.order)
     took = latency.histograms(tallies)
+    ahead = Counter(
+        pair.a if pair.preference > 0.5 else pair.b
+        for pair in evidence.pairs
+        if pair.preference is not None
+        and pair.preference != 0.5
+        and {pair.a, pair.b}.isdisjoint(tallies.suspended)
+    )
     return [
         RankerRow(
             name=name,
@@ -242,6 +251,7 @@ def _ranker_rows(tallies: Tallies, rules: Rules, evidence: Evidence) -> list[Ran
             coverage_clicks=tallies.count("coverage_clicks", name),
             beats=evidence.beats[name],
             loses_to=evidence.loses_to[name],
+            ahead_of=ahead[name],
             median_ms=latency.quantile(took[name], 0.5),
             p95_ms=latency.quantile(took[name], 0.95),
             suspended=name in tallies.suspended,

@@ -10,6 +10,7 @@ from interleave.evidence.health import Check
 from interleave.evidence.registry import kind_of
 from interleave.reporting.confirmation import Confirmation, bounds, percent
 from interleave.reporting.fields import PairRow, RankerRow, ReportFields, Slice
+from interleave.reporting.serving import word_serving
 from interleave.reporting.terminal import Cell, printable, text_table
 from interleave.reporting.tuning import Tuning
 from interleave.reporting.view import notes
@@ -53,7 +54,7 @@ def _summary(report: ReportFields) -> list[str]:
         "",
         *_paragraph(f"{verdict.status.upper()}{so_far}: {verdict.text}"),
         *_paragraph(f"Next: {verdict.next}"),
-        *_paragraph(" ".join(notes(report))),
+        *_paragraph(" ".join([word_serving(report), *notes(report)]).strip()),
     ]
     if verdict.waiting_for and report.searches:
         lines.append("Not met:" if report.ended else "Waiting for:")
@@ -120,7 +121,7 @@ def _earlier(tests: Sequence[Confirmation]) -> list[str]:
 
 def _rankers(report: ReportFields) -> list[str]:
     rows = [_ranker_cells(report, ranker) for ranker in report.rankers]
-    always = ("ranker", "searches", "traffic", "beats", "loses to", "win rate")
+    always = ("ranker", "searches", "traffic", "beats", "loses to", "ahead of")
     header = [
         title
         for title in (rows[0] if rows else ())
@@ -138,7 +139,7 @@ def _ranker_cells(report: ReportFields, ranker: RankerRow) -> dict[str, Cell]:
         "traffic": f"{ranker.share:.0%}",
         "beats": ranker.beats,
         "loses to": ranker.loses_to,
-        "win rate": f"{report.standings.borda[ranker.name]:.1%}",
+        "ahead of": ranker.ahead_of,
         "failed": ranker.failed,
         "short": ranker.short,
         "empty": ranker.empty,

@@ -9,6 +9,7 @@ from interleave.evidence.health import withholds_verdict
 from interleave.evidence.registry import kind_of
 from interleave.reporting.confirmation import Confirmation, Metric, bounds, percent
 from interleave.reporting.fields import ReportFields
+from interleave.reporting.serving import word_serving
 from interleave.reporting.tuning import KnobRow, Tuning
 from interleave.statistics.knobs import PLACES, Knob
 
@@ -35,6 +36,7 @@ def arrange(report: ReportFields) -> Row:
     met = [pair for pair in rivals if pair["preference"] is not None and pair["b"] not in suspended]
     return view | {
         "kind": kind_of(report.feedback),
+        "who_is_served": word_serving(report),
         "notes": notes(report),
         "confirmation": report.confirmation and _with_lifts(report.confirmation),
         "earlier_confirmations": list(map(_with_lifts, report.earlier_confirmations)),

@@ -21,7 +21,7 @@ from interleave.service.engine_endpoint import with_engine_endpoints
 from interleave.service.forgetting import add_forget
 from interleave.service.metrics import Metrics
 from interleave.service.openapi import describe_api
-from interleave.service.sign_in import add_sign_in
+from interleave.service.sign_in import DASHBOARD, add_sign_in, ask_for_token
 from interleave.stores.store import MEMORY
 
 _OPEN = frozenset(("healthz", "script", "sign_in", "follow_link", "dashboard.static"))
@@ -62,6 +62,7 @@ def create_app(
 ) -> Flask:
     """Without a token, all is open to this machine. `store` is the experiments' own."""
     app = _SharingFlask(__name__)
+    app.url_map.strict_slashes = False
     app.config.update(SIGN_IN=bool(token))
     access = Access(token, allowed_origins, store, local_searches)
     app.register_blueprint(dashboard.blueprint(experiments, store))
@@ -140,6 +141,10 @@ def _add_guard(app: Flask, access: Access) -> None:
     @app.errorhandler(Exception)
     def refuse(error: Exception) -> ResponseReturnValue:
         status, message = describe_error(error)
-        if isinstance(error, Unauthorized) and request.endpoint not in _FOR_PROGRAMS:
-            return render_template("dashboard/sign_in.html"), status, error_headers(error)
+        is_page = request.path.startswith(DASHBOARD)
+        if isinstance(error, Unauthorized) and (is_page or request.endpoint not in _FOR_PROGRAMS):
+            return *ask_for_token(), error_headers(error)
+        if is_page and request.endpoint is None:
+            page = render_template("dashboard/error.html", message=message)
+            return page, status, error_headers(error)
         return {"error": message}, status, error_headers(error)

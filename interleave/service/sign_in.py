@@ -1,10 +1,14 @@
 """Signing in to the dashboard, by the token or by a link, and signing out."""
 
+from urllib.parse import quote
+
 from flask import Flask, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from interleave.service.access import COOKIE, Access
 from interleave.service.sessions import SESSION_SECONDS
+
+DASHBOARD = "/dashboard"
 
 
 def add_sign_in(app: Flask, access: Access) -> None:
@@ -12,7 +16,7 @@ def add_sign_in(app: Flask, access: Access) -> None:
     def sign_in() -> ResponseReturnValue:
         access.refuse_other_sites(request.environ)
         if not access.is_token(request.form.get("token", "").strip().encode()):
-            return _ask_again("That is not the token.")
+            return ask_for_token("That is not the token.")
         return begin_session()
 
     @app.get("/sign-in")
@@ -22,11 +26,13 @@ def add_sign_in(app: Flask, access: Access) -> None:
         if not code or request.method == "HEAD" or access.has_token(request.environ):
             return redirect(url_for("home"), 303)
         if not (app.config["SIGN_IN"] and access.sessions.spend_link(code)):
-            return _ask_again("That link has been used, or has expired.")
+            return ask_for_token("That link has been used, or has expired.")
         return begin_session()
 
     def begin_session() -> ResponseReturnValue:
-        response = redirect(url_for("home"), 303)
+        wanted = request.form.get("next", "")
+        is_ours = wanted.startswith(f"{DASHBOARD}/") and wanted.isprintable()
+        response = redirect(request.script_root + wanted if is_ours else url_for("home"), 303)
         secure = request.headers.get("Origin", "").startswith("https:")
         cookie = access.sessions.begin()
         response.set_cookie(
@@ -42,5 +48,11 @@ def add_sign_in(app: Flask, access: Access) -> None:
         return response
 
 
-def _ask_again(error: str) -> ResponseReturnValue:
-    return render_template("dashboard/sign_in.html", error=error), 401
+def ask_for_token(error: str = "") -> tuple[str, int]:
+    """The form, which leads on to the page that was asked for."""
+    query = request.query_string.decode("latin-1")
+    asked = quote(request.path) + f"?{query}" * bool(query)
+    # Only the form's own body has passed the guard's limit on size.
+    wanted = request.form.get("next", "") if request.endpoint == "sign_in" else ""
+    wanted = asked if request.method == "GET" and request.endpoint != "follow_link" else wanted
+    return render_template("dashboard/sign_in.html", error=error, next=wanted), 401

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from interleave.evidence.ab_test import ABTest, Tests, tests_after
 from interleave.evidence.events import Control, Decision, Event, Setup
+from interleave.evidence.serving import Serving
 
 MAX_SEGMENTS = 50
 OTHER_SEGMENT = "(other)"
@@ -107,6 +108,21 @@ class State(Struct, frozen=True, kw_only=True):
         decision = self.standing(setup.fingerprints)
         return decision.winners[0] if decision and decision.status == "winner" else None
 
+    def share(self, configured: float) -> float:
+        """A share of traffic set by hand holds until the config's own is changed."""
+        return self.traffic[0] if self.traffic and self.traffic[1] == configured else configured
+
+    def serving(self, setup: Setup) -> Serving:
+        """Whom a server with this setup serves."""
+        promoted = self.promoted or self.winner
+        # Where the promoted ranker has left the config, everyone gets the control, as in a pause.
+        has_left = promoted is not None and promoted not in setup.fingerprints
+        promoted = None if has_left else promoted
+        share = self.share(1.0 if setup.traffic is None else setup.traffic)
+        return Serving(
+            self.paused or has_left, promoted, bool(promoted and not self.promoted), share
+        )
+
     def segment_for(self, label: str) -> str:
         """Labels past the limit share one segment, so a site's mistake cannot swell the tallies."""
         if not label or label in self.segments or len(self.segments) < MAX_SEGMENTS:
@@ -125,6 +141,13 @@ def freeze_in(steering: Iterable[Event], setup: Setup) -> Control | None:
     return reduce(State.after, (e for e in steering if e.run <= setup.run), State()).freeze_of(
         setup
     )
+
+
+def serving_in(steering: Iterable[Event], setup: Setup | None) -> Serving | None:
+    """As the whole log leaves it, since a pause outlasts its run."""
+    if setup is None or setup.version < 2:  # such a log holds no controls
+        return None
+    return reduce(State.after, steering, State()).serving(setup)
 
 
 @lru_cache(maxsize=64)

@@ -24,7 +24,7 @@ API = "/v1/experiments/home"
 def figures(report):
     """All but what says that the run is over."""
     found = report if isinstance(report, dict) else report.to_dict()
-    return found | {"ended": None, "verdict": found["verdict"] | {"next": None}}
+    return found | {"ended": None, "serving": None, "verdict": found["verdict"] | {"next": None}}
 
 
 def texts(record):

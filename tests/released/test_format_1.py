@@ -199,7 +199,13 @@ def test_an_export_gives_its_counts_and_those_of_the_store(name, store, tmp_path
     for log in ("old.jsonl", "new.jsonl"):
         report = interleave.analyze(tmp_path / log, control="a", as_of="2030-01-01").to_dict()
         assert_counts(report, was["report"] | was, name)
-        assert report == live | {"skipped": report["skipped"]}
+        expected = live | {"skipped": report["skipped"]}
+        if log == "old.jsonl":  # which does not say who is served, and so cannot advise on it
+            expected["serving"] = None
+            if was["state"]["status"] != "running":
+                expected["forecast"] = report["forecast"]
+                expected["verdict"] = live["verdict"] | {"next": report["verdict"]["next"]}
+        assert report == expected
 
 
 def test_a_click_on_a_repeat_of_that_release_goes_to_its_search(released):

@@ -1,7 +1,5 @@
 import csv
-import html
 import io
-import json
 import re
 
 import pytest
@@ -60,10 +58,8 @@ def test_a_comparison_names_a_ranker_that_failed():
     assert "only here" not in text
 
 
-def test_the_empty_state_shows_a_request_that_works():
+def test_a_comparison_needs_an_engine():
     client = client_of(Experiment("shop", ["bm25", ODD]))
-    address, body = re.search(r"<pre>POST (.*)\n(.*)</pre>", client.get(PAGE).text).groups()
-    assert client.post(address, json=json.loads(html.unescape(body))).json["docs"]
     assert "no engine here" in client.get(f"{PAGE}/compare?query=shoes").text
 
 
@@ -130,7 +126,7 @@ def test_without_the_token_every_page_is_the_sign_in_and_names_no_experiment(pat
     reply = create_app({"shop": shop()}, "s3cret").test_client().get(path)
     assert reply.status_code == 401
     assert 'name="token"' in reply.text
-    assert "shop" not in reply.text
+    assert "shop" not in reply.text.replace(f'value="{path}"', "")
 
 
 def test_a_pause_after_a_promotion_shows_as_a_pause():

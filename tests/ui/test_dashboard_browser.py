@@ -114,6 +114,7 @@ def test_every_ranker_has_its_row(page, dashboard, audit, feedback, count, secti
 
 def test_signing_in_and_out(page, dashboard, audit, problems):
     dashboard(shop(), token="open sesame")
+    page.goto(f"{page.url}dashboard/experiments/shop/compare/?query=red%20boots")
     page.get_by_label("Token").fill("wrong")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_have_text("That is not the token.")
@@ -121,6 +122,8 @@ def test_signing_in_and_out(page, dashboard, audit, problems):
 
     page.get_by_label("Token").fill("open sesame")
     page.keyboard.press("Enter")
+    expect(page.locator("[name=query]")).to_have_value("red boots")
+    page.get_by_role("link", name="Experiments").click()
     expect(page.get_by_role("heading", name="Experiments")).to_be_visible()
     audit()
 
@@ -130,10 +133,13 @@ def test_signing_in_and_out(page, dashboard, audit, problems):
 
 
 def test_a_page_says_when_it_has_lost_the_service(page, dashboard, problems):
-    dashboard(shop())
+    dashboard(shop(searches=20))
     expect(page.locator("#verdict")).to_be_visible()
     page.context.set_offline(True)
     expect(page.get_by_role("status")).to_contain_text("may be out of date")
+    page.locator("#health").scroll_into_view_if_needed()
+    expect(page.get_by_role("status")).to_be_in_viewport()
+    expect(page.locator("#health")).to_have_css("filter", "grayscale(1)")
     page.context.set_offline(False)
     expect(page.get_by_role("status")).to_be_hidden()
     problems[:] = [problem for problem in problems if "ERR_INTERNET_DISCONNECTED" not in problem]

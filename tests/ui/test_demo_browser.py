@@ -67,6 +67,24 @@ def test_search_click_and_reveal(page, demo, audit):
     page.reload()
     expect(page.locator("#results summary b")).to_have_text(titles)
     expect(page.locator(".draft")).to_have_count(0)
+    page.get_by_role("button", name="Reveal").click()
+    expect(result).to_contain_text(f"{team} gained {points}")
+    search(page, "war")
+    page.go_back()
+    expect(page.locator("#found")).to_contain_text("star wras")
+    expect(result).to_contain_text(f"{team} gained {points}")
+    expect(page.locator("#moves")).to_contain_text(f"{team} wins this page by {points}")
+    expect(page.locator("#moves")).to_contain_text("is now 100%")
+    expect(page.locator("#searches")).to_have_text("2")
+
+    urllib3.request("POST", f"{demo}/v1/experiments/films/restart")
+    result.locator("summary").click()
+    expect(page.locator("#moves")).to_contain_text("from before the restart")
+    expect(page.locator(".draft")).to_have_count(0)
+    page.get_by_role("button", name="Search again").click()
+    expect(page.locator("#moves")).to_contain_text("This page mixes")
+    expect(page.locator("#outdated")).to_be_hidden()
+    expect(page.locator("#searches")).to_have_text("1")
 
 
 def test_an_empty_page_gives_a_reason_and_a_next_step(page, demo):
@@ -86,6 +104,12 @@ def test_a_changed_rating_replaces_the_first(page, demo, audit):
     for stars in (2, 5):
         page.get_by_label(f"{stars} of 5 stars").click()
         expect(page.locator("#moves")).to_contain_text(f"average rating is now {stars}.00")
+    page.reload()
+    expect(page.get_by_label("5 of 5 stars")).to_have_attribute("aria-pressed", "true")
+    search(page, "war")
+    expect(page.get_by_label("5 of 5 stars")).to_have_attribute("aria-pressed", "false")
+    page.go_back()
+    expect(page.get_by_label("5 of 5 stars")).to_have_attribute("aria-pressed", "true")
     ratings = [ranker["ratings"] for ranker in api(demo, "film-ratings/report")["rankers"]]
     assert list(map(sum, zip(*ratings, strict=True))) == [0, 0, 0, 0, 1]
     audit()
@@ -96,6 +120,16 @@ def test_a_click_rewards_the_bandit(page, demo):
     page.locator("#results summary").first.click()
     page.get_by_role("button", name="Reveal").click()
     expect(page.locator("#moves")).to_contain_text("went from 0.0% to 100.0%")
+
+    page.reload()
+    page.get_by_role("button", name="Reveal").click()
+    expect(page.locator("#moves")).to_contain_text("is now 100.0%")
+    page.get_by_role("link", name="Star ratings").click()
+    expect(page.locator("#found")).to_contain_text("“love”")
+    page.go_back()
+    expect(page.locator("#results summary")).to_have_count(10)
+    expect(page.locator("#standings")).to_contain_text("100% of its pages were clicked")
+    assert api(demo, "film-bandit/report")["searches"] == 1
 
 
 def test_simulated_searchers_reach_a_verdict_that_can_be_promoted(page, demo, audit):
@@ -128,8 +162,13 @@ def test_simulated_searchers_can_be_stopped(page, demo):
     page.goto(demo)
     page.get_by_role("combobox").select_option("Random clickers")
     page.get_by_role("button", name="Send simulated searchers").click()
+    expect(page.get_by_role("button", name="Stop")).to_be_visible()
+    page.reload()
+    expect(page.locator("option:checked")).to_have_text("Random clickers")
     page.get_by_role("button", name="Stop").click()
-    expect(page.get_by_role("button", name="Send simulated searchers")).to_be_visible()
+    expect(page.get_by_role("button", name="Stop")).to_have_count(0)
+    page.reload()
+    expect(page.locator("option:checked")).to_have_text("Random clickers")
     assert not urllib3.request("GET", f"{demo}/demo/simulation/films").json()["running"]
 
 

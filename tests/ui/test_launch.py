@@ -83,6 +83,15 @@ def test_a_winner_that_fails_its_test_is_never_offered_again():
     ]
 
 
+@pytest.mark.parametrize(("better", "worse"), [("new", "old"), ("old", "new")])
+def test_a_test_backs_a_promotion_without_a_final_comparison(better, worse):
+    site = LiveSite(control="old", min_days=0, attribution_hours=1)
+    site.experiment.confirm("new")
+    receive(site, buys({better: 1, worse: 0.1}), 150)
+    site.experiment.promote(better)
+    assert site.experiment.report().verdict.next.startswith(f"Nothing: {better} is promoted")
+
+
 def test_ending_a_test_brings_no_automatic_promotion_back():
     experiment = compared(on_verdict="promote").experiment
     assert experiment.report().verdict.final and experiment.state().promoted == "new"

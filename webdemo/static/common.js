@@ -42,6 +42,16 @@ export const guarded = (handler) => async (event) => {
   }
 };
 
+export function keepQueryInTabs() {
+  const query = new URLSearchParams(location.search).get("q");
+  for (const tab of document.querySelectorAll(".modes a")) {
+    const address = new URL(tab.href);
+    if (query) address.searchParams.set("q", query);
+    else address.searchParams.delete("q");
+    tab.href = address;
+  }
+}
+
 export function meanStars({ ratings }) {
   const count = ratings.reduce((sum, each) => sum + each);
   return count ? ratings.reduce((sum, each, level) => sum + each * (level + 1), 0) / count : null;

@@ -21,7 +21,7 @@ export function conceal() {
 export async function uncover(page) {
   const { report, state } = await page.before;
   page.isInTest = state.status === "confirming";
-  if (state.status !== "running") return null;
+  if (state.status !== "running" || page.isOutdated) return null;
   page.reportBefore = report;
   const explained = await call(`${API}/searches/${page.id}`);
   const { rankers, query } = explained.search;
@@ -36,7 +36,9 @@ export async function uncover(page) {
 export function reveal(page, explained, report) {
   conceal();
   byId("moves").hidden = false;
-  if (!explained) {
+  if (page.isOutdated) {
+    byId("moves").replaceChildren("This page is from before the restart, so it counts for nothing now.");
+  } else if (!explained) {
     byId("moves").replaceChildren(page.isInTest
       ? "This page is from one ranker alone, and counts for the A/B test on the dashboard."
       : "This page was served outside the experiment, so it counts for nothing.");
@@ -142,6 +144,6 @@ function soloMoves(page, { search, feedback: events }, report) {
 
 function change(read, page, report) {
   const [before, now] = [read(page.reportBefore), read(report)];
-  if (before === undefined) return `is now ${now}`;
+  if (before === undefined || page.isRepeat) return `is now ${now}`;
   return before === now ? `stays at ${now}` : `went from ${before} to ${now}`;
 }

@@ -1,6 +1,6 @@
 // The verdict so far, and the controls of the simulated searchers.
 
-import { API, byId, call, experiment, feedback, guarded, meanStars, number, percent, say } from "./common.js";
+import { API, byId, call, experiment, feedback, guarded, keepQueryInTabs, meanStars, number, percent, say } from "./common.js";
 import { showKnobs } from "./knobs.js";
 
 const SIMULATION = `/demo/simulation/${experiment}`;
@@ -16,15 +16,19 @@ const SO_FAR = { winner: "Ahead", equivalent: "Too close to matter", cycle: "No 
 const form = byId("simulation");
 const rents = "rents" in document.body.dataset;
 let running = false;
+let isFirstLook = true;
 
-// A ranker's figure, as a share of its bar and in words.
-function measure(report, ranker) {
-  if (feedback === "ratings") {
-    const stars = meanStars(ranker);
-    return stars === null ? [0, "–"] : [stars / 5, `${stars.toFixed(1)} ★`];
-  }
-  const share = feedback === "reward" ? ranker.reward.mean : report.standings.borda[ranker.name];
-  return report.events.answered && share !== null ? [share, percent(share)] : [0, "–"];
+// What the order goes by: the fewest proven losses, then being ahead of the most rivals.
+function standing({ rankers }, ranker) {
+  const rivals = rankers.length - 1;
+  const words = `${ranker.ahead_of} of ${rivals}`;
+  return [ranker.ahead_of / rivals, ranker.loses_to ? `${words}, beaten by ${ranker.loses_to}` : words];
+}
+
+function average(ranker) {
+  const stars = feedback === "ratings" ? meanStars(ranker) : null;
+  if (stars !== null) return `. ${stars.toFixed(1)} ★ on average`;
+  return ranker.reward?.mean == null ? "" : `. ${percent(ranker.reward.mean)} of its pages were clicked`;
 }
 
 const searches = (report) => report.searches + (report.tuning?.searches ?? 0);
@@ -43,10 +47,11 @@ function showReport(report) {
   say("feedback", number(report.events.answered + (tuning?.answered ?? 0)));
   for (const ranker of report.rankers) {
     const row = byId("standings").querySelector(`[data-ranker="${ranker.name}"]`);
-    const [share, words] = measure(report, ranker);
+    const [share, words] = report.events.answered ? standing(report, ranker) : [0, "–"];
     const won = status === "winner" && winners.includes(ranker.name);
     row.classList.toggle("won", won);
     row.querySelector(".score").textContent = won ? `✓ ${words}` : words;
+    row.querySelector(".average").textContent = average(ranker);
     row.querySelector(".bar span").style.width = percent(share);
     byId("standings").append(row);
   }
@@ -54,6 +59,11 @@ function showReport(report) {
 
 function showSimulation(simulation, state, report) {
   running = simulation.running;
+  if (simulation.kind && (running || isFirstLook)) {
+    form.kind.value = simulation.kind;
+    describeKind();
+  }
+  isFirstLook = false;
   const result = state.confirming ? report.confirmation : report.verdict;
   const decided = !rents && result.status !== "undecided"; // those who rent stay for every step
   // Weights that were tuned for other searchers would say nothing of these.
@@ -62,10 +72,6 @@ function showSimulation(simulation, state, report) {
   say("simulate", running ? "Stop" : afresh ? "Reset and send more" : "Send simulated searchers");
   form.dataset.afresh = afresh;
   form.kind.disabled = running;
-  if (running && form.kind.value !== simulation.kind) {
-    form.kind.value = simulation.kind;
-    describeKind();
-  }
   const sent = `${number(simulation.searches)} simulated searches`;
   const ended = simulation.ending && searches(report) ? `${sent}. ${simulation.ending}` : "";
   say("progress", running && !ended ? `${sent} so far…` : ended);
@@ -83,6 +89,7 @@ export async function refreshScoreboard() {
   const [report, state] = await Promise.all([call(`${API}/report`), call(`${API}/state`)]);
   showReport(report);
   showSimulation(simulation, state, report);
+  document.dispatchEvent(new CustomEvent("demo:state", { detail: state }));
   return { report, state };
 }
 
@@ -105,9 +112,13 @@ const describeKind = () => say("kind-about", form.kind.selectedOptions[0].datase
 
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("submit", guarded(toggleSimulation));
-form.kind.addEventListener("change", describeKind);
+form.kind.addEventListener("change", () => {
+  isFirstLook = false;
+  describeKind();
+});
 byId("reset").addEventListener("click", guarded(() => reset().then(refreshScoreboard)));
 describeKind();
+keepQueryInTabs();
 
 async function poll() {
   if (!document.hidden) {

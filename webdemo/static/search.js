@@ -1,6 +1,6 @@
 // The film search. It uses the HTTP API as any site would; /interleave.js reports the clicks.
 
-import { API, byId, call, element, guarded, number, say } from "./common.js";
+import { API, byId, call, element, guarded, keepQueryInTabs, number, say } from "./common.js";
 import { conceal, reveal, uncover } from "./reveal.js";
 import { refreshScoreboard } from "./scoreboard.js";
 
@@ -47,9 +47,10 @@ async function search(query) {
   const reply = await call(`${API}/search`, { query, user: `${visit} ${query}` });
   if (turn !== latestSearch) return;
   const titles = new Map(reply.results.map((film) => [film.id, film.title]));
-  page = { id: reply.id, titles, before: refreshScoreboard() };
+  const shown = (page = { id: reply.id, titles, before: refreshScoreboard() });
   conceal();
   showStars(0);
+  byId("outdated").hidden = true;
   byId("results").dataset.interleaveSearch = reply.id;
   byId("results").replaceChildren(...reply.results.map(filmRow));
   const found = `${number(reply.total)} ${reply.total === 1 ? "film" : "films"}`;
@@ -57,14 +58,32 @@ async function search(query) {
   byId("why-none").hidden = titles.size > 0;
   byId("welcome").hidden = true;
   byId("page").hidden = false;
-  await page.before;
+  await recall(shown);
   if (revealing()) await update();
+}
+
+// A reload or Back brings the same search, which may have its feedback already.
+async function recall(shown) {
+  const { state } = await shown.before;
+  if (state.status !== "running" || state.traffic < 1) return;
+  const { search: logged, feedback } = await call(`${API}/searches/${shown.id}`);
+  shown.run = logged.run ?? 1;
+  const rating = feedback.findLast(({ type }) => type === "rating");
+  shown.isRepeat = !shown.isAnswered && feedback.some(({ type }) => type !== "shown");
+  if (shown === page && rating && !shown.isAnswered) showStars(rating.score);
+}
+
+function markIfOutdated({ detail: state }) {
+  if (!(page?.run < state.run)) return;
+  page.isOutdated = true;
+  byId("outdated").hidden = false;
+  conceal();
 }
 
 async function update() {
   const shown = page;
   const { report } = await refreshScoreboard();
-  if (!revealing()) return;
+  if (!revealing() || !shown) return;
   const explained = await uncover(shown);
   if (shown === page && revealing()) reveal(shown, explained, report);
 }
@@ -79,6 +98,7 @@ function clear() {
 // The address holds the query, so that reloading and going back work.
 function followAddress() {
   box.value = new URLSearchParams(location.search).get("q")?.slice(0, box.maxLength) ?? "";
+  keepQueryInTabs();
   return box.value ? search(box.value) : clear();
 }
 
@@ -97,6 +117,7 @@ for (const example of document.querySelectorAll(".examples button")) {
 for (const star of stars) {
   star.addEventListener("click", guarded(async () => {
     const score = Number(star.value);
+    page.isAnswered = true;
     await call(`${API}/events`, { type: "rating", search: page.id, score });
     showStars(score);
     await update();
@@ -107,6 +128,9 @@ byId("reveal").addEventListener("click", guarded(() => {
   return revealing() ? update() : conceal();
 }));
 document.addEventListener("interleave:sent", guarded(({ detail }) => page && detail.type === "click" && update()));
+byId("results").addEventListener("click", () => (page.isAnswered = true));
+byId("again").addEventListener("click", guarded(followAddress));
+document.addEventListener("demo:state", markIfOutdated);
 document.addEventListener("demo:reset", () => go(""));
 addEventListener("popstate", guarded(followAddress));
 guarded(followAddress)();

@@ -64,6 +64,9 @@ _STEERING = (
     "tune",
     "fingerprint",
     "knobs",
+    "traffic",
+    "configured",
+    "on_verdict",
     "reason",
 )
 _FIELDS = (
@@ -72,7 +75,17 @@ _FIELDS = (
     *("doc", "happened", "anonymous", *_VALUES, *_STEERING),
 )
 _GOALS = {"search": "", "page": "", **{tag: f":{tag}" for tag in FEEDBACK}, "shown": ""}
-_CONTROLS = ("confirm", "exclude", "freeze", "pause", "promote", "restart", "resume", "trim")
+_CONTROLS = (
+    "confirm",
+    "exclude",
+    "freeze",
+    "pause",
+    "promote",
+    "restart",
+    "resume",
+    "traffic",
+    "trim",
+)
 _FAULTS = {
     "id": "the line lacks its search's id",
     "time": "the time cannot be read",
@@ -199,7 +212,9 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Event]:
             fields["rankers_per_page"] = _whole(given, "rankers_per_page", 0) or None
             fields |= {key: given.get(key) or None for key in ("ranker", "fingerprint")}
             fields |= {key: json.loads(given.get(key) or "null") for key in ("tune", "knobs")}
-            fields["share"] = float(given["share"]) if given.get("share") else None
+            for key in ("share", "traffic", "configured"):
+                fields[key] = float(given[key]) if given.get(key) else None
+            fields["on_verdict"] = given.get("on_verdict") or "hold"
             own = {key: fields[key] for key in event.__struct_fields__ if key in fields}
             yield convert(own, event)
         except (ValueError, _UnusableError) as error:

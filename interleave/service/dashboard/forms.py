@@ -12,12 +12,16 @@ from interleave.validation import convert
 _Percent = Annotated[float, Meta(gt=0, lt=100)]
 
 
+class StaleFormError(InputError):
+    """The experiment has changed since the form was shown."""
+
+
 def carry_out(experiment: Experiment, action: str, form: Mapping[str, str]) -> None:
     """A second click on Resume would end an A/B test, so a stale form does nothing but pause."""
     state = experiment.state()
     present = f"{state.run}/{state.status}/{state.confirming or ''}"
     if action != "pause" and form.get("seen", present) != present:
-        raise InputError(
+        raise StaleFormError(
             "the experiment has changed since that page was loaded, so nothing was done; "
             "look at it again first"
         )

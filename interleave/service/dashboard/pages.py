@@ -3,12 +3,21 @@
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
-from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
+from flask import (
+    Blueprint,
+    Response,
+    abort,
+    current_app,
+    redirect,
+    render_template,
+    request,
+    url_for,
+)
 from flask.typing import ResponseReturnValue
 from jinja2 import ChoiceLoader, PackageLoader
 from werkzeug.exceptions import NotFound
-from werkzeug.utils import secure_filename
 
 from interleave.errors import InputError, UnavailableError, unknown
 from interleave.experiment.archive import (
@@ -23,10 +32,12 @@ from interleave.reporting.html import TEMPLATES
 from interleave.reporting.report import Report
 from interleave.reporting.view import arrange
 from interleave.service.calls import WhichRun
+from interleave.service.dashboard.activity import activity
 from interleave.service.dashboard.chart_cache import ChartCache, chart_versions
 from interleave.service.dashboard.comparison import side_by_side
 from interleave.service.dashboard.downloads import DOWNLOADS
-from interleave.service.dashboard.forms import carry_out
+from interleave.service.dashboard.first_steps import first_steps
+from interleave.service.dashboard.forms import StaleFormError, carry_out
 from interleave.service.dashboard.stages import stages
 from interleave.service.shares import READING
 from interleave.validation import convert
@@ -53,7 +64,11 @@ def blueprint(experiments: Mapping[str, Experiment], store: str) -> Blueprint:
 
     @pages.get("/")
     def index() -> str:
-        rows = [(arrange(each.report()), each.state()) for each in experiments.values()]
+        reports = {name: each.report() for name, each in experiments.items()}
+        rows = [
+            (arrange(each), experiments[name].state(), activity(each))
+            for name, each in reports.items()
+        ]
         archived = [name for name in stored_experiments(store) if name not in experiments]
         return render_template("dashboard/index.html", rows=rows, archived=archived)
 
@@ -68,6 +83,10 @@ def blueprint(experiments: Mapping[str, Experiment], store: str) -> Blueprint:
             experiment,
             state,
             stages=stages(report, state),
+            activity=activity(report),
+            commands=first_steps(
+                experiment, report, request.url_root, current_app.config["SIGN_IN"]
+            ),
             view=arrange(report),
             charts=_charts(report, None),
         )
@@ -103,19 +122,25 @@ def blueprint(experiments: Mapping[str, Experiment], store: str) -> Blueprint:
             abort(404, str(unknown("export", file, DOWNLOADS)))
         _, kind, write = DOWNLOADS[file]
         run = _asked_run()
-        saved_as = secure_filename(f"{experiment.name}-{f'run-{run}-' if run else ''}{file}")
-        headers = {"Content-Disposition": f"attachment; filename={saved_as}"}
+        saved_as = quote(f"{experiment.name}-{f'run-{run}-' if run else ''}{file}", safe="")
+        key = "filename*=UTF-8''" if "%" in saved_as else "filename="  # RFC 6266
+        headers = {"Content-Disposition": f"attachment; {key}{saved_as}"}
         return Response(write(experiment, run), mimetype=kind, headers=headers)
 
     @pages.get("/experiments/<name>/<any(confirm, promote, restart, resume):action>")
-    def ask(experiment: Experiment, action: str) -> str:
+    def ask(experiment: Experiment, action: str, has_changed: bool = False) -> str:
         state, report = experiment.state(), experiment.report()
         hints = {"proven": proven(report), "challenger": challenger(report)}
-        return _render(action, experiment, state, report=report, **hints)
+        return _render(action, experiment, state, report=report, has_changed=has_changed, **hints)
 
     @pages.post("/experiments/<name>/<any(confirm, pause, promote, restart, resume):action>")
     def act(experiment: Experiment, action: str) -> ResponseReturnValue:
-        carry_out(experiment, action, request.form)
+        try:
+            carry_out(experiment, action, request.form)
+        except StaleFormError:
+            if action == "resume":  # its page is about ending an A/B test, which may be over
+                raise
+            return ask(experiment, action, has_changed=True), 409
         return redirect(url_for(".overview", name=experiment.name), 303)
 
     # Other HTTP errors are the app's to answer: a missing token must lead to its sign-in.

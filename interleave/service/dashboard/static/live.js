@@ -8,6 +8,7 @@ const main = document.querySelector("main");
 const sections = (root) => [...root.querySelectorAll("section[id]")];
 const markup = (root) => new Map(sections(root).map((each) => [each.id, each.outerHTML]));
 let shown = markup(main);
+let updated = new Date();
 
 // Notes what the reader did to a section, and returns a function that does it to its successor.
 function remember(section) {
@@ -57,9 +58,11 @@ async function refresh() {
       const html = await reply.text();
       took = performance.now() - start;
       await show(html);
+      updated = new Date();
       warn("");
     } catch {
-      warn("The service is not answering, so these figures may be out of date. Trying again…");
+      const since = updated.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+      warn(`The service is not answering, so these figures from ${since} may be out of date. Trying again…`);
     }
   }
   setTimeout(refresh, Math.max(SHORTEST_WAIT_MS, Math.min(took * REST_PER_MS_OF_WORK, 15_000)));

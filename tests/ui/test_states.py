@@ -1,0 +1,154 @@
+"""What the dashboard and the saved reports say in each state of an experiment."""
+
+import html
+import json
+import re
+import shlex
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from urllib.parse import unquote
+
+import pytest
+
+import interleave
+from interleave import Experiment
+from interleave.reporting.html import render_page
+from interleave.service.app import create_app
+from testbed.shop import ODD, shop
+
+PAGE = "/dashboard/experiments/shop"
+TOKEN = {"Authorization": "Bearer s3cret"}
+
+
+def client_of(experiment, token=None):
+    return create_app({experiment.name: experiment}, token).test_client()
+
+
+def words(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+
+
+def run_curl(client, command):
+    _, address, *rest = shlex.split(
+        command.replace("\\\n", "").replace("$INTERLEAVE_TOKEN", "s3cret")
+    )
+    headers = [value.split(": ") for flag, value in pairwise(rest) if flag == "-H"]
+    reply = client.post(address, headers=headers, data=rest[-1])
+    assert reply.status_code == 200, reply.text
+    return reply.json
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        shop,
+        lambda: shop(goal="purchase"),
+        lambda: shop(feedback="ratings"),
+        lambda: shop(feedback="reward"),
+        lambda: Experiment("shop", ["it's", ODD, "third"]),
+    ],
+    ids=["engine", "goal", "ratings", "reward", "own lists"],
+)
+def test_the_first_steps_work_as_shown_and_stay_until_feedback_counts(make):
+    experiment = make()
+    client = client_of(experiment, "s3cret")
+
+    def commands():
+        found = re.findall(r"<pre>(curl .*?)</pre>", client.get(PAGE, headers=TOKEN).text, re.S)
+        return list(map(html.unescape, found))
+
+    page = run_curl(client, commands()[0])
+    result = page["results"][0]["id"] if experiment.has_engine else ""
+    run_curl(client, commands()[1].replace("SEARCH_ID", page["id"]).replace("RESULT_ID", result))
+    assert experiment.report().events["answered"] == 1
+    assert commands() == []
+
+
+def test_an_experiment_without_searches_for_a_month_does_not_look_alive():
+    then = datetime.now(UTC) - timedelta(days=30, hours=1)
+    client = client_of(shop(searches=5, clock=lambda: then))
+    text = words(client.get(PAGE).text)
+    assert "The last search that counted was 30 days ago" in text
+    assert "What to do next: Check that your site still sends" in text
+    assert "Running" not in text
+    assert "No search for 30 days" in client.get("/dashboard/").text
+
+
+@pytest.mark.parametrize(
+    ("steer", "served", "advice"),
+    [
+        (lambda it: it.set_traffic(0.05), "5% of users are enrolled", "Keep it running"),
+        (lambda it: it.set_traffic(0), "No user is enrolled", "Raise the traffic"),
+        (lambda it: it.pause(), "Paused: the control, old, answers", "Resume to go on"),
+        (lambda it: it.promote("new"), "new is promoted", "Resume to compare again"),
+    ],
+)
+def test_every_view_says_who_is_served_and_gives_advice_that_fits(steer, served, advice, tmp_path):
+    experiment = shop(searches=5)
+    steer(experiment)
+    report = experiment.report()
+    assert report.verdict.next.startswith(advice)
+    for view in (client_of(experiment).get(PAGE).text, render_page(report), str(report)):
+        assert served in words(view)
+        assert report.verdict.next in words(view)
+    log = tmp_path / "log.jsonl"
+    log.write_bytes(b"".join(experiment.export()))
+    offline = interleave.analyze(log)
+    assert (offline.verdict, offline.serving) == (report.verdict, report.serving)
+
+
+def test_a_promoted_winner_is_not_to_be_served_again():
+    now = [datetime.now(UTC)]
+    experiment = shop(searches=150, min_days=0, clock=lambda: now[0])
+    now[0] += timedelta(days=2)
+    assert experiment.report().verdict.next.startswith("Serve new to everyone")
+    experiment.promote("new")
+    assert experiment.report().verdict.next.startswith("Nothing: new is promoted")
+    experiment.promote("old")
+    assert experiment.report().verdict.next.startswith("Promote new instead")
+
+
+def test_a_stale_restart_page_asks_again():
+    experiment = shop(searches=5)
+    client = client_of(experiment)
+
+    def form_of(reply):
+        return {"seen": re.search(r'name="seen" value="([^"]*)"', reply.text)[1]}
+
+    stale = form_of(client.get(f"{PAGE}/restart"))
+    experiment.restart()
+    again = client.post(f"{PAGE}/restart", data=stale)
+    assert (again.status_code, experiment.state().run) == (409, 2)
+    assert "nothing was done" in again.text
+    client.post(f"{PAGE}/restart", data=form_of(again))
+    assert experiment.state().run == 3
+
+
+@pytest.mark.parametrize("feedback", ["clicks", "ratings", "reward"])
+def test_the_standings_figures_agree_with_their_order(feedback):
+    experiment = shop(rankers=list("abcde"), searches=60, feedback=feedback)
+    figures = [(row.loses_to, -row.ahead_of) for row in experiment.report().rankers]
+    assert figures == sorted(figures)
+    shown = re.findall(r'"figure">(\d) of 4<', client_of(experiment).get(PAGE).text)
+    assert shown == [str(-ahead) for _, ahead in figures]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "reached"),
+    [(f"{PAGE}/runs?x=1", f"{PAGE}/runs?x=1"), ("//example.com/dashboard/", "/"), ("", "/")],
+)
+def test_signing_in_leads_on_only_to_the_dashboard(wanted, reached):
+    reply = client_of(shop(), "s3cret").post("/sign-in", data={"token": "s3cret", "next": wanted})
+    assert reply.location == reached
+
+
+@pytest.mark.parametrize(("path", "status"), [(f"{PAGE}/", 200), (f"{PAGE}/nothing/", 404)])
+def test_a_trailing_slash_or_a_wrong_address_gives_a_page(path, status):
+    reply = client_of(shop()).get(path)
+    assert (reply.status_code, reply.mimetype) == (status, "text/html")
+
+
+def test_an_export_keeps_a_japanese_name():
+    reply = client_of(shop("検索")).get("/dashboard/experiments/検索/export/report.json")
+    assert unquote(reply.headers["Content-Disposition"]).endswith("*=UTF-8''検索-report.json")
+    assert json.loads(reply.data)["name"] == "検索"
