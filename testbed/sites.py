@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from interleave import Experiment
 from interleave.evidence.clicks import Click
+from interleave.evidence.deciding import UNDECIDED
 from interleave.evidence.events import LOG_VERSION, Decision, Search
 from interleave.evidence.fold import Change, Fold
-from interleave.evidence.judging import UNDECIDED, Judgement, judge
+from interleave.evidence.judging import Judgement, judge
 from interleave.evidence.ratings import Rating
 from interleave.evidence.rewards import Reward
 from interleave.merging.methods import DEFAULT_METHOD, METHODS

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interleave.evidence.events import Control, Event, Search, Setup
+from interleave.evidence.events import Control, Decision, Event, Search, Setup
 from interleave.statistics.calendar import microseconds
 
 
@@ -20,6 +20,11 @@ class ABTest(Struct, frozen=True, array_like=True):
     window: int  # the run's attribution window
     spans: tuple[tuple[int, int | None], ...]  # in which it served; the last may be open
     ended: str = ""  # the control that ended it, or "setup"
+    decisions: tuple[Decision, ...] = ()  # on its result; more may come after its end
+
+    @property
+    def standing(self) -> Decision | None:
+        return self.decisions[-1] if self.decisions else None
 
     @property
     def rankers(self) -> list[str]:
@@ -52,6 +57,12 @@ class ABTest(Struct, frozen=True, array_like=True):
         end = microseconds(event.time) if end is None and event.time else end
         return replace(self, spans=(*earlier, (start, end)), ended=ended)
 
+    def _decided(self, decision: Decision) -> "ABTest":
+        if (decision.run, decision.test) != (self.run, self.number):
+            return self
+        # Every write reads the tests, so the figures stay in the log alone.
+        return replace(self, decisions=(*self.decisions, replace(decision, figures={})))
+
     def _resumed(self, event: Event) -> "ABTest":
         if self.spans[-1][1] is None:
             return self
@@ -62,7 +73,9 @@ Tests = tuple[ABTest, ...]  # oldest first
 
 
 def tests_after(tests: Tests, event: Event, setup: Setup | None) -> Tests:
-    """What a setup or a control makes of the tests. `setup` is the one in force."""
+    """What a setup, a control or a decision makes of the tests. `setup` is the one in force."""
+    if isinstance(event, Decision):
+        return tuple(test._decided(event) for test in tests)
     tests = tuple(test if test.ended else _steered(test, event) for test in tests)
     match event, setup:
         case (

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from interleave.evidence.ab_test import ABTest
 from interleave.evidence.arm_sums import MINUTE, OVERDUE, VALUE, ArmSums
-from interleave.evidence.events import Guardrails
+from interleave.evidence.deciding import UNDECIDED, Ruling, is_overturned, rule
+from interleave.evidence.events import Decision, Guardrails
 from interleave.evidence.guardrails import FALSE_ALARMS, is_proven_above
 from interleave.evidence.health import Check
 from interleave.evidence.health.case import is_noticeable
-from interleave.evidence.judging import UNDECIDED
 from interleave.evidence.planning import LUCK_MIDWAY, MEDIAN_DEVIATION, least
 from interleave.statistics.calendar import DAY, Calendar, Stretch, period
 from interleave.statistics.lift import Estimate, Exposed, estimate, needed_lead
@@ -30,7 +30,10 @@ class Finding(NamedTuple):
     days: float  # that the closed windows span
     health: list[Check]
     status: str
+    winners: list[str]
     waiting_for: list[str]
+    is_news: bool  # whether this decides something that the log does not hold yet
+    shows: str  # the status by the data alone, which a decision may outlast
 
 
 def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardrails) -> Finding:
@@ -49,6 +52,9 @@ def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardra
             late.append(metric)
     health = [_check_split(test, so_far), *_check_rest(test, so_far, guardrails, late)]
     status = _status(lifts[goal], rules)
+    on_closed = (
+        _status(estimate(closed.sample(CLICK), rules.alpha), rules) if goal == CLICK else status
+    )
     missing = [
         f"The check '{check.title}' must pass."
         for check in health
@@ -58,13 +64,17 @@ def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardra
         status = UNDECIDED
     if status == UNDECIDED:
         missing.append("The lift must be beyond chance, or be shown to be too small to matter.")
-    elif goal == CLICK and _status(estimate(closed.sample(CLICK), rules.alpha), rules) != status:
+    elif on_closed != status:
         missing.append("It must also hold on the searches whose attribution window has closed.")
+    values = {label(name): lift for name, lift in lifts.items() if name.endswith(VALUE)}
+    # After a withdrawal a loss need not stay proven, or the result would come and go with it.
+    was_withdrawn = bool(test.standing and not test.standing.winners)
     if status not in (UNDECIDED, "worse"):
         missing += [
-            f"{test.ranker} must not lose value, and it is proven to lower {label(metric)}."
-            for metric, lift in lifts.items()
-            if metric.endswith(VALUE) and lift.high < 0
+            f"{test.ranker} must not lose value, and it "
+            + (f"is proven to lower {name}." if lift.high < 0 else f"is still behind in {name}.")
+            for name, lift in values.items()
+            if lift.high < 0 or (was_withdrawn and lift.lift < 0)
         ]
     if days < rules.min_days:
         missing.append(
@@ -72,7 +82,19 @@ def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardra
             f"and they span {int(days * 10) / 10:g}."
         )
     status = "invalid" if any(check.severity == "invalid" for check in health) else status
-    return Finding(so_far, closed, lifts, days, health, status, missing)
+
+    def falls(decision: Decision) -> bool:
+        beaten = {"better": [test.control], "worse": [test.ranker]}.get(on_closed, [])
+        loses_value = test.ranker in decision.winners and any(v.high < 0 for v in values.values())
+        return loses_value or is_overturned(decision, beaten, is_final=not missing)
+
+    ruling = rule(Ruling(status, winners_of(test, status), missing), test.standing, falls)
+    return Finding(so_far, closed, lifts, days, health, *ruling, status)
+
+
+def winners_of(test: ABTest, status: str) -> list[str]:
+    winners = {"better": [test.ranker], "worse": [test.control], "equivalent": test.rankers}
+    return winners.get(status, [])
 
 
 def label(metric: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from hashlib import blake2b
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -154,6 +154,8 @@ class Decision(Event, tag="decision", kw_only=True):
     winners: list[str]
     fingerprints: dict[str, str]  # of the rankers that it was reached among
     suspended: list[str] = []  # those of them that took no part
+    test: int | None = None  # the number of the A/B test, if this is its result and no verdict
+    figures: dict[str, Any] = {}  # of that test's report at the time
 
 
 class Clock(Event, tag="clock", kw_only=True):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from interleave.evidence.deciding import UNDECIDED, Ruling, is_overturned, rule
 from interleave.evidence.events import Decision
 from interleave.evidence.guardrails import Breach, without_suspended
 from interleave.evidence.health import Check, check_health, withholds_verdict
@@ -14,8 +15,6 @@ from interleave.evidence.weighing import Evidence, weigh
 from interleave.statistics.calendar import DAY, period
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
-
-UNDECIDED = "undecided"
 
 
 class Judgement(NamedTuple):
@@ -62,26 +61,21 @@ def judge(
     missing = list(_missing(tallies, rules, evidence, closed, health))
     if loss := find_value_loss(tallies, rules, evidence.winners):
         missing.append(f"The winner must not lose value. {loss.text}")
-    is_doubted = withholds_verdict(health)
-    if standing and standing.status != UNDECIDED:
-        if (
-            _is_among(standing, tallies)
-            and not _is_overturned(standing, closed, is_final=not missing)
-            and not _loses_value(standing, tallies, rules)
-        ):
-            return Judgement(
-                tallies, evidence, health, standing.status, standing.winners, True, [], False
-            )
-        is_news = True
-    else:
-        is_news = not missing
-    status, winners = evidence.status, evidence.winners
-    if is_doubted:
+    found = Ruling(evidence.status, evidence.winners, missing)
+    if withholds_verdict(health):
         is_void = any(check.severity == "invalid" for check in health)
-        status, winners = "invalid" if is_void else UNDECIDED, []
-    return Judgement(
-        tallies, evidence, health, status, winners, not missing, missing, is_news, loss
-    )
+        found = Ruling("invalid" if is_void else UNDECIDED, [], missing)
+
+    def falls(decision: Decision) -> bool:
+        return (
+            not _is_among(decision, tallies)
+            or _is_overturned(decision, closed, is_final=not missing)
+            or _loses_value(decision, tallies, rules)
+        )
+
+    status, winners, waiting_for, is_news = rule(found, standing, falls)
+    final, loss = not waiting_for, loss if waiting_for else None
+    return Judgement(tallies, evidence, health, status, winners, final, waiting_for, is_news, loss)
 
 
 def _is_among(standing: Decision, tallies: Tallies) -> bool:
@@ -96,12 +90,10 @@ def _loses_value(standing: Decision, tallies: Tallies, rules: Rules) -> bool:
 
 
 def _is_overturned(standing: Decision, closed: Evidence, is_final: bool) -> bool:
-    """A lead that only dips below the bar overturns nothing: a winner must have been beaten."""
     dropped = [name for name in standing.winners if name not in closed.winners]
     if standing.status == "cycle":  # whose winners were all beaten from the start
         return is_final and (closed.status != "cycle" or dropped == standing.winners)
-    beaten = [name for name in dropped if closed.loses_to[name]]
-    return bool(beaten) if is_final else beaten == standing.winners
+    return is_overturned(standing, [name for name in dropped if closed.loses_to[name]], is_final)
 
 
 def _missing(

@@ -1,21 +1,29 @@
-"""Puts on record the end of a tuning, a verdict that is final, and one that is overturned."""
+"""Puts on record the end of a tuning, and a verdict or A/B result that is final or overturned."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
-from interleave.evidence.events import Decision, Event
+import msgspec
+from msgspec.structs import replace
+
+from interleave.evidence.ab_test import ABTest
+from interleave.evidence.confirming import judge_test
+from interleave.evidence.deciding import UNDECIDED, Ruling
+from interleave.evidence.events import Decision, Event, Setup
 from interleave.evidence.guardrails import find_breaches
-from interleave.evidence.judging import UNDECIDED, days_spanned, judge
+from interleave.evidence.judging import days_spanned, judge
 from interleave.experiment.knobs import due_freeze
 from interleave.experiment.runs import Runs
 from interleave.statistics.calendar import WRONG_CLOCK, microseconds
+from interleave.statistics.tallies import Tallies
 from interleave.stores.admission import Steer
 from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.state import State
 from interleave.stores.writer import Writer
 
 _TIMEOUT = 5.0
+_FIGURES = "ranker", "control", "metric", "metrics", "users", "text"
 
 
 class Decisions:
@@ -42,37 +50,70 @@ class Decisions:
         ):
             return state
         if (freeze := due_freeze(setup, state, checkpoint)) and self._runs.is_logged(state):
-            return self._log(freeze, state)
-        # A clock that was far ahead closed windows too soon, so what it decided is decided again.
+            return self._log([freeze], state)
         standing = state.standing(setup.fingerprints)
-        is_premature = bool(standing and standing.winners and microseconds(standing.time) > future)
-        if not (checkpoint.closed.searches or is_premature) or not self._runs.is_logged(state):
+        tests = [test for test in state.tests if test.run == state.run]
+        is_redone = any(_is_premature(d, future) for d in (standing, *(t.standing for t in tests)))
+        if not (checkpoint.closed.searches or is_redone) or not self._runs.is_logged(state):
             return state
         tallies = checkpoint.tallies(setup.fingerprints)
-        if days_spanned(tallies) < setup.rules.min_days and not is_premature:
+        due = list(_due_verdict(setup, tallies, standing, future))
+        due += [each for test in tests for each in _due_result(test, setup, tallies, future)]
+        if not due:
             return state
-        breaches = find_breaches(tallies, setup.guardrails, setup.control)
-        judgement = judge(tallies, setup.rules, None if is_premature else standing, breaches)
-        if not (judgement.is_news or is_premature):
-            return state
-        decision = Decision(
-            run=state.run,
-            status=judgement.status if judgement.final else UNDECIDED,
-            winners=judgement.winners if judgement.final else [],
-            fingerprints=setup.fingerprints,
-            suspended=list(judgement.tallies.suspended),
-        )
-        state = self._log(decision, state)
-        if decision.time:
-            is_reversal = len(state.decisions) > 1
+        before, state = state, self._log(due, state)
+        for decision in (each for each in due if each.time):
+            earlier = tests[decision.test - 1].decisions if decision.test else before.decisions
+            subject = f"result of A/B test {decision.test}" if decision.test else "verdict"
             logging.getLogger("interleave").log(
-                logging.WARNING if is_reversal else logging.INFO,
-                "%s: the final verdict is %s%s %s",
-                *(self._name, "now " * is_reversal, decision.status, decision.winners),
+                logging.WARNING if earlier else logging.INFO,
+                "%s: the final %s is %s%s %s",
+                *(self._name, subject, "now " * bool(earlier), decision.status, decision.winners),
             )
         return state
 
-    def _log(self, event: Event, state: State) -> State:
+    def _log(self, events: Sequence[Event], state: State) -> State:
         """Another server may have come to the same end first."""
-        job = Steer(lambda latest: [event] * (latest.revision == state.revision))
+        job = Steer(lambda latest: [*events] * (latest.revision == state.revision))
         return self._writer.submit(job, _TIMEOUT)
+
+
+def _is_premature(standing: Decision | None, future: int) -> bool:
+    """A clock that was far ahead closed windows too soon, so what it decided is decided again."""
+    return bool(standing and standing.winners and microseconds(standing.time) > future)
+
+
+def _due_verdict(
+    setup: Setup, tallies: Tallies, standing: Decision | None, future: int
+) -> Iterator[Decision]:
+    is_premature = _is_premature(standing, future)
+    if days_spanned(tallies) < setup.rules.min_days and not is_premature:
+        return
+    breaches = find_breaches(tallies, setup.guardrails, setup.control)
+    found = judge(tallies, setup.rules, None if is_premature else standing, breaches)
+    if found.is_news or is_premature:
+        decision = _decision(setup, Ruling(found.status, found.winners, found.waiting_for))
+        yield replace(decision, suspended=list(found.tallies.suspended))
+
+
+def _due_result(test: ABTest, setup: Setup, tallies: Tallies, future: int) -> Iterator[Decision]:
+    if is_premature := _is_premature(test.standing, future):
+        test = replace(test, decisions=())
+    found = judge_test(test, tallies, setup.rules, setup.guardrails)
+    if found.is_news or is_premature:
+        from interleave.reporting.confirmation import build_confirmation
+
+        report = msgspec.to_builtins(
+            build_confirmation(test, tallies, setup.rules, setup.guardrails)
+        )
+        yield replace(
+            _decision(setup, Ruling(found.status, found.winners, found.waiting_for)),
+            fingerprints=dict(zip((test.ranker, test.control), test.fingerprints, strict=True)),
+            test=test.number,
+            figures={key: report[key] for key in _FIGURES},
+        )
+
+
+def _decision(setup: Setup, ruling: Ruling) -> Decision:
+    status, winners = (UNDECIDED, []) if ruling.waiting_for else (ruling.status, ruling.winners)
+    return Decision(run=setup.run, status=status, winners=winners, fingerprints=setup.fingerprints)

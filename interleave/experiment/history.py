@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from interleave.evidence.events import Control, Decision, Event, Setup
+from interleave.reporting.decisions import decision_row, iso
 from interleave.reporting.runs import (
     Entry,
     PromotionRow,
     RunRecord,
-    decision_row,
     end_of,
-    iso,
     word_control,
     word_decision,
     word_setup,
@@ -49,7 +48,7 @@ def record_runs(steering: Sequence[Event]) -> list[RunRecord]:
             if ranker := _promoted(state)[0]:
                 promotion = PromotionRow(ranker, time, None, automatic=not state.promoted)
                 record.promotions.append(promotion)
-        if isinstance(event, Decision):
+        if isinstance(event, Decision) and not event.test:
             record.decisions.append(decision_row(event))
         if isinstance(event, Setup):
             record.reason, record.rules, record.method = event.reason, event.rules, event.method

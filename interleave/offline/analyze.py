@@ -148,7 +148,7 @@ def _run(tally: BulkTally, scope: Scope, control: str | None) -> Run:
     # The logged decisions were made on the whole run, under its own rules.
     if scope == Scope(scope.experiment, scope.run):
         return run._replace(decisions=state.decisions, standing=state.standing(tally.fingerprints))
-    return run
+    return run._replace(tests=tuple(msgspec.structs.replace(t, decisions=()) for t in run.tests))
 
 
 def _caveats(tally: BulkTally, tallies: Tallies) -> Iterator[Check]:

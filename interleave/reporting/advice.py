@@ -23,7 +23,7 @@ def proven(report: ReportFields) -> list[str]:
     """The rankers that are safe to promote."""
     if (test := report.confirmation) and not test.ended_by:
         names = {"better": [test.ranker], "worse": [test.control]}
-        return names.get(test.status, [test.ranker, test.control]) if test.final else []
+        return names.get(test.status, [test.ranker, test.control]) if test.is_sound else []
     winners = _final_winners(report)
     worse = _rejected(winners, _tests(report))
     return [name for name in winners if name not in worse] or [

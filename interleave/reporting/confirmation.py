@@ -9,10 +9,11 @@ from msgspec import Struct
 from interleave.evidence.ab_test import ABTest
 from interleave.evidence.arm_sums import VALUE, ArmSums
 from interleave.evidence.confirming import CLICK, Finding, growth_needed, judge_test, label
+from interleave.evidence.deciding import UNDECIDED
 from interleave.evidence.events import Guardrails
-from interleave.evidence.health import Check
-from interleave.evidence.judging import UNDECIDED
+from interleave.evidence.health import Check, withholds_verdict
 from interleave.evidence.planning import duration, roughly
+from interleave.reporting.decisions import DecisionRow, decision_row
 from interleave.statistics.calendar import to_time
 from interleave.statistics.lift import Estimate
 from interleave.statistics.rules import Rules
@@ -55,10 +56,16 @@ class Confirmation(Struct, frozen=True, kw_only=True):
     status: str  # undecided, better, worse, equivalent or invalid
     final: bool
     waiting_for: list[str]
+    decisions: list[DecisionRow]
     text: str
     next: str
     health: list[Check]
     forecast: UserForecast
+
+    @property
+    def is_sound(self) -> bool:
+        """A final result outlasts a check that fails later; the advice to act on it does not."""
+        return self.final and not withholds_verdict(self.health)
 
 
 class LiftRow(NamedTuple):
@@ -137,7 +144,8 @@ def build_confirmation(
         status=found.status,
         final=not found.waiting_for,
         waiting_for=found.waiting_for,
-        text=_word_result(test, found, goal, metrics[goal], rules),
+        decisions=list(map(decision_row, test.decisions)),
+        text=_word_result(test, found, goal, metrics[goal], rules) + _word_standing(test, found),
         next=_advise(test, found),
         health=found.health,
         forecast=_forecast(test, found, rules),
@@ -189,10 +197,20 @@ def _word_result(test: ABTest, found: Finding, goal: str, metric: Metric, rules:
     }[found.status]
 
 
+def _word_standing(test: ABTest, found: Finding) -> str:
+    if found.shows in (found.status, "invalid") or not (test.standing and test.standing.time):
+        return ""
+    return (
+        f" That became final on {test.standing.time:%Y-%m-%d}. The figures have moved since, "
+        "but not enough to overturn it."
+    )
+
+
 def _advise(test: ABTest, found: Finding) -> str:
     for check in found.health:
         if check.holds or check.severity == "invalid":
-            return check.text
+            since = f"The check '{check.title}' has failed since this became final. "
+            return since * (not found.waiting_for) + check.text
     if test.ended:
         return "The test has ended" + (
             ", but conversions may still come for some of its users." if _pending(found) else "."

@@ -12,6 +12,7 @@ from interleave.evidence.planning import Forecast
 from interleave.evidence.serving import Serving
 from interleave.evidence.weighing import Standings
 from interleave.reporting.confirmation import Confirmation, lift_rows
+from interleave.reporting.decisions import DecisionRow
 from interleave.reporting.sentences import Verdict
 from interleave.reporting.tuning import Tuning
 from interleave.statistics.rules import Level
@@ -83,12 +84,6 @@ class Period(Struct, frozen=True):
     start: str
     end: str
     days: float
-
-
-class DecisionRow(Struct, frozen=True):
-    time: str | None
-    status: str
-    winners: list[str]
 
 
 class ReportFields(Struct, frozen=True, kw_only=True):

@@ -29,6 +29,7 @@ from interleave.evidence.weighing import (
 from interleave.merging.methods import BLOCKS
 from interleave.reporting.advice import heeding_tests
 from interleave.reporting.confirmation import build_confirmation
+from interleave.reporting.decisions import decision_row
 from interleave.reporting.fields import (
     PairRow,
     Period,
@@ -38,7 +39,6 @@ from interleave.reporting.fields import (
     ReportFields,
     Slice,
 )
-from interleave.reporting.runs import decision_row
 from interleave.reporting.sentences import obstacle, word_ending, word_verdict
 from interleave.reporting.serving import heeding_serving
 from interleave.reporting.tuning import build_tuning, word_wait

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from interleave.evidence.events import Control, Decision, Event, Setup
 from interleave.evidence.registry import kind_of
 from interleave.reporting.confirmation import Confirmation
-from interleave.reporting.fields import DecisionRow
+from interleave.reporting.decisions import DecisionRow, iso
 from interleave.reporting.sentences import listed
 from interleave.reporting.terminal import printable
 from interleave.statistics.rules import Rules
@@ -75,10 +75,6 @@ class RunRecord(Struct, kw_only=True):
         return shown | ({"method": self.method} if kind_of(self.rules.feedback).interleaves else {})
 
 
-def iso(time: datetime | None) -> str | None:
-    return time.isoformat() if time else None
-
-
 def minute(time: str | None) -> str:
     return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M} UTC" if time else ""
 
@@ -91,11 +87,10 @@ def end_of(run: int, steering: Iterable[Event]) -> str | None:
     return iso(min(filter(None, later), default=None))
 
 
-def decision_row(decision: Decision) -> DecisionRow:
-    return DecisionRow(iso(decision.time), decision.status, decision.winners)
-
-
 def word_decision(decision: Decision) -> str:
+    if decision.test:
+        fate = "became final" if decision.winners else "was withdrawn"
+        return f"The result of A/B test {decision.test} {fate}. {decision.figures['text']}"
     if not decision.winners:
         return "The final verdict was withdrawn."
     return {

@@ -50,6 +50,8 @@ class State(Struct, frozen=True, kw_only=True):
         match event:
             case Setup():
                 return replace(state, setup=event)
+            case Decision(test=int()):
+                return state
             case Decision():
                 return replace(state, decisions=(*state.decisions, event), overruled=False)
             case Control(action="resume") if (self.winner or self.testing) and not self.paused:

@@ -22,7 +22,7 @@ from interleave.stores.outbox import Notice, Outbox, revise_outbox
 from testbed.engine_servers import serving
 from testbed.sites import LISTS
 from testbed.visitors import prefers
-from tests.confirming.shoppers import buys, confirming
+from tests.confirming.shoppers import arm, buys, confirming
 
 SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
 PATH = "/hook/private-path?key=private-key"
@@ -163,6 +163,41 @@ def test_the_result_of_an_ab_test_goes_out_once(receiver, open_site):
     [notice] = receiver.received()
     assert (notice["type"], notice["data"]["status"]) == ("confirmation.final", "better")
     assert notice["data"]["metrics"]["purchase_value"]["lift"] > 0
+
+
+def test_a_withdrawn_result_of_an_ab_test_is_announced(receiver, open_site):
+    site = confirming(open_site, notify=receiver.notify, goal="purchase", **QUICK)
+    site.receive(buys({"new": 1, "old": 0.1}), 150, 0.01)
+    site.wait(1)
+    receiver.wait_for(1)
+    site.experiment.record_conversions(
+        {"user": f"u{n}", "doc": "x", "action": "rent", "value": 1 if arm(page) == "new" else 99}
+        for n, page in enumerate(site.pages)
+    )
+    assert not site.experiment.report().confirmation.final
+    site.experiment.close()
+    told = [(each["type"], each["data"]["status"]) for each in receiver.received()]
+    assert told == [("confirmation.final", "better"), ("confirmation.withdrawn", "undecided")]
+
+
+def test_a_withdrawn_verdict_is_announced(receiver, open_site):
+    site = open_site(notify=receiver.notify, **QUICK)
+    decide(site)
+    receiver.wait_for(1)
+    for n in range(40, 500):
+        site.search("q", f"u{n}")
+    site.experiment.record_conversions(
+        {"user": f"u{n}", "doc": "old0", "value": 10} for n in range(40, 500)
+    )
+    site.wait(1)
+    made, withdrawn = site.experiment.report().decisions
+    site.experiment.close()
+    told = [each for each in receiver.received() if each["type"].startswith("decision")]
+    assert [(each["type"], each["timestamp"]) for each in told] == [
+        ("decision.made", made.time[:-6] + "Z"),
+        ("decision.withdrawn", withdrawn.time[:-6] + "Z"),
+    ]
+    assert (told[1]["data"]["status"], told[1]["data"]["winners"]) == ("undecided", [])
 
 
 def test_commands_that_read_need_no_secret_and_send_nothing(

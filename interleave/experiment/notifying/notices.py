@@ -14,12 +14,16 @@ from interleave.reporting.runs import word_decision
 from interleave.stores.outbox import Notice
 
 _Finding = tuple[str, str, Mapping[str, object]]  # its key, and its notice's type and data
-_OF_A_TEST = "ranker", "control", "status", "metric", "metrics", "users", "text"
 
 
 def of_decision(decision: Decision) -> Notice:
-    kind = "decision.made" if decision.winners else "decision.withdrawn"
-    data = {"status": decision.status, "winners": decision.winners, "text": word_decision(decision)}
+    data: dict[str, object] = {"status": decision.status, "winners": decision.winners}
+    if decision.test:
+        kind = "confirmation.final" if decision.winners else "confirmation.withdrawn"
+        data |= {"test": decision.test, **decision.figures}
+    else:
+        kind = "decision.made" if decision.winners else "decision.withdrawn"
+    data["text"] = word_decision(decision)
     assert decision.time
     return _notice(kind, decision.time, decision.experiment, decision.run, data)
 
@@ -43,9 +47,6 @@ def _findings(report: Report, fingerprints: Mapping[str, str]) -> Iterator[_Find
     yield from _failed([each for each in report.health if not (each.holds or each in told)], "")
     if test := report.confirmation:
         yield from _failed(test.health, f"test/{test.number}/")
-        if test.final:
-            data = {key: getattr(test, key) for key in _OF_A_TEST}
-            yield f"test/{test.number}/{test.status}", "confirmation.final", data
 
 
 def _failed(health: Iterable[Check], prefix: str) -> Iterator[_Finding]:

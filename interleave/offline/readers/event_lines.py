@@ -68,6 +68,7 @@ _STEERING = (
     "configured",
     "on_verdict",
     "reason",
+    "test",
 )
 _FIELDS = (
     *(key for key in dict.fromkeys((*_KIND, *DETAILS)) if key != "tunes"),
@@ -209,7 +210,7 @@ def read_steering(source: LogInput, experiment: str) -> Iterator[Event]:
             for key, absent in (("suspended", "[]"), ("guardrails", "{}")):
                 fields[key] = _plain(json.loads(given.get(key) or absent))
             fields |= {"run": _whole(given, "run", 1), "version": _whole(given, "version", 0)}
-            fields["rankers_per_page"] = _whole(given, "rankers_per_page", 0) or None
+            fields |= {key: _whole(given, key, 0) or None for key in ("rankers_per_page", "test")}
             fields |= {key: given.get(key) or None for key in ("ranker", "fingerprint")}
             fields |= {key: json.loads(given.get(key) or "null") for key in ("tune", "knobs")}
             for key in ("share", "traffic", "configured"):
