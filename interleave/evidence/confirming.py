@@ -1,6 +1,6 @@
 """From the tallies of an A/B test to its lifts, its checks, and whether it is safe to act on."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from math import sqrt
 from typing import NamedTuple
 
@@ -97,9 +97,10 @@ def winners_of(test: ABTest, status: str) -> list[str]:
     return winners.get(status, [])
 
 
-def label(metric: str) -> str:
-    """Its name in the report."""
-    return metric.replace(VALUE, "_value")
+def label(metric: str, among: Collection[str] = ()) -> str:
+    """Its name in the report. An action that is named like another's values gives way."""
+    is_taken = metric.endswith("_value") and metric.removesuffix("_value") + VALUE in among
+    return f"{metric}:count" if is_taken else metric.replace(VALUE, "_value")
 
 
 def days_served(test: ABTest, searched: Calendar) -> float:

@@ -123,7 +123,9 @@ def build_confirmation(
 ) -> Confirmation:
     found = judge_test(test, tallies, rules, guardrails)
     metrics = {
-        label(name): _metric(test, found.so_far if name == CLICK else found.closed, name, lift)
+        label(name, found.lifts): _metric(
+            test, found.so_far if name == CLICK else found.closed, name, lift
+        )
         for name, lift in found.lifts.items()
     }
     goal, stopped = next(iter(metrics)), test.spans[-1][1]

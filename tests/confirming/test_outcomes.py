@@ -117,6 +117,15 @@ def test_many_who_are_identified_too_late_bring_a_warning(open_site):
     assert [(c.check, c.ok) for c in result(site).health] == [("split", True), ("crossed", False)]
 
 
+def test_an_action_named_like_a_value_does_not_take_its_place(pair):
+    site, new, _ = pair
+    site.search("q", new)
+    site.experiment.convert(new, "x", value=50)
+    site.experiment.convert(new, "x", action="purchase_value")
+    site.wait(2)
+    assert (per_user(site)["new"], per_user(site, "purchase_value:count")["new"]) == (50, 1)
+
+
 def test_the_largest_values_fit_the_tallies(pair):
     site, new, old = pair
     for user, orders in ((new, 30), (old, 20)):
