@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from testbed.commands import running
 from testbed.shop import ODD
-from webdemo.site import MODES, RANKERS
+from webdemo.site import MODES, RANKERS, RENTALS
 
 
 @pytest.fixture(scope="module")
@@ -159,7 +159,7 @@ def test_simulated_searchers_reach_a_verdict_that_can_be_promoted(page, demo, au
 
 
 def test_simulated_searchers_can_be_stopped(page, demo):
-    page.goto(demo)
+    page.goto(f"{demo}/?experiment={RENTALS}")  # where no chance verdict sends them away
     page.get_by_role("combobox").select_option("Random clickers")
     page.get_by_role("button", name="Send simulated searchers").click()
     expect(page.get_by_role("button", name="Stop")).to_be_visible()
@@ -169,7 +169,7 @@ def test_simulated_searchers_can_be_stopped(page, demo):
     expect(page.get_by_role("button", name="Stop")).to_have_count(0)
     page.reload()
     expect(page.locator("option:checked")).to_have_text("Random clickers")
-    assert not urllib3.request("GET", f"{demo}/demo/simulation/films").json()["running"]
+    assert not urllib3.request("GET", f"{demo}/demo/simulation/{RENTALS}").json()["running"]
 
 
 def test_markup_in_a_query_or_a_title_stays_text(page, demo):
