@@ -6,6 +6,7 @@ The steps are `fill`, `import` and `fold`; by default all run, and the last dele
 There is one conversion for every ten of the SEARCHES (10,000,000: about 5 GB). Needs Linux.
 """
 
+import os
 import re
 import sqlite3
 import statistics
@@ -147,6 +148,11 @@ def megabytes(processes: list[int]) -> float:
     return sum(int(re.findall(r"VmRSS:\s+(\d+)", status)[0]) for status in statuses) / 1024
 
 
+def cpu_seconds_of(processes: list[int]) -> float:
+    fields = (Path(f"/proc/{process}/stat").read_text().split() for process in processes)
+    return sum(int(each[13]) + int(each[14]) for each in fields) / os.sysconf("SC_CLK_TCK")
+
+
 def post(url: str, body: bytes, headers: dict[str, str]) -> dict:
     reply = urllib3.request("POST", url, body=body, headers=headers, timeout=60, retries=False)
     if reply.status != 200:
@@ -175,19 +181,23 @@ def import_(folder: Path, searches: int) -> None:
         (folder / "orders.jsonl").open("rb") as batches,
     ):
         headers, began = bearer(config), time.perf_counter()
+        workers = workers_of(server)
+        cpu = -cpu_seconds_of(workers)
         searching = pool.submit(keep_searching, url, headers, stop)
         try:
             for batch in batches:
                 sent += post(f"{url}/v1/conversions", batch, headers)["accepted"]
-                memory.append(megabytes([server.pid, *workers_of(server)]))
+                memory.append(megabytes([server.pid, *workers]))
         finally:
             seconds = time.perf_counter() - began
             stop.set()
         took = searching.result()
+        cpu += cpu_seconds_of(workers)
     with closing(Store(str(folder / "store.db"), NAME)) as store, store.reading() as repository:
         logged = sum(map(bool, repository.events_of(took).values()))
     times = sorted(took.values())
     print(f"{sent:,} conversions against {searches:,} searches took {seconds:.1f} s")
+    print(f"the workers used {cpu:.1f} s of CPU, and the load average is {os.getloadavg()[0]:.1f}")
     quarters = [memory[(len(memory) - 1) * n // 4] for n in range(1, 5)]
     print("the service's memory after each quarter:", *(f"{mb:.0f} MB" for mb in quarters))
     print(
