@@ -25,7 +25,7 @@ from interleave.statistics.calendar import microseconds, to_time
 from interleave.stores import budget
 from interleave.stores.customers import Customers, with_actions_of
 from interleave.stores.repository import STATE, Repository
-from interleave.stores.rows import Row, to_row
+from interleave.stores.rows import Entry, to_rows
 from interleave.stores.split import Split
 from interleave.stores.state import State, read_state
 
@@ -135,7 +135,7 @@ class Batch:
         }
         if self._first_of:
             self._events |= repository.events_of(self._first_of.values())
-        self._rows: list[Row] = []
+        self._entries: list[Entry] = []
         self._arms: dict[str, str] = {}
         if self.state.tests and (test := self.state.testing):
             served = (job.event for job in jobs if isinstance(job, Serve))
@@ -160,7 +160,7 @@ class Batch:
         raise TypeError(job)
 
     def save(self) -> None:
-        self._repository.append(self._rows)
+        self._repository.append(to_rows(self._entries))
         if self.state is not self._stored:
             self._repository.put({STATE: msgspec.json.encode(self.state)})
 
@@ -277,7 +277,7 @@ class Batch:
         self.position += 1
         event.time = to_time(self._time)
         event.experiment = self._experiment
-        self._rows.append(to_row(self.position, event, request))
+        self._entries.append((self.position, event, request))
 
 
 def _repeats(event: FollowUp, known: Sequence[SearchEvent]) -> bool:

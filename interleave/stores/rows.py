@@ -3,6 +3,7 @@
 import base64
 import threading
 import zlib
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -50,7 +51,7 @@ _decode = msgspec.json.Decoder(LogEvent).decode
 class _Codec(threading.local):
     def __init__(self) -> None:
         packer = zstandard.ZstdCompressor(dict_data=_DICTIONARY, compression_params=_PACKING)
-        self.compress = packer.compress
+        self.compress, self.compress_all = packer.compress, packer.multi_compress_to_buffer
         self.decompress = zstandard.ZstdDecompressor(_DICTIONARY, format=_BARE).decompress
 
 
@@ -66,7 +67,22 @@ class Row(NamedTuple):
     body: bytes
 
 
+Entry = tuple[int, Event, bytes | None]  # a position, its event, and the request that it answered
+
+
 def to_row(position: int, event: Event, request: bytes | None = None) -> Row:
+    return _row(position, event, request, _codec.compress(_encode(event)))
+
+
+def to_rows(entries: Sequence[Entry]) -> list[Row]:
+    """Each call to zstd hands the GIL to another thread, so many rows share one."""
+    if len(entries) < 3:
+        return [to_row(*entry) for entry in entries]
+    bodies = _codec.compress_all([_encode(event) for _, event, _ in entries])
+    return [_row(*entry, bodies[at].tobytes()) for at, entry in enumerate(entries)]
+
+
+def _row(position: int, event: Event, request: bytes | None, body: bytes) -> Row:
     search = None
     if isinstance(event, Search):
         search = search_key(event.id)
@@ -75,11 +91,7 @@ def to_row(position: int, event: Event, request: bytes | None = None) -> Row:
     elif isinstance(event, Control) and event.user:
         request = user_digest(event.user)
     tag = str(event.__struct_config__.tag)
-    return Row(position, microseconds(event.time), tag, search, request, pack(event))
-
-
-def pack(event: Event) -> bytes:
-    return _codec.compress(_encode(event))
+    return Row(position, microseconds(event.time), tag, search, request, body)
 
 
 def unpack(body: bytes) -> Event:
