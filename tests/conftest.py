@@ -52,9 +52,15 @@ def pytest_collection_finish():
 
 @pytest.fixture
 def lagging(monkeypatch):
-    """Folds in batches from the start, as a busy experiment does, and not after every request."""
+    """Folds in larger batches from the start, as a busy experiment does."""
     lag = Follower._lag
     monkeypatch.setattr(Follower, "_lag", lambda follower: max(16, lag(follower)))
+
+
+@pytest.fixture
+def unlagged(monkeypatch):
+    """Folds after every request, for a test that counts on when the fold runs."""
+    monkeypatch.setattr(Follower, "_lag", lambda _: 1)
 
 
 @pytest.fixture

@@ -80,7 +80,7 @@ def app_with_relay(config: Path, url: str) -> Iterator[Any]:
 
 
 def age(config: Path) -> None:
-    """The log is folded after every 1% of its searches, so a new experiment's after each one."""
+    """The log is folded after every 1% of its searches, so a new experiment's far more often."""
     with open_experiments(config) as experiments, ThreadPoolExecutor(32) as threads:
         search = partial(experiments["x"].interleave, "earlier", {"a": ["x", "y"], "b": ["y", "x"]})
         list(threads.map(search, (f"earlier {n}" for n in range(EARLIER_SEARCHES))))

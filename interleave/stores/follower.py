@@ -16,7 +16,7 @@ from interleave.stores.repository import Repository
 from interleave.stores.retention import drop_some
 from interleave.stores.store import Store
 
-_MOST_LAG = 1000  # events
+_LEAST_LAG, _MOST_LAG = 8, 1000  # events
 _ABANDONED = 20_000  # events; so many waiting show that no other process is folding them
 _ALIVE_SECONDS = 5.0  # unless the cursor has moved this lately, as after a large import
 _DROPS = 10  # steps of retention between two folds
@@ -110,7 +110,8 @@ class Follower:
 
     def _lag(self) -> int:
         series = self.recent.so_far
-        return max(1, min(series.searches // 100, _MOST_LAG), len(series.totals.counts) // 50)
+        share = min(series.searches // 100, _MOST_LAG)
+        return max(_LEAST_LAG, share, len(series.totals.counts) // 50)
 
     def _is_in_hand(self) -> bool:
         """Whether this is a standby, and another process has just been seen to fold."""

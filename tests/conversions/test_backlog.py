@@ -1,10 +1,13 @@
 """Who folds a large import."""
 
+import pytest
+
 from interleave.stores import checkpoints, follower
 from interleave.stores.cursors import fold_some
 from interleave.stores.store import Store
 
 
+@pytest.mark.usefixtures("unlagged")
 def test_a_standby_leaves_the_backlog_to_a_process_that_is_folding_it(make, tmp_path, monkeypatch):
     worker, main = make(store=tmp_path / "s.db"), Store(str(tmp_path / "s.db"), "home")
     worker.leave_folding()

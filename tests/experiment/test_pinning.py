@@ -113,6 +113,7 @@ def test_blind_clicks_favour_nobody_when_one_of_two_bare_lists_has_the_pin(metho
     [{}, {"method": "team-draft"}, {"rankers_per_page": 3}, {"feedback": "reward", "policy": None}],
     ids=["blocks", "draft", "wide", "reward"],
 )
+@pytest.mark.usefixtures("unlagged")  # or the extra clicks would shift what the policy has seen
 def test_clicks_on_pins_earn_nothing_and_an_export_gives_the_live_report(make, tmp_path, keys):
     def visit(clicks_pins):
         home, draw = make(LISTS | {"c": LISTS["a"][::-1]}, **keys), random.Random(0)

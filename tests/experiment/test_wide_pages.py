@@ -167,7 +167,7 @@ def test_the_forecast_says_what_a_wider_page_would_save(make):
         make({name: ranker(n + 5) for n, name in enumerate("abcd")}, policy=None),
         random.Random(0),
     )
-    for user in range(600):
+    for user in range(1000):
         page = experiment.search(f"q{user}", user=user)
         experiment.click(page.id, rng.choice(page.docs))
     assert "rankers_per_page = 4" in experiment.report().forecast.text

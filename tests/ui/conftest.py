@@ -7,6 +7,8 @@ from werkzeug.serving import make_server
 
 from tests.support import unavailable
 
+# The shell opens a page in a sixth of the CPU, as it draws no window around it.
+CHROMIUMS = "chromium-headless-shell", "chromium", "chromium-browser"
 QUIET_CHROMIUM = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -21,7 +23,7 @@ PATIENCE_MS = 60_000
 def browser():
     from playwright.sync_api import expect, sync_playwright
 
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    chromium = next(filter(None, map(shutil.which, CHROMIUMS)), None)
     if not chromium:
         unavailable("needs Chromium on PATH")
     expect.set_options(timeout=PATIENCE_MS)
