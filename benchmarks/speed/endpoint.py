@@ -3,9 +3,9 @@
     python -m benchmarks.speed.endpoint
 
 It needs the servers of `.ci/servers`, with their variables in the environment. The time is all of
-the worker's, with its HTTP, its engine calls, its flushed log and the fold, for one caller alone,
-in an experiment that has had 10,000 searches. The baseline is the same server as a bare relay,
-which passes the request on and the reply back.
+the worker's, with its HTTP, its engine calls, its flushed log and the fold, for one caller alone
+and for many, in an experiment that has had 10,000 searches. The baseline is the same server as a
+bare relay, which passes the request on and the reply back.
 """
 
 import json
@@ -31,6 +31,7 @@ from testbed import products
 
 HITS = 24
 EARLIER_SEARCHES = 10_000
+CALLERS = 16
 ENDPOINT, RELAY = "/v1/experiments/x/engine", "/relay"
 QUERIES = [" ".join(words) for words in product(products.STYLES, products.KINDS)]
 PATCHES = {
@@ -64,7 +65,7 @@ def solr_call(text: str) -> Call:
 
 @contextmanager
 def app_with_relay(config: Path, url: str) -> Iterator[Any]:
-    with metered_app(config) as app, urllib3.PoolManager() as pool:
+    with metered_app(config) as app, urllib3.PoolManager(maxsize=CALLERS) as pool:
 
         def route(environ: dict[str, Any], start: Callable[..., object]) -> Any:
             if not environ["PATH_INFO"].startswith(RELAY):
@@ -97,30 +98,38 @@ def measure(
             f"rankers.a.patch = {{}}\nrankers.b.patch.{PATCHES[kind]}\n"
         )
         age(config)
-        # One connection, so that one worker does all the work and reports its own CPU time.
         opener, users = partial(app_with_relay, config, url), count()
-        with served(opener) as (service, _), urllib3.PoolManager() as site:
+        with (
+            served(opener, workers=1) as (service, _),
+            urllib3.PoolManager(maxsize=CALLERS) as site,
+            ThreadPoolExecutor(CALLERS) as threads,
+        ):
 
-            def turn(base: str, call: Callable[[str], Call]) -> tuple[float, int]:
-                before, sizes = site.request("GET", f"{service}/cpu").json()["seconds"], []
-                for handler, body, media_type in map(call, QUERIES * 3):
-                    headers = {"content-type": media_type, "x-interleave-user": str(next(users))}
-                    address = f"{service}{base}/{index}/{handler}"
-                    reply = site.request("POST", address, body=body, headers=headers).data
-                    if base == ENDPOINT and b'"interleave":{"id":"u' in reply[-80:]:
-                        raise RuntimeError("a page was not logged")
-                    if (b'"interleave"' in reply[-80:]) != (
-                        base == ENDPOINT
-                    ) or b"em>" not in reply:
-                        raise RuntimeError("a page was not merged, or has no highlights")
-                    sizes.append(len(reply))
+            def ask(base: str, call: Call) -> int:
+                handler, body, media_type = call
+                headers = {"content-type": media_type, "x-interleave-user": str(next(users))}
+                address = f"{service}{base}/{index}/{handler}"
+                reply = site.request("POST", address, body=body, headers=headers).data
+                if base == ENDPOINT and b'"interleave":{"id":"u' in reply[-80:]:
+                    raise RuntimeError("a page was not logged")
+                if (b'"interleave"' in reply[-80:]) != (base == ENDPOINT) or b"em>" not in reply:
+                    raise RuntimeError("a page was not merged, or has no highlights")
+                return len(reply)
+
+            def turn(base: str, call: Callable[[str], Call], each: Any) -> tuple[float, int]:
+                before = site.request("GET", f"{service}/cpu").json()["seconds"]
+                sizes = list(each(partial(ask, base), map(call, QUERIES * 3)))
                 after = site.request("GET", f"{service}/cpu").json()["seconds"]
                 return (after - before) / len(sizes), round(statistics.mean(sizes) / 1000)
 
-            for name, call in cases.items():
-                turns = [(turn(ENDPOINT, call), turn(RELAY, call)) for _ in range(1 + rounds)][1:]
-                ours, bare = (statistics.median(each[side][0] for each in turns) for side in (0, 1))
-                size = f"{name}, {turns[0][0][1]} kB; adds {(ours - bare) * 1000:.2f} ms of CPU"
+            callers = {"one caller": map, f"{CALLERS} callers": threads.map}
+            for (name, call), (who, each) in product(cases.items(), callers.items()):
+                turns = [
+                    (turn(ENDPOINT, call, each), turn(RELAY, call, each)) for _ in range(1 + rounds)
+                ][1:]
+                ours, bare = (statistics.median(pair[side][0] for pair in turns) for side in (0, 1))
+                added = f"adds {(ours - bare) * 1000:.2f} ms of CPU"
+                size = f"{name}, {turns[0][0][1]} kB, {who}; {added}"
                 yield Timing(f"the endpoint on {kind}", "HTTP", size, ours, "a bare relay", bare)
 
 

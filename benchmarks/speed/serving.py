@@ -52,11 +52,11 @@ def open_app(config: Path) -> Iterator[Flask]:
 
 
 @contextmanager
-def served(opener: OpenApp) -> Iterator[tuple[str, int]]:
+def served(opener: OpenApp, workers: int = WORKERS) -> Iterator[tuple[str, int]]:
     """Yields the URL and the main process's id, once the server answers."""
     port = free_port()
     process = multiprocessing.get_context("spawn").Process(
-        target=serve, args=(opener,), kwargs={"port": port, "workers": WORKERS}
+        target=serve, args=(opener,), kwargs={"port": port, "workers": workers}
     )
     process.start()
     url = f"http://127.0.0.1:{port}"
