@@ -90,7 +90,7 @@ class Margins(Statements):
 
     def _list_key(self, among: QueryList) -> int:
         """It stands for the experiment too, and is the same in its base."""
-        return _key((self._experiment.removesuffix(BASE), *among))
+        return _key((self._experiment.removesuffix(BASE), *among)) >> 16  # six bytes in SQLite
 
 
 def _key(parts: tuple[object, ...]) -> int:
