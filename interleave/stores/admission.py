@@ -152,8 +152,10 @@ class Batch:
                 return self._look(job.request or job.shared_key, job.search)
             case Steer():
                 return self._steer(job.events(self.state))
-            case Convert() | Identify():
-                return self._attribute(job)
+            case Convert():
+                return self._convert(job)
+            case Identify():
+                return self._identify(job)
             case Probe():
                 self._repository.try_appending()
                 return None
@@ -243,24 +245,28 @@ class Batch:
         self._admit(event)
         return True
 
-    def _attribute(self, job: Convert | Identify) -> InputError | None:
-        events: Sequence[Event] = ()
+    def _convert(self, job: Convert) -> InputError | None:
         try:
-            if isinstance(job, Convert):
-                self.state = with_actions_of(self.state, {each.action for each in job.events})
-                events = job.events
-            else:
-                customers = Customers(self._repository)
-                if (new := customers.check(job.event)) and not job.only_checks:
-                    customers.add(new)
-                    if test := self.state.testing:
-                        Split(self._repository, test).join(new)
-                    events = [new]
+            self.state = with_actions_of(self.state, {each.action for each in job.events})
         except InputError as error:
             return error
-        for event in events:
+        for event in job.events:
             event.run = self.state.run
             self._admit(event)
+        return None
+
+    def _identify(self, job: Identify) -> InputError | None:
+        customers = Customers(self._repository)
+        try:
+            new = customers.check(job.event)
+        except InputError as error:
+            return error
+        if new and not job.only_checks:
+            customers.add(new)
+            if test := self.state.testing:
+                Split(self._repository, test).join(new)
+            new.run = self.state.run
+            self._admit(new)
         return None
 
     def _steer(self, events: Iterable[Event]) -> State:
