@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from interleave.evidence.ab_test import Tests
-from interleave.evidence.arms import count_arms
+from interleave.evidence.ab_tests.definition import Tests
+from interleave.evidence.ab_tests.outcomes import count_arms
 from interleave.evidence.conversions import Converted, count_received
 from interleave.evidence.events import (
     USER_BYTES,

@@ -34,7 +34,7 @@ class Evidence(NamedTuple):
     loses_to: dict[str, int]
 
 
-class Ruling(NamedTuple):
+class Conclusion(NamedTuple):
     """What `verdict.decide` makes of the pairs, with rankers by their number."""
 
     status: int
@@ -68,7 +68,7 @@ def pairs_of(ranker: str, pairs: Sequence[Pair]) -> list[Pair]:
     return [seen_from(ranker, pair) for pair in pairs if ranker in (pair.a, pair.b)]
 
 
-def rule_on(k: int, pairs: Sequence[Pair]) -> Ruling:
+def rule_on(k: int, pairs: Sequence[Pair]) -> Conclusion:
     """`pairs` holds every pair of k rankers, in the order of `itertools.combinations`."""
     states, strict = ([[OPEN] * k for _ in range(k)] for _ in range(2))
     for (i, j), pair in zip(combinations(range(k), 2), pairs, strict=True):
@@ -76,7 +76,7 @@ def rule_on(k: int, pairs: Sequence[Pair]) -> Ruling:
         strict[i][j], strict[j][i] = pair.strict, mirrored(pair.strict)
     chosen = [0] * k
     status = verdict.decide(states, strict, chosen) if pairs else verdict.UNDECIDED
-    return Ruling(status, states, chosen)
+    return Conclusion(status, states, chosen)
 
 
 def weigh(tallies: Tallies, rules: Rules) -> Evidence:

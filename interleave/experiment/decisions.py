@@ -7,8 +7,8 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from interleave.evidence.ab_test import ABTest
-from interleave.evidence.confirming import judge_test
+from interleave.evidence.ab_tests.definition import ABTest
+from interleave.evidence.ab_tests.result import judge_test
 from interleave.evidence.deciding import UNDECIDED, Ruling
 from interleave.evidence.events import Decision, Event, Setup
 from interleave.evidence.guardrails import find_breaches

@@ -9,7 +9,7 @@ from typing import cast
 from msgspec import structs
 
 from interleave.errors import InputError
-from interleave.evidence.arms import first_exposure
+from interleave.evidence.ab_tests.outcomes import first_exposure
 from interleave.evidence.events import Assignment, Search, SearchEvent, Setup
 from interleave.experiment.availability import BusyError, OutageError
 from interleave.experiment.enrolment import Enrolment

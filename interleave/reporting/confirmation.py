@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from interleave.evidence.ab_test import ABTest
-from interleave.evidence.arm_sums import VALUE, ArmSums
-from interleave.evidence.confirming import CLICK, Finding, growth_needed, judge_test, label
+from interleave.evidence.ab_tests.definition import ABTest
+from interleave.evidence.ab_tests.result import CLICK, Result, growth_needed, judge_test, label
+from interleave.evidence.ab_tests.sums import ArmSums
 from interleave.evidence.deciding import UNDECIDED
 from interleave.evidence.events import Guardrails
 from interleave.evidence.health import Check, withholds_verdict
@@ -18,7 +18,7 @@ from interleave.statistics.calendar import to_time
 from interleave.statistics.lift import Estimate
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
-from interleave.statistics.values import MILLIONTHS
+from interleave.statistics.values import MILLIONTHS, VALUED
 
 
 class Metric(Struct, frozen=True):
@@ -159,13 +159,13 @@ def _by_ranker(test: ABTest, sums: ArmSums, name: str) -> dict[str, int]:
     return {test.control: control, test.ranker: treated}
 
 
-def _pending(found: Finding) -> int:
+def _pending(found: Result) -> int:
     return sum(found.so_far.by_arm("users")) - sum(found.closed.by_arm("users"))
 
 
 def _metric(test: ABTest, sums: ArmSums, name: str, lift: Estimate) -> Metric:
     sample, users = sums.sample(name), max(sum(sums.by_arm("users")), 1)
-    exposed, unit = sum(sums.by_arm("exposed")), MILLIONTHS if name.endswith(VALUE) else 1
+    exposed, unit = sum(sums.by_arm("exposed")), MILLIONTHS if name.endswith(VALUED) else 1
     per_user = {
         ranker: (arm.total / max(arm.users, 1) * exposed + sample.unexposed) / users / unit
         for ranker, arm in ((test.control, sample.control), (test.ranker, sample.treated))
@@ -174,7 +174,7 @@ def _metric(test: ABTest, sums: ArmSums, name: str, lift: Estimate) -> Metric:
     return Metric(known, lift.low, high, per_user)
 
 
-def _word_result(test: ABTest, found: Finding, goal: str, metric: Metric, rules: Rules) -> str:
+def _word_result(test: ABTest, found: Result, goal: str, metric: Metric, rules: Rules) -> str:
     ranker, so_far = test.ranker, " so far" * bool(found.waiting_for)
     if found.status == "invalid":
         return "The test cannot be trusted: its users are not split as planned."
@@ -199,7 +199,7 @@ def _word_result(test: ABTest, found: Finding, goal: str, metric: Metric, rules:
     }[found.status]
 
 
-def _word_standing(test: ABTest, found: Finding) -> str:
+def _word_standing(test: ABTest, found: Result) -> str:
     if found.shows in (found.status, "invalid") or not (test.standing and test.standing.time):
         return ""
     return (
@@ -208,7 +208,7 @@ def _word_standing(test: ABTest, found: Finding) -> str:
     )
 
 
-def _advise(test: ABTest, found: Finding) -> str:
+def _advise(test: ABTest, found: Result) -> str:
     for check in found.health:
         if check.holds or check.severity == "invalid":
             since = f"The check '{check.title}' has failed since this became final. "
@@ -230,7 +230,7 @@ def _advise(test: ABTest, found: Finding) -> str:
     return "Keep it running, and do not act on this yet: it is not final."
 
 
-def _forecast(test: ABTest, found: Finding, rules: Rules) -> UserForecast:
+def _forecast(test: ABTest, found: Result, rules: Rules) -> UserForecast:
     goal, lift = next(iter(found.lifts.items()))
     closed = sum(found.closed.by_arm("users"))
     per_day = closed / found.days if found.days else None

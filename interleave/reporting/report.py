@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from interleave.evidence import latency
-from interleave.evidence.ab_test import Tests
+from interleave.evidence.ab_tests.definition import Tests
 from interleave.evidence.conversions import conversion_rows
 from interleave.evidence.events import Control, Decision, Guardrails, Setup, Tune
 from interleave.evidence.guardrails import find_breaches

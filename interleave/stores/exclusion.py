@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from interleave.evidence.arms import count_arm_votes
+from interleave.evidence.ab_tests.outcomes import count_arm_votes
 from interleave.evidence.events import Control, Event, Identity, user_digest
 from interleave.evidence.fold import count_stored_votes
 from interleave.statistics.tallies import Totals, add_counts

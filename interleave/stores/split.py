@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from interleave.evidence.ab_test import ABTest
-from interleave.evidence.arms import first_exposure
+from interleave.evidence.ab_tests.definition import ABTest
+from interleave.evidence.ab_tests.outcomes import first_exposure
 from interleave.evidence.events import Identity, Search, user_digest
 from interleave.stores.customers import Customers
 from interleave.stores.repository import Repository

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from interleave.evidence.ab_test import ABTest, Tests, tests_after
+from interleave.evidence.ab_tests.definition import ABTest, Tests, tests_after
 from interleave.evidence.events import Control, Decision, Event, Setup
 from interleave.evidence.serving import Serving
 

@@ -5,7 +5,7 @@ from math import inf, isnan
 import numpy as np
 import pytest
 
-from interleave.evidence.confirming import growth_needed
+from interleave.evidence.ab_tests.result import growth_needed
 from interleave.statistics.lift import Exposed, Sample, estimate
 from interleave.statistics.rules import Rules
 from testbed.ab_traffic import Shop, intervals, looks_at, missed, run_test

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from math import sqrt
 from typing import NamedTuple
 
-from interleave.evidence.ab_test import ABTest
-from interleave.evidence.arm_sums import MINUTE, OVERDUE, VALUE, ArmSums
+from interleave.evidence.ab_tests.definition import ABTest
+from interleave.evidence.ab_tests.sums import MINUTE, OVERDUE, ArmSums
 from interleave.evidence.deciding import UNDECIDED, Ruling, is_overturned, rule
 from interleave.evidence.events import Decision, Guardrails
 from interleave.evidence.guardrails import FALSE_ALARMS, is_proven_above
@@ -16,6 +16,7 @@ from interleave.statistics.calendar import DAY, Calendar, Stretch, period
 from interleave.statistics.lift import Estimate, Exposed, estimate, needed_lead
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import RATING, Tallies
+from interleave.statistics.values import VALUED
 
 CLICK = "click"
 
@@ -23,7 +24,7 @@ _LEAST_PRECISION = 5.0  # about twenty conversions, before a forecast means anyt
 _MOST_MISSING = 0.9
 
 
-class Finding(NamedTuple):
+class Result(NamedTuple):
     so_far: ArmSums
     closed: ArmSums
     lifts: dict[str, Estimate]  # by metric, the deciding one first
@@ -36,13 +37,13 @@ class Finding(NamedTuple):
     shows: str  # the status by the data alone, which a decision may outlast
 
 
-def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardrails) -> Finding:
+def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardrails) -> Result:
     settled = tallies.closed or tallies
     so_far, closed = ArmSums(tallies, test), ArmSums(settled, test)
     days = days_served(test, settled.searched)
-    goal = CLICK if rules.goal == RATING else rules.goal + VALUE * (rules.weigh_by == "value")
+    goal = CLICK if rules.goal == RATING else rules.topic
     lifts, late = {}, []
-    others = (so_far.metrics() | {CLICK, goal.removesuffix(VALUE)}) - {goal}
+    others = (so_far.metrics() | {CLICK, goal.removesuffix(VALUED)}) - {goal}
     for metric in (goal, *sorted(others)):
         # Until a window has closed, the arm whose users buy sooner would seem the better.
         sums = so_far if metric == CLICK else closed
@@ -66,7 +67,7 @@ def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardra
         missing.append("The lift must be beyond chance, or be shown to be too small to matter.")
     elif on_closed != status:
         missing.append("It must also hold on the searches whose attribution window has closed.")
-    values = {label(name): lift for name, lift in lifts.items() if name.endswith(VALUE)}
+    values = {label(name): lift for name, lift in lifts.items() if name.endswith(VALUED)}
     # After a withdrawal a loss need not stay proven, or the result would come and go with it.
     was_withdrawn = bool(test.standing and not test.standing.winners)
     if status not in (UNDECIDED, "worse"):
@@ -89,7 +90,7 @@ def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardra
         return loses_value or is_overturned(decision, beaten, is_final=not missing)
 
     ruling = rule(Ruling(status, winners_of(test, status), missing), test.standing, falls)
-    return Finding(so_far, closed, lifts, days, health, *ruling, status)
+    return Result(so_far, closed, lifts, days, health, *ruling, status)
 
 
 def winners_of(test: ABTest, status: str) -> list[str]:
@@ -99,8 +100,8 @@ def winners_of(test: ABTest, status: str) -> list[str]:
 
 def label(metric: str, among: Collection[str] = ()) -> str:
     """Its name in the report. An action that is named like another's values gives way."""
-    is_taken = metric.endswith("_value") and metric.removesuffix("_value") + VALUE in among
-    return f"{metric}:count" if is_taken else metric.replace(VALUE, "_value")
+    is_taken = metric.endswith("_value") and metric.removesuffix("_value") + VALUED in among
+    return f"{metric}:count" if is_taken else metric.replace(VALUED, "_value")
 
 
 def days_served(test: ABTest, searched: Calendar) -> float:

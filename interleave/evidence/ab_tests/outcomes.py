@@ -1,4 +1,4 @@
-"""Evidence from an A/B test: what each person did, before and since the lists first differed.
+"""Each person's outcome in an A/B test: what they did before the lists first differed, and since.
 
 A person's vote is a record of their searches and orders in the test, since any of them can change
 how the others count. Their outcome follows from the record alone, whatever order it was filled in.
@@ -14,21 +14,21 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
-from interleave.evidence.ab_test import ABTest
-from interleave.evidence.arm_sums import MINUTE, OVERDUE, VALUE, Outcome, add_outcome
+from interleave.evidence.ab_tests.definition import ABTest
+from interleave.evidence.ab_tests.sums import MINUTE, OVERDUE, Outcome, add_outcome
 from interleave.evidence.clicks import Click, Credited
 from interleave.evidence.conversions import Converted, Order
 from interleave.evidence.events import USER_BYTES, NextPage, Search, SearchEvent, user_digest
 from interleave.statistics.calendar import microseconds
 from interleave.statistics.tallies import Counts, Totals
-from interleave.statistics.values import worth
+from interleave.statistics.values import VALUED, worth
 
 MOST_SEARCHES = 1000  # of one person; a bot's record must not grow without end
 
 _ALL = 2**62
 
 
-class _Visit(Struct, array_like=True, omit_defaults=True, gc=False):
+class _Searched(Struct, array_like=True, omit_defaults=True, gc=False):
     """One search."""
 
     time: int
@@ -48,11 +48,11 @@ class _Bought(NamedTuple):
 
 
 class _Record(Struct, array_like=True, gc=False):
-    visits: list[_Visit] = []  # by time
+    searches: list[_Searched] = []  # by time
     orders: list[_Bought] = []
 
 
-class _Deed(NamedTuple):
+class _Contribution(NamedTuple):
     """What a click or an order adds to one metric."""
 
     cause: int  # the time of the search whose window it waits for
@@ -71,14 +71,14 @@ Votes = Callable[[set[bytes]], Mapping[bytes, bytes]]
 
 
 class _News(NamedTuple):
-    visits: list[_Visit]
+    searches: list[_Searched]
     gone: Counter[_Bought]
     orders: Counter[_Bought]  # all that they have now
 
 
 def count_arms(
     tests: Sequence[ABTest],
-    searches: Sequence[tuple[Search, Sequence[SearchEvent]]],
+    served: Sequence[tuple[Search, Sequence[SearchEvent]]],
     people: Mapping[str, Converted],
     stored: Votes,
     totals: Mapping[int, Totals],
@@ -90,7 +90,7 @@ def count_arms(
     """
     votes: dict[bytes, bytes] = {}
     for test in tests:
-        if news := _gather(test, searches, people):
+        if news := _gather(test, served, people):
             count = _count_closed if closed else _count_so_far
             votes |= count(test, news, stored, totals[test.run].counts)
     return votes
@@ -118,22 +118,22 @@ def _key(test: ABTest, user: bytes, closed: bool) -> bytes:
 
 def _gather(
     test: ABTest,
-    searches: Iterable[tuple[Search, Sequence[SearchEvent]]],
+    served: Iterable[tuple[Search, Sequence[SearchEvent]]],
     people: Mapping[str, Converted],
 ) -> dict[bytes, _News]:
     news: dict[bytes, _News] = defaultdict(lambda: _News([], Counter(), Counter()))
-    for search, events in searches:
+    for search, events in served:
         if search.user and test.served(search):
-            news[user_digest(search.user)].visits.append(_visit(test, search, events))
+            news[user_digest(search.user)].searches.append(_searched(test, search, events))
     for name, converted in people.items():
         before, after = (Counter(_bought(test, orders)) for orders in converted)
         if before or after:
             user = user_digest(name)
-            news[user] = _News(news[user].visits, before, after)
+            news[user] = _News(news[user].searches, before, after)
     return news
 
 
-def _visit(test: ABTest, search: Search, events: Sequence[SearchEvent]) -> _Visit:
+def _searched(test: ABTest, search: Search, events: Sequence[SearchEvent]) -> _Searched:
     shown = {doc for page in events if isinstance(page, Search | NextPage) for doc in page.docs}
     credited = {_product(str(e.doc), e.action) for e in events if isinstance(e, Credited)}
     acts: dict[int, tuple[str, int]] = {}
@@ -143,7 +143,7 @@ def _visit(test: ABTest, search: Search, events: Sequence[SearchEvent]) -> _Visi
             # A site may report one purchase both as a click and as a conversion.
             if product not in credited and test.covers(time):
                 acts.setdefault(product, (event.action, time))
-    return _Visit(
+    return _Searched(
         microseconds(search.time),
         crc32(search.id.encode()),
         bool(search.arm and search.arm.ranker == test.ranker),
@@ -169,10 +169,10 @@ def _count_so_far(
     test: ABTest, news: Mapping[bytes, _News], stored: Votes, counts: Counts
 ) -> dict[bytes, bytes]:
     votes, known = {}, stored({_key(test, user, False) for user in news})
-    for user, (visits, gone, orders) in news.items():
+    for user, (searches, gone, orders) in news.items():
         key = _key(test, user, False)
         old = _decode_record(known[key]) if key in known else _Record()
-        latest = {(visit.time, visit.search): visit for visit in (*old.visits, *visits)}
+        latest = {(each.time, each.search): each for each in (*old.searches, *searches)}
         if not latest:
             continue
         # The record also has the orders that the log has dropped.
@@ -182,7 +182,7 @@ def _count_so_far(
             sorted(order for order in kept.elements() if order.time >= entered),
         )
         if new != old:
-            if old.visits:
+            if old.searches:
                 add_outcome(counts, test, _outcome(test, old), -1)
             add_outcome(counts, test, _outcome(test, new), 1)
             votes[key] = _encode(new)
@@ -194,9 +194,9 @@ def _count_closed(
 ) -> dict[bytes, bytes]:
     votes = {}
     known = stored({_key(test, user, closed) for user in news for closed in (False, True)})
-    for user, (visits, _, _) in news.items():
+    for user, (searches, _, _) in news.items():
         key = _key(test, user, True)
-        times = [visit.time for visit in visits]
+        times = [each.time for each in searches]
         if key in known:
             old = _decode_outcome(known[key])
             add_outcome(counts, test, old, -1)
@@ -209,12 +209,12 @@ def _count_closed(
 
 
 def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> Outcome:
-    """A person who searched under two ids belongs to the arm that exposed them first."""
-    visits = record.visits[: bisect_right(record.visits, until, key=_by_time)]
-    differing = [visit for visit in visits if visit.differed]
-    first = min(differing, key=attrgetter("differed"), default=visits[0])
+    """A person who each under two ids belongs to the arm that exposed them first."""
+    searches = record.searches[: bisect_right(record.searches, until, key=_by_time)]
+    differing = [each for each in searches if each.differed]
+    first = min(differing, key=attrgetter("differed"), default=searches[0])
     sums: dict[str, list[int]] = defaultdict(lambda: [0, 0])
-    for cause, time, metric, amount, overdue in _deeds(test, record):
+    for cause, time, metric, amount, overdue in _contributions(test, record):
         if cause <= until and amount:
             is_since = bool(first.differed) and time >= first.differed
             sums[metric][is_since] += amount
@@ -223,10 +223,10 @@ def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> Outcome:
     counters = {
         "users": 1,
         "exposed": int(bool(differing)),
-        "crossed": int(any(visit.is_treated != first.is_treated for visit in differing)),
-        "searches": len(visits),
-        "failed_ranker": sum(True in visit.failed for visit in visits),
-        "failed_control": sum(False in visit.failed for visit in visits),
+        "crossed": int(any(each.is_treated != first.is_treated for each in differing)),
+        "searches": len(searches),
+        "failed_ranker": sum(True in each.failed for each in searches),
+        "failed_control": sum(False in each.failed for each in searches),
     }
     return Outcome(
         until,
@@ -236,22 +236,22 @@ def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> Outcome:
     )
 
 
-def _deeds(test: ABTest, record: _Record) -> Iterator[_Deed]:
+def _contributions(test: ABTest, record: _Record) -> Iterator[_Contribution]:
     """An order waits for the search that earned it or, failing that, for the last one before it."""
-    visits, earners = record.visits, defaultdict(list)
-    for visit in visits:
-        for action, time in visit.acts:
-            yield _Deed(visit.time, time, action, 1, time - visit.time - test.window)
-        for product in visit.credited:
-            earners[product].append(visit.time)
+    searches, earners = record.searches, defaultdict(list)
+    for each in searches:
+        for action, time in each.acts:
+            yield _Contribution(each.time, time, action, 1, time - each.time - test.window)
+        for product in each.credited:
+            earners[product].append(each.time)
     for time, product, action, amount in record.orders:
-        last = visits[bisect_right(visits, time, key=_by_time) - 1].time
-        own = [searched for searched in earners[product] if 0 <= time - searched <= test.window]
+        last = searches[bisect_right(searches, time, key=_by_time) - 1].time
+        own = [at for at in earners[product] if 0 <= time - at <= test.window]
         cause = max(own, default=last)
         overdue = time - cause - test.window
         if cause == last and overdue <= 0:
             # An earlier search may have led to it, in which case it waits longer than it should.
-            first = visits[bisect_left(visits, time - test.window, key=_by_time)].time
+            first = searches[bisect_left(searches, time - test.window, key=_by_time)].time
             overdue = min(time - last, last - first)
-        yield _Deed(cause, time, action, 1, overdue)
-        yield _Deed(cause, time, action + VALUE, amount, overdue)
+        yield _Contribution(cause, time, action, 1, overdue)
+        yield _Contribution(cause, time, action + VALUED, amount, overdue)

@@ -4,11 +4,11 @@ from collections import Counter
 
 from msgspec import Struct
 
-from interleave.evidence.ab_test import ABTest
+from interleave.evidence.ab_tests.definition import ABTest
 from interleave.statistics.lift import Exposed, Sample
 from interleave.statistics.tallies import Counts, Tallies, add_counts
 
-VALUE, OVERDUE = ":value", ":overdue"  # endings of a metric's name that no action can have
+OVERDUE = ":overdue"  # like VALUED, an ending of a metric's name that no action can have
 MINUTE = 60_000_000  # an overdue metric adds up amounts times minutes
 
 _DIGIT_BITS = 32  # squared values outgrow an integer tally, so they are kept digit by digit
