@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from interleave.evidence.clicks import Click
-from interleave.evidence.events import Conversion, NextPage, Search, SearchEvent, Shown
+from interleave.evidence.events import PURCHASE, Conversion, NextPage, Search, SearchEvent, Shown
 from interleave.statistics.calendar import microseconds
 from interleave.statistics.tallies import Counts, Tallies
 from interleave.statistics.values import MILLIONTHS, worth
@@ -23,23 +23,29 @@ class Order(Struct, array_like=True, gc=False):
     value: float | None
     run: int  # in which it was first logged
     slack: int = 0  # how much later it may have been, had its time not been cut short
-    was_paid: bool = False  # whether any of its versions had a value above 0
+    is_refundable: bool = False  # whether a value of 0 takes it back, and does not mean "free"
+    most: float = 0  # the highest value that it has had
 
     @classmethod
     def of(cls, event: Conversion, earlier: "Order | None" = None) -> "Order":
-        """`earlier` is the one that it replaces."""
+        """`earlier` is the one that it replaces. That may never have been sent, if it was placed
+        before the experiment began, so a purchase with an id is never taken to be free."""
         time, slack = microseconds(event.happened or event.time), 0
         if event.happened:
             slack = MILLISECOND if time % SECOND else SECOND - 1
-        elif earlier:
-            time, slack = earlier.time, earlier.slack
-        run, was_paid = (earlier.run, earlier.was_paid) if earlier else (event.run, False)
-        was_paid |= bool(event.value)
-        return cls(time, event.doc, event.action, event.value, run, slack, was_paid)
+        run, value, most = event.run, event.value, event.value or 0
+        is_refundable = value != 0 or (event.id is not None and event.action == PURCHASE)
+        if earlier:
+            run, most = earlier.run, max(most, earlier.most)
+            is_refundable |= earlier.is_refundable
+            # A refund's own time would move the order out of its search's window.
+            if not event.happened or (value is not None and value < most):
+                time, slack = earlier.time, earlier.slack
+        return cls(time, event.doc, event.action, value, run, slack, is_refundable, most)
 
     @property
     def is_refunded(self) -> bool:
-        return self.was_paid and self.value == 0
+        return self.is_refundable and self.value == 0
 
     def may_follow(self, search: Search) -> bool:
         """Whether it falls in the search's attribution window."""

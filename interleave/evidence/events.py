@@ -16,6 +16,7 @@ LOG_VERSION = 2
 USER_BYTES = 8  # of a user's digest
 MAX_RESULTS = 1000  # of a page, and the deepest position that paging reaches
 MAX_VALUE = 1e12  # of a conversion
+PURCHASE = "purchase"  # the action of a conversion that names none
 
 SearchId = Annotated[str, Meta(min_length=1, max_length=256)]
 Id = Annotated[str, Meta(max_length=2048)]
@@ -192,7 +193,7 @@ class Conversion(Event, tag="conversion", kw_only=True):
 
     user: str
     doc: str
-    action: str = "purchase"
+    action: str = PURCHASE
     value: float | None = None
     id: str | None = None  # a later one with the same id replaces it
     happened: datetime | None = None  # if that is not when it was logged

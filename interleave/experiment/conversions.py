@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from interleave.errors import InputError
-from interleave.evidence.events import MAX_VALUE, Conversion, Identity, known_id
+from interleave.evidence.events import MAX_VALUE, PURCHASE, Conversion, Identity, known_id
 from interleave.experiment.requests import as_plain, as_text, convert_text
 from interleave.experiment.runs import Runs
 from interleave.statistics.calendar import microseconds, to_time
@@ -31,7 +31,7 @@ class ConversionBody(Struct, forbid_unknown_fields=True, gc=False):
 
     user: Name
     doc: Annotated[str, Meta(min_length=1, max_length=2048)] | int
-    action: Action = "purchase"
+    action: Action = PURCHASE
     value: float | None = None
     id: Name | None = None
     time: Annotated[datetime, Meta(tz=True)] | None = None

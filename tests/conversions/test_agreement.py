@@ -60,6 +60,7 @@ class Traffic:
     def replace(self, experiments, rng):
         recent = [order for time, order in self.orders if self.now[0] - time < self.reach]
         changes = [{}, {"value": 0, "time": None}, {"value": 7}, {"doc": "d0"}, {"user": "u0"}]
+        changes += [{"value": 7, "time": self.now[0]}]
         if recent:
             order = rng.choice(recent) | rng.choice(changes)
             for each in experiments:

@@ -76,23 +76,34 @@ def test_a_time_in_whole_seconds_may_follow_a_search_in_that_second(shop, advanc
     assert earned(shop, page) == [[1]]
 
 
-def test_a_refund_replaces_its_order_and_keeps_its_time(shop, advance):
+@pytest.mark.parametrize("is_dated", [False, True])
+def test_a_refund_replaces_its_order_and_keeps_its_time(shop, advance, now, is_dated):
     page = shop.search("q", "u")
     shop.convert("u", "a0", value=80, id="order-1")
     advance(days=9)
-    shop.convert("u", "a0", value=30, id="order-1")
+    for _ in range(2):
+        shop.convert("u", "a0", value=30, id="order-1", time=now[0] if is_dated else None)
     assert (earned(shop, page), purchases(shop)) == ([[30]], (1, 1, 0))
     shop.convert("u", "a0", value=0, id="order-1")
     assert (earned(shop, page), purchases(shop)) == ([[]], (1, 0, 0))
     assert shop.report().conversions == []
 
 
-def test_a_repeat_is_harmless_and_a_free_order_counts(shop, now):
+def test_an_order_that_was_never_sent_or_had_no_value_can_be_refunded(shop):
+    page = shop.search("q", "u")
+    shop.convert("u", "a0", value=0, id="from-last-month")
+    shop.convert("u", "a1", "booking", id="cancelled")
+    shop.convert("u", "a1", "booking", value=0, id="cancelled")
+    assert (earned(shop, page), shop.report().conversions) == ([[]], [])
+
+
+def test_a_repeat_is_harmless_and_what_is_free_counts(shop, now):
     page = shop.search("q", "u")
     for _ in range(2):
-        shop.convert("u", "a0", value=0, id="free")
+        shop.convert("u", "a0", "download", value=0, id="free")
+        shop.convert("u", "a1", value=0, time=now[0])
         shop.convert("u", "a1", value=5, time=now[0])
-    assert earned(shop, page) == [[0, 5]]
+    assert earned(shop, page) == [[0, 0, 5]]
 
 
 def test_an_order_counts_in_the_run_of_its_search(shop, advance):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from interleave.evidence.conversions import MILLISECOND, SECOND
+from interleave.evidence.events import PURCHASE
 from interleave.offline.database import Database
 from interleave.offline.readers.logs import InterleavedLog
 from interleave.offline.readers.skips import Skips
@@ -17,20 +18,24 @@ def open_orders(db: Database, log: InterleavedLog, sources: Sequence[str], skips
         return False
     db.table(
         "versions",
-        f"""SELECT *, row_number() OVER (PARTITION BY name ORDER BY logged NULLS LAST, turn) AS nth
-        FROM ({" UNION ALL ".join(sources)}) AS version""",
+        f"""SELECT *, row_number() OVER so_far AS nth,
+            if(value < max(value) OVER so_far, NULL, happened) AS own_time
+        FROM ({" UNION ALL ".join(sources)}) AS version
+        WINDOW so_far AS (PARTITION BY name ORDER BY logged NULLS LAST, turn)""",
     )
+    is_named_purchase = f"action = '{PURCHASE}' AND substring(name, 1, 1) <> chr(31)"
     last = ", ".join(f"max_by({name}, nth) AS {name}" for name in ("turn", "who", "doc", "action"))
     db.table(
         "latest_orders",
         f"""SELECT turn, who, doc, action, nullif(value, -1) AS value, run,
             coalesce(happened, logged) AS micros, CASE WHEN happened IS NULL THEN 0
                 WHEN happened % {SECOND} = 0 THEN {SECOND - 1} ELSE {MILLISECOND} END AS slack
-        FROM (SELECT {last}, max_by(coalesce(value, -1), nth) AS value, max(value) AS most,
-            max_by(happened, if(happened IS NULL, NULL, nth)) AS happened,
+        FROM (SELECT {last}, max_by(coalesce(value, -1), nth) AS value,
+            bool_or(coalesce(value <> 0, true) OR ({is_named_purchase})) AS is_refundable,
+            max_by(own_time, if(own_time IS NULL, NULL, nth)) AS happened,
             min(logged) AS logged, min_by(run, nth) AS run
             FROM versions GROUP BY name) AS latest
-        WHERE NOT (value = 0 AND most > 0)""",
+        WHERE NOT (value = 0 AND is_refundable)""",
     )
     [(count, example)] = db.rows(
         "SELECT count(*), min(who || ' ' || doc) FROM latest_orders WHERE micros IS NULL"
