@@ -35,10 +35,14 @@ def command(
     given, kept_in = os.getenv(TOKEN_VARIABLE), token_path(path, read.store)
     token = given or keep_token(kept_in)
     url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
-    say(f"Serving {', '.join(read.experiments)} at {url}")
-    if not given:
-        say(f"Sign in at {url}sign-in?code={link_code(token)}")
-        say(f"That link works once, for {LINK_SECONDS // 60} minutes. The token is in {kept_in}")
+
+    def announce() -> None:
+        say(f"Serving {', '.join(read.experiments)} at {url}")
+        if not given:
+            say(f"Sign in at {url}sign-in?code={link_code(token)}")
+            minutes = LINK_SECONDS // 60
+            say(f"That link works once, for {minutes} minutes. The token is in {kept_in}")
+
     with closing(Folding(read.store)) as folding:
         folding.follow(read.experiments)
         service = Configured(path, read, token, not given, folding)
@@ -49,4 +53,5 @@ def command(
             workers=workers,
             engines=sum(engine_of(table) is not None for table in read.experiments.values()),
             reload=service.reload,
+            announce=announce,
         )

@@ -60,10 +60,11 @@ def serve(
     workers: int = 1,
     engines: int = 0,
     reload: Reload | None = None,
+    announce: Callable[[], None] = lambda: None,
 ) -> None:
     """Serves until SIGINT or SIGTERM, then finishes the requests under way.
 
-    `engines` is the number of experiments that have one.
+    `engines` is the number of experiments that have one. `announce` is called as the workers start.
     """
     server = _Supervisor(
         open_app,
@@ -77,6 +78,7 @@ def serve(
         backpressure=4096,
         log_level=LogLevels.error,
     )
+    server.on_startup(announce)
     worker.log_to_stderr()
     worker.collect_seldom()
     server.serve()
@@ -138,11 +140,12 @@ class _Supervisor(MPServer):
 
     def _init_shared_socket(self) -> None:
         super()._init_shared_socket()  # type: ignore[no-untyped-call]
-        # While a lone worker is replaced, connections queue on this socket and are not refused.
+        # While a lone worker starts or is replaced, connections queue here and are not refused.
         spec: Any = self._ssp
         if self.workers == 1 and spec:
             self._ssp, self._shd = None, spec.build()
             self._sso = socket.socket(fileno=self._shd.get_fd())
+            self._sso.listen(self.backlog)
 
     def _spawn_worker(self, idx: int, target: Any, callback_loader: Any) -> Any:  # type: ignore[override]
         ours, theirs = multiprocessing.Pipe()

@@ -6,7 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from testbed.commands import bearer, run_command, running
+from testbed.commands import bearer, command_line, free_port, run_command, running
 from tests.service.traffic import Traffic, metric
 from tests.support import eventually, unavailable
 
@@ -47,6 +47,17 @@ def test_workers_end_with_a_killed_main_process(config_for):
         assert (busy.returncode, "--port" in busy.stderr) == (2, True)
         server.kill()
         eventually(lambda: port_is_free(url))
+
+
+def test_the_port_is_open_once_the_address_is_printed(config_for):
+    port = free_port()
+    command = command_line("serve", config_for("store.db"), "--port", port)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        said = server.stderr.readline()
+        with socket.socket() as probe:
+            error = probe.connect_ex(("127.0.0.1", port))
+        server.kill()
+    assert (said, error) == (f"Serving home at http://127.0.0.1:{port}/\n", 0)
 
 
 def test_schemathesis_finds_no_server_error(tmp_path):
