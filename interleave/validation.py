@@ -14,12 +14,18 @@ T = TypeVar("T")
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 
 
-def convert(value: object, kind: type[T], where: str = "", from_text: bool = False) -> T:
+def convert(
+    value: object,
+    kind: type[T],
+    where: str = "",
+    from_text: bool = False,
+    others: Mapping[str, object] | None = None,
+) -> T:
     """`value` as a `kind`. `where` is its dotted path, such as `experiments.home`."""
     try:
         return msgspec.convert(value, kind, strict=not from_text)
     except msgspec.ValidationError as error:
-        raise explain(error, kind, where) from None
+        raise explain(error, kind, where, others) from None
 
 
 def explain(
