@@ -11,12 +11,12 @@ from typer import Option
 from interleave.cli.arguments import ConfigFile, named_texts
 from interleave.cli.output import JsonFlag, print_json
 from interleave.engines.clauses import as_list, read_sort
-from interleave.engines.patches import REQUEST, read_object
+from interleave.engines.endpoint.patches import REQUEST, read_object
+from interleave.engines.onboarding.refinements import Refiner
+from interleave.engines.onboarding.sampling import SAMPLE_SIZE, likely_queries
+from interleave.engines.onboarding.trial import Refinement, Trial, try_rankers
 from interleave.engines.placeholders import placeholders_in
-from interleave.engines.refinements import Refiner
 from interleave.engines.registry import engine_of, open_engine
-from interleave.engines.sampling import SAMPLE_SIZE, likely_queries
-from interleave.engines.trial import Refinement, Trial, try_rankers
 from interleave.errors import InputError, UnavailableError
 from interleave.reporting.terminal import text_table
 from interleave.stores.store import MEMORY

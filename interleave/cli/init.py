@@ -10,9 +10,9 @@ import typer
 from typer import Option
 
 from interleave.cli.output import JsonFlag, print_json
+from interleave.engines.onboarding.sampling import SAMPLE_SIZE, text_fields
+from interleave.engines.onboarding.starter import WITHOUT_ENGINE, starter_config
 from interleave.engines.registry import KINDS, open_engine
-from interleave.engines.sampling import SAMPLE_SIZE, text_fields
-from interleave.engines.starter import WITHOUT_ENGINE, starter_config
 from interleave.errors import InputError, UnavailableError, unknown
 
 _TIMEOUT_MS = 10_000

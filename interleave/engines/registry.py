@@ -20,7 +20,7 @@ KINDS = {
     "elasticsearch": "elastic.engine",
     "opensearch": "elastic.engine",
     "solr": "solr.engine",
-    "http": "endpoint",
+    "http": "http_engine",
     "embedded": "embedded.engine",
 }
 

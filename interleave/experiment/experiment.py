@@ -57,7 +57,7 @@ from interleave.stores.writer import Writer
 from interleave.validation import convert
 
 if TYPE_CHECKING:
-    from interleave.engines.patches import Patches
+    from interleave.engines.endpoint.patches import Patches
     from interleave.reporting.report import Report
     from interleave.reporting.runs import RunRecord
 

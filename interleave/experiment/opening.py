@@ -111,14 +111,14 @@ def _plan(
     check_placeholders(engine_keys, checked.tune, where)
     engine = named_engine(table["engine"], engines, where) if "engine" in table else None
     if is_combined(table):
-        from interleave.engines.combining import Combination
+        from interleave.engines.combining.config import Combination
 
         combination = Combination(engine_keys, where, checked.control, engine)
         rankers = combination.rankers(
             engines, checked.all_versions, Path(path).absolute().parent, stack
         )
     elif engine is not None and any("patch" in spec for spec in ranker_tables(table)):
-        from interleave.engines.patching import patch_rankers
+        from interleave.engines.endpoint.opening import patch_rankers
 
         rankers = patch_rankers(engines[engine], engine_keys, where, checked.control)
     elif engine is not None:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from interleave.engines.base import Request
-from interleave.engines.patches import REQUEST, MergedPage, OwnSearch, Patches, Reply, Sent
+from interleave.engines.endpoint.patches import REQUEST, MergedPage, OwnSearch, Patches, Reply, Sent
 from interleave.engines.placeholders import values_of
 from interleave.errors import InputError, UnavailableError
 from interleave.evidence.events import MAX_RESULTS

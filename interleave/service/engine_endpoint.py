@@ -13,7 +13,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 import msgspec
 from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
 
-from interleave.engines.patches import NotAllowedError, Patches, Reply, Sent
+from interleave.engines.endpoint.patches import NotAllowedError, Patches, Reply, Sent
 from interleave.errors import InputError
 from interleave.experiment.experiment import Experiment
 from interleave.experiment.own_requests import serve

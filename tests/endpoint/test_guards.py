@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from interleave.engines.elastic.own_query import filters_of, typed_text
+from interleave.engines.endpoint.elastic.query import filters_of, typed_text
 from interleave.errors import InputError
 from interleave.experiment.opening import open_experiment
 from testbed import engine_servers

@@ -14,7 +14,7 @@ from functools import partial
 
 import pytest
 
-from interleave.engines import web
+from interleave.engines import http_client
 from interleave.engines.base import Request
 from interleave.engines.deadline import MAX_OVERDUE
 from interleave.errors import InputError
@@ -195,7 +195,7 @@ def test_a_stuck_call_does_not_hold_up_an_exit():
 
 
 def test_an_endless_reply_is_cut_off(open_rankers, monkeypatch):
-    monkeypatch.setattr(web, "MAX_REPLY_BYTES", 2**20)
+    monkeypatch.setattr(http_client, "MAX_REPLY_BYTES", 2**20)
     with serving(lambda request: request.reply(b" " * 2**22)) as server:
         table = {"kind": "http", "url": server.url, "timeout_ms": 20_000}
         fetched = open_rankers(table, RANKERS["http"]).fetch(Request("x"), ["good"])

@@ -13,13 +13,13 @@ import msgspec
 
 from interleave.engines.base import Failure
 from interleave.engines.clauses import as_list
+from interleave.engines.http_client import HttpClient, decode, form
 from interleave.engines.placeholders import as_text, forbid_placeholders
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.remote import Answer, Answers, Questions, RemoteRankers, Search
 from interleave.engines.server import Server, ServerSettings, read_server
 from interleave.engines.solr.hits import collapse_field, read_hit
 from interleave.engines.solr.params import RankerParams
-from interleave.engines.web import WebClient, decode, form
 from interleave.errors import InputError
 from interleave.validation import convert
 
@@ -81,7 +81,7 @@ class SolrEngine:
     def __init__(self, settings: Settings, where: str, folder: Path) -> None:
         self.settings, self.folder = settings, folder
         self.server = read_server(settings, where, folder)
-        self._client = WebClient(self.server)
+        self._client = HttpClient(self.server)
         self._root = root_of(self.server)
 
     def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> RemoteRankers:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from interleave.engines.base import Failure
+from interleave.engines.http_client import HttpClient
 from interleave.engines.placeholders import Values, placeholders_in
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint
 from interleave.engines.remote import Answer, Answers, Question, Questions, Search
 from interleave.engines.server import Server
-from interleave.engines.web import WebClient
 from interleave.errors import InputError
 
 REQUEST = "request"  # the key of a search's context that holds the caller's request
@@ -150,9 +150,9 @@ class Patches(ABC):
         self.indexes: Mapping[str, Hashable] = {n: s.index for n, s in specs.rankers.items()}
         self.needs_text = any("query" in placeholders_in(s.patch) for s in self.specs.values())
         self.warnings: list[str] = []
-        self.client = WebClient(server)
+        self.client = HttpClient(server)
         self._patient = replace(server, seconds=max(server.seconds, FORWARD_SECONDS))
-        self._patient_client = WebClient(self._patient)
+        self._patient_client = HttpClient(self._patient)
 
     @abstractmethod
     def read(self, sent: Sent) -> OwnRequest:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from interleave.engines.base import Engine, Rankers
-from interleave.engines.combined import CombinedRankers
+from interleave.engines.combining.rankers import CombinedRankers
+from interleave.engines.combining.rerank import Reranker, RerankSpec
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.registry import EngineConfig, UnopenedRankers, named_engine
-from interleave.engines.rerank import Reranker, RerankSpec
 from interleave.errors import InputError, unknown
 from interleave.validation import convert
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from interleave.engines.base import Rankers
-from interleave.engines.elastic.patches import ElasticPatches
-from interleave.engines.patches import Patches, Spec, fingerprints
+from interleave.engines.endpoint.elastic.patches import ElasticPatches
+from interleave.engines.endpoint.patches import Patches, Spec, fingerprints
+from interleave.engines.endpoint.solr.patches import SolrPatches
 from interleave.engines.placeholders import placeholders_in
 from interleave.engines.ranker_specs import read_specs
 from interleave.engines.registry import EngineConfig, UnopenedRankers
 from interleave.engines.remote import RemoteRankers
-from interleave.engines.solr.patches import SolrPatches
 from interleave.errors import InputError
 
 _KINDS: dict[str, type[Patches]] = {

@@ -10,10 +10,10 @@ import msgspec
 
 from interleave.engines.clauses import as_list
 from interleave.engines.elastic.body import Body, elastic_syntax
-from interleave.engines.elastic.own_body import FILTERS, ORIGINAL, BodyPatch
-from interleave.engines.elastic.own_query import looked_up
-from interleave.engines.elastic.own_search import OwnElasticSearch, Route
-from interleave.engines.patches import (
+from interleave.engines.endpoint.elastic.bodies import FILTERS, ORIGINAL, BodyPatch
+from interleave.engines.endpoint.elastic.query import looked_up
+from interleave.engines.endpoint.elastic.search import OwnElasticSearch, Route
+from interleave.engines.endpoint.patches import (
     NotAllowedError,
     OwnRequest,
     Patches,

@@ -5,7 +5,7 @@ from typing import Any
 from interleave.engines.clauses import as_list
 from interleave.engines.elastic.body import Body, elastic_syntax
 from interleave.engines.elastic.filters import filtered
-from interleave.engines.elastic.own_query import filters_of, tables_in
+from interleave.engines.endpoint.elastic.query import filters_of, tables_in
 from interleave.engines.placeholders import Values, compile_template
 from interleave.errors import InputError
 

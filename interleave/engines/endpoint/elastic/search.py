@@ -11,12 +11,13 @@ import msgspec
 
 from interleave.engines.base import Failure
 from interleave.engines.clauses import is_by_score
-from interleave.engines.elastic import own_body, own_hits
 from interleave.engines.elastic.body import Body, sorted_by
 from interleave.engines.elastic.clients import root_cause
 from interleave.engines.elastic.engine import failure_of, preference
 from interleave.engines.elastic.hits import collapse_field, read_hit
-from interleave.engines.elastic.own_body import (
+from interleave.engines.elastic.retrievers import within_window, without_retriever
+from interleave.engines.endpoint.elastic import bodies, completing
+from interleave.engines.endpoint.elastic.bodies import (
     FACETS,
     ORDER,
     PAGING,
@@ -25,9 +26,9 @@ from interleave.engines.elastic.own_body import (
     BodyPatch,
     without,
 )
-from interleave.engines.elastic.own_params import OF_THE_QUERY, moved, with_q
-from interleave.engines.elastic.own_query import typed_text
-from interleave.engines.elastic.own_reply import (
+from interleave.engines.endpoint.elastic.params import OF_THE_QUERY, moved, with_q
+from interleave.engines.endpoint.elastic.query import typed_text
+from interleave.engines.endpoint.elastic.reply import (
     Batch,
     Hit,
     Hits,
@@ -37,8 +38,7 @@ from interleave.engines.elastic.own_reply import (
     fields_of,
     total_of,
 )
-from interleave.engines.elastic.retrievers import within_window, without_retriever
-from interleave.engines.patches import (
+from interleave.engines.endpoint.patches import (
     MergedPage,
     OwnSearch,
     Patches,
@@ -47,9 +47,9 @@ from interleave.engines.patches import (
     score_at,
     whole_number,
 )
+from interleave.engines.http_client import decode
 from interleave.engines.placeholders import Values
 from interleave.engines.remote import Answer, Question, Questions, Search
-from interleave.engines.web import decode
 
 _NO_IDENTITY = FACETS | SHOWN | {"track_total_hits", "track_scores", "timeout", "stats", "ext"}
 _CONTROLS = SHOWN | FACETS | {"track_total_hits"}
@@ -72,7 +72,7 @@ class OwnElasticSearch(OwnSearch):
     def __init__(
         self,
         patches: Patches,
-        bodies: Mapping[str, BodyPatch],
+        body_patches: Mapping[str, BodyPatch],
         route: Route,
         index: str,
         params: dict[str, str],
@@ -80,7 +80,7 @@ class OwnElasticSearch(OwnSearch):
         content: bytes,
     ) -> None:
         super().__init__(patches, index)
-        self._body_patches, self._route, self._sent = bodies, route, (params, body, content)
+        self._body_patches, self._route, self._sent = body_patches, route, (params, body, content)
         body, self._header, url_params, is_whole = moved(params, body)
         self._url = f"{route.root}/_msearch" + (f"?{urlencode(url_params)}" if url_params else "")
         self.text = typed_text([body.get("query"), body.get("retriever")])
@@ -101,7 +101,7 @@ class OwnElasticSearch(OwnSearch):
         if self._body_patches[control].keys:
             body = with_q(params, body)
             patch = self._body_patches[control](body, values)
-            body = own_body.patched(
+            body = bodies.patched(
                 body, without(patch, {"rescore", "sort"}) if self._is_sorted else patch
             )
             params, content = without(params, OF_THE_QUERY), b""
@@ -138,7 +138,7 @@ class OwnElasticSearch(OwnSearch):
         found: Hits = self._replies[self._fullest(page)]["hits"].copy()
         found["max_score"], found["hits"] = score_at(0) if hits else None, hits
         count_at_least(found, self.offset + len(hits) if hits else 0)
-        keeps_inner_sort = self._has_inner_hits and not own_body.sorts_by_score(self._shown())
+        keeps_inner_sort = self._has_inner_hits and not bodies.sorts_by_score(self._shown())
         blind(found, self.offset, False, keeps_inner_sort)
         ours: Body = {"id": page.id}
         if list(page.results) != [hit["_id"] for hit in hits]:
@@ -161,11 +161,11 @@ class OwnElasticSearch(OwnSearch):
         if lacking:
             by_index = {self._searched(name): name for name in reversed(rankers)}
             readers = [name for name in rankers if name in by_index.values()]
-            own_hits.show(lacking, shown, readers, self._hits_of, self._searched(control))
-        if own_body.group_names(shown):
+            completing.show(lacking, shown, readers, self._hits_of, self._searched(control))
+        if bodies.group_names(shown):
             known = self._replies[control]["hits"]["hits"] if control in self._replies else []
-            bodies = {name: self._body_of(name, self._values) for name in rankers}
-            own_hits.list_groups(hits, known, bodies, self._hits_of)
+            asked = {name: self._body_of(name, self._values) for name in rankers}
+            completing.list_groups(hits, known, asked, self._hits_of)
         return hits
 
     def document(self, content: Body) -> Body:
@@ -175,9 +175,9 @@ class OwnElasticSearch(OwnSearch):
         """The control's body."""
         if self._control is None:
             patch = self._body_patches[self._patches.control](self._body, self._values)
-            body = own_body.patched(self._body, without(patch, TELLTALE))
+            body = bodies.patched(self._body, without(patch, TELLTALE))
             self._has_inner_hits = b'"inner_hits"' in _encode(body)
-            self._control = own_body.with_fixed_highlights(body)
+            self._control = bodies.with_fixed_highlights(body)
         return self._control
 
     def _body_of(self, ranker: str, values: Values) -> Body:
@@ -186,7 +186,7 @@ class OwnElasticSearch(OwnSearch):
             return shown
         patch = without(self._body_patches[ranker](self._body, values), _CONTROLS | TELLTALE)
         shared = {key: item for key, item in shown.items() if key in _CONTROLS or key == "collapse"}
-        return own_body.patched(self._body, patch) | shared
+        return bodies.patched(self._body, patch) | shared
 
     def _is_whole(self, ranker: str, search: Search) -> bool:
         """Whether its hits come ready to show. Further down, only the page's own are fetched."""
@@ -198,18 +198,18 @@ class OwnElasticSearch(OwnSearch):
         return (
             self._body_patches[ranker].keys | self._body_patches[control].keys <= ORDER | _CONTROLS
             and self._searched(ranker) == self._searched(control)
-            and not (self._has_inner_hits and own_body.has_own_inner_hits(self._shown()))
+            and not (self._has_inner_hits and bodies.has_own_inner_hits(self._shown()))
         )
 
     def _question(self, question: Question, search: Search) -> Body:
         name, hits, facets, _ = question
         body = self._body_of(name, search.values_for(question))
         if not hits:
-            return own_body.for_facets(body)
+            return bodies.for_facets(body)
         if not self._is_whole(name, search):
-            body = own_body.for_ids(body)
+            body = bodies.for_ids(body)
         elif name != self._patches.control:
-            body = own_body.unexpanded(body)
+            body = bodies.unexpanded(body)
         body = body if facets else without(body, FACETS)
         if search.sort:
             return sorted_by(without_retriever(body), search.sort) | {"size": search.k}

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from interleave.engines.clauses import as_list
-from interleave.engines.patches import NotAllowedError, Sent, read_object
+from interleave.engines.endpoint.patches import NotAllowedError, Sent, read_object
 from interleave.engines.placeholders import as_text
 from interleave.errors import InputError
 

@@ -12,9 +12,9 @@ import msgspec
 
 from interleave.engines.base import Failure, Request
 from interleave.engines.deadline import Calls, Replies, next_reply
+from interleave.engines.http_client import HttpClient, decode
 from interleave.engines.ranker_specs import fingerprint
 from interleave.engines.server import ServerSettings, read_server, read_url
-from interleave.engines.web import WebClient, decode
 from interleave.evidence.events import MAX_RESULTS
 
 
@@ -43,7 +43,7 @@ class Reranker:
         self.base, self.window = spec.ranker, spec.window
         self._name, self._fields = name, spec.fields
         self._server = read_server(spec, where, folder)
-        self._client = WebClient(self._server)
+        self._client = HttpClient(self._server)
         self._calls = Calls()
 
     def reorder(

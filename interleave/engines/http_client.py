@@ -21,7 +21,7 @@ T = TypeVar("T")
 MAX_REPLY_BYTES = 64 * 2**20
 
 
-class WebClient:
+class HttpClient:
     def __init__(self, server: Server) -> None:
         self._server = server
         renew_now_and_after_forks(self)

@@ -13,13 +13,20 @@ import msgspec
 
 from interleave.engines.base import Failure
 from interleave.engines.clauses import is_by_score
-from interleave.engines.patches import MergedPage, OwnSearch, Patches, Reply, score_at, whole_number
+from interleave.engines.endpoint.patches import (
+    MergedPage,
+    OwnSearch,
+    Patches,
+    Reply,
+    score_at,
+    whole_number,
+)
+from interleave.engines.endpoint.solr.params import Query, first, is_on, typed_text, without_macros
+from interleave.engines.http_client import form
 from interleave.engines.placeholders import Values, as_text
 from interleave.engines.remote import Answer, Questions, Search
 from interleave.engines.solr.engine import FORM, read_reply
 from interleave.engines.solr.hits import collapse_field, read_hit
-from interleave.engines.solr.own_params import Query, first, is_on, typed_text, without_macros
-from interleave.engines.web import form
 
 Table = dict[str, Any]
 

@@ -5,7 +5,7 @@ from typing import Any, NotRequired, TypedDict
 import msgspec
 from msgspec import Raw
 
-from interleave.engines.patches import score_at
+from interleave.engines.endpoint.patches import score_at
 
 
 class Hit(TypedDict, total=False):

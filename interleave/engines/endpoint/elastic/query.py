@@ -6,7 +6,7 @@ from typing import Any
 
 from interleave.engines.clauses import as_list
 from interleave.engines.elastic.body import Body
-from interleave.engines.patches import read_object
+from interleave.engines.endpoint.patches import read_object
 from interleave.errors import InputError
 
 _TEXT_ON_A_FIELD = frozenset(

@@ -7,14 +7,14 @@ from functools import partial
 from typing import Any
 
 from interleave.engines.clauses import as_list
-from interleave.engines.patches import NotAllowedError, Patches, Sent, Spec
+from interleave.engines.endpoint.patches import NotAllowedError, Patches, Sent, Spec
+from interleave.engines.endpoint.solr.params import Query, indexes_reached, read_query
+from interleave.engines.endpoint.solr.search import OwnSolrSearch
 from interleave.engines.placeholders import Values, as_text
 from interleave.engines.ranker_specs import RankerSpecs
 from interleave.engines.remote import Search
 from interleave.engines.server import Server
 from interleave.engines.solr.engine import flattened, root_of
-from interleave.engines.solr.own_params import Query, indexes_reached, read_query
-from interleave.engines.solr.own_search import OwnSolrSearch
 from interleave.engines.solr.params import compile_params
 from interleave.errors import InputError
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from interleave.engines.elastic.body import Body
-from interleave.engines.patches import whole_number
+from interleave.engines.endpoint.patches import whole_number
 
 _IN_BODY = ("from", "size", "timeout", "terminate_after", "search_pipeline")
 _FLAGS = ("version", "seq_no_primary_term", "track_scores", "track_total_hits", "_source")

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from interleave.engines.base import Fetched
 from interleave.engines.clauses import as_list, read_sort
 from interleave.engines.facets import choices_in
+from interleave.engines.onboarding.trial import Refinement, Trial
 from interleave.engines.placeholders import placeholders_in
-from interleave.engines.trial import Refinement, Trial
 from interleave.errors import InputError
 
 Document = Mapping[str, Any]

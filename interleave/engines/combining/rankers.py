@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 from interleave.engines.base import Failure, Fetched, Rankers, Request
 from interleave.engines.breakers import Breakers
+from interleave.engines.combining.rerank import Reranker
 from interleave.engines.deadline import Calls, Replies
 from interleave.engines.fields import CommonFields
-from interleave.engines.rerank import Reranker
 from interleave.errors import InputError
 
 T = TypeVar("T")

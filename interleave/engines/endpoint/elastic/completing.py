@@ -5,8 +5,8 @@ from typing import Any
 
 from interleave.engines.base import Failure
 from interleave.engines.elastic.body import Body
-from interleave.engines.elastic.own_body import for_documents, for_groups, group_names
-from interleave.engines.elastic.own_reply import Hit
+from interleave.engines.endpoint.elastic.bodies import for_documents, for_groups, group_names
+from interleave.engines.endpoint.elastic.reply import Hit
 
 # Runs each body on the index of the ranker named with it.
 Searcher = Callable[[Sequence[tuple[str, Body]]], list[list[Hit]]]

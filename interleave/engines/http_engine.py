@@ -11,6 +11,7 @@ import msgspec
 from interleave.engines.base import Failure
 from interleave.engines.elastic.body import elastic_syntax
 from interleave.engines.hits import Hit
+from interleave.engines.http_client import HttpClient, decode, form
 from interleave.engines.placeholders import (
     Fill,
     Values,
@@ -21,7 +22,6 @@ from interleave.engines.placeholders import (
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.remote import Answer, Answers, Questions, RemoteRankers, Search
 from interleave.engines.server import ServerSettings, read_server, read_url
-from interleave.engines.web import WebClient, decode, form
 from interleave.errors import InputError
 
 
@@ -38,8 +38,8 @@ class Spec(msgspec.Struct, forbid_unknown_fields=True):
     params: dict[str, Any] | None = None
 
 
-def connect(settings: Settings, where: str, folder: Path) -> "EndpointEngine":
-    return EndpointEngine(settings, where, folder)
+def connect(settings: Settings, where: str, folder: Path) -> "HttpEngine":
+    return HttpEngine(settings, where, folder)
 
 
 def fingerprints(settings: Settings, specs: RankerSpecs[Spec], folder: Path) -> dict[str, str]:
@@ -50,11 +50,11 @@ def fingerprints(settings: Settings, specs: RankerSpecs[Spec], folder: Path) -> 
     return found
 
 
-class EndpointEngine:
+class HttpEngine:
     def __init__(self, settings: Settings, where: str, folder: Path) -> None:
         self.settings, self.folder = settings, folder
         self.server = read_server(settings, where, folder)
-        self._client = WebClient(self.server)
+        self._client = HttpClient(self.server)
 
     def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> RemoteRankers:
         specs = read_specs(table, where, control, Spec)
@@ -100,7 +100,7 @@ class EndpointEngine:
 class _Asker:
     takes_batches = False
 
-    def __init__(self, engine: EndpointEngine, specs: RankerSpecs[Spec]) -> None:
+    def __init__(self, engine: HttpEngine, specs: RankerSpecs[Spec]) -> None:
         self._engine = engine
         self.control = specs.control
         self.has_facets = engine.settings.aggregations is not None

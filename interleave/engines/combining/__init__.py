@@ -1,0 +1,1 @@
+"""Experiments that span several engines, or rerank."""

@@ -1,0 +1,1 @@
+"""The engine-compatible endpoint, whose rankers are patches on the caller's own request."""

@@ -1,0 +1,1 @@
+"""What `interleave init` and `interleave check` do with an engine."""
