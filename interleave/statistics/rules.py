@@ -10,7 +10,14 @@ from interleave.statistics.values import VALUED
 _NO_VALUE = ("click", "rating")
 
 Level = int | float | str
-Action = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_.-]*$(?!\n)", max_length=64)]
+Action = Annotated[
+    str,
+    Meta(
+        pattern=r"^[A-Za-z][A-Za-z0-9_.-]*$(?!\n)",
+        max_length=64,
+        description="a word such as add_to_cart: a letter, then letters, digits, _, - and dots",
+    ),
+]
 
 
 class Rules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
