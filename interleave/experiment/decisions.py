@@ -14,7 +14,7 @@ from interleave.evidence.events import Decision, Event, Setup
 from interleave.evidence.guardrails import find_breaches
 from interleave.evidence.judging import days_spanned, judge
 from interleave.experiment.knobs import due_freeze
-from interleave.experiment.runs import Runs
+from interleave.experiment.runs import STORE_TIMEOUT, Runs
 from interleave.statistics.calendar import WRONG_CLOCK, microseconds
 from interleave.statistics.tallies import Tallies
 from interleave.stores.admission import Steer
@@ -22,7 +22,6 @@ from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.state import State
 from interleave.stores.writer import Writer
 
-_TIMEOUT = 5.0
 _FIGURES = "ranker", "control", "metric", "metrics", "users", "text"
 
 
@@ -65,17 +64,18 @@ class Decisions:
         for decision in (each for each in due if each.time):
             earlier = tests[decision.test - 1].decisions if decision.test else before.decisions
             subject = f"result of A/B test {decision.test}" if decision.test else "verdict"
+            news = f"is {'now ' * bool(earlier)}{decision.status}: {', '.join(decision.winners)}"
             logging.getLogger("interleave").log(
                 logging.WARNING if earlier else logging.INFO,
-                "%s: the final %s is %s%s %s",
-                *(self._name, subject, "now " * bool(earlier), decision.status, decision.winners),
+                "%s: the final %s %s",
+                *(self._name, subject, news if decision.winners else "is withdrawn"),
             )
         return state
 
     def _log(self, events: Sequence[Event], state: State) -> State:
         """Another server may have come to the same end first."""
         job = Steer(lambda latest: [*events] * (latest.revision == state.revision))
-        return self._writer.submit(job, _TIMEOUT)
+        return self._writer.submit(job, STORE_TIMEOUT)
 
 
 def _is_premature(standing: Decision | None, future: int) -> bool:
@@ -86,9 +86,10 @@ def _is_premature(standing: Decision | None, future: int) -> bool:
 def _due_verdict(
     setup: Setup, tallies: Tallies, standing: Decision | None, future: int
 ) -> Iterator[Decision]:
-    is_premature = _is_premature(standing, future)
-    if days_spanned(tallies) < setup.rules.min_days and not is_premature:
+    # Nothing can become final this early, but what already is may fall.
+    if days_spanned(tallies) < setup.rules.min_days and not (standing and standing.winners):
         return
+    is_premature = _is_premature(standing, future)
     breaches = find_breaches(tallies, setup.guardrails, setup.control)
     found = judge(tallies, setup.rules, None if is_premature else standing, breaches)
     if found.is_news or is_premature:

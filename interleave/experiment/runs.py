@@ -12,9 +12,11 @@ from msgspec.structs import asdict, replace
 from interleave.evidence.events import Control, Event, Setup
 from interleave.evidence.registry import kind_of
 from interleave.merging.methods import ALL_METHODS, DEFAULT_METHOD
-from interleave.stores.admission import Steer
+from interleave.stores.admission import Look, Steer
 from interleave.stores.state import State
 from interleave.stores.writer import Writer
+
+STORE_TIMEOUT = 5.0  # seconds that anything but a search waits for the store
 
 _SOURCE_SECONDS = 60.0  # between looks at what the config does not show of the rankers
 
@@ -32,6 +34,10 @@ class Runs:
     @property
     def has_joined(self) -> bool:
         return self._joined is not None
+
+    def state(self, timeout: float = STORE_TIMEOUT) -> State:
+        """The log's latest, whichever server wrote it."""
+        return self._writer.submit(Look(), timeout).state
 
     def setup(self, state: State) -> Setup:
         """This server's setup, as the log has it or is about to."""
@@ -53,7 +59,9 @@ class Runs:
     def as_if_joined(self, state: State) -> State:
         return state if self._joined or self.is_logged(state) else state.after(self.setup(state))
 
-    def steer(self, events: Callable[[State], Iterable[Event]], timeout: float) -> State:
+    def steer(
+        self, events: Callable[[State], Iterable[Event]], timeout: float = STORE_TIMEOUT
+    ) -> State:
         """Logs the events that the latest state calls for, after this server's setup."""
 
         def after_joining(state: State) -> list[Event]:

@@ -58,6 +58,18 @@ def test_a_final_verdict_outlasts_a_dip_below_the_bar(open_site):
     assert decisions(site.experiment) == [NEW]
 
 
+def test_a_beaten_winner_is_withdrawn_though_min_days_has_been_raised(open_site, store):
+    site = open_site(store=store, min_days=0)
+    site.receive(prefers(1), 30, 1)
+    site.wait(2)
+    assert verdict(site) == (*NEW, True)
+    site.reopen(min_days=30)
+    site.receive(prefers(0), 100, 1)
+    site.wait(2)
+    assert verdict(site) == (*OLD, False)
+    assert decisions(site.experiment) == [NEW, ("undecided", [])]
+
+
 def test_a_final_verdict_outlasts_a_passing_health_alarm(open_site):
     site = decided(open_site)
 
@@ -77,9 +89,7 @@ def test_traffic_alone_records_a_decision(open_site, caplog):
     site = open_site()
     with caplog.at_level(logging.INFO, "interleave"):
         site.receive(prefers(0.95), 200, 10)
-    assert [record.message for record in caplog.records] == [
-        "home: the final verdict is winner ['new']"
-    ]
+    assert caplog.messages == ["home: the final verdict is winner: new"]
 
 
 def test_two_servers_record_one_decision(open_site, shared_store):
