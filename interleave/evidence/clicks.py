@@ -12,12 +12,7 @@ from interleave.evidence.pair_votes import Margins, Meeting, PairBallot
 from interleave.evidence.ratings import Rating
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Action, Level, Rules
-from interleave.statistics.tallies import (
-    RATING,
-    UNIT,
-    Counts,
-    Tallies,
-)
+from interleave.statistics.tallies import RATING, UNIT, Counts, Tallies
 from interleave.statistics.values import VALUED, value_margin
 
 Places = dict[str, Place]  # by document

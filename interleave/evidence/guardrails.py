@@ -13,7 +13,6 @@ from msgspec import Struct
 
 from interleave.evidence import latency
 from interleave.evidence.events import Guardrails
-from interleave.evidence.failures import failures
 from interleave.statistics.tallies import Tallies
 
 FALSE_ALARMS = 0.001  # per ranker and guardrail, however often it is looked at
@@ -41,16 +40,31 @@ def without_suspended(tallies: Tallies, breaches: Iterable[Breach]) -> Tallies:
     return tallies.suspending({breach.ranker for breach in breaches if breach.suspends})
 
 
+def _failures(tallies: Tallies, ranker: str) -> float:
+    """Its failed searches, but no more for each user that it failed than a user usually makes,
+    so that no one user's queries can condemn it."""
+    voters = tallies.count("voters", ranker) + sum(
+        tallies.count("voters", *sorted((ranker, rival))) for rival in tallies.rankers
+    )
+    each = max(1.0, tallies.count("searches", ranker) / max(voters, 1))
+    failed = tallies.count("failed", ranker)
+    # A ranker that has never answered has no voters to go by.
+    return min(failed, each * tallies.count("failed_users", ranker)) if voters else failed
+
+
+def failure_share(tallies: Tallies, ranker: str) -> float:
+    failed = _failures(tallies, ranker)
+    return failed / max(failed + tallies.count("searches", ranker), 1)
+
+
 def _failing(tallies: Tallies, limit: float, control: str | None) -> Iterator[Breach]:
     for name in tallies.rankers:
         failed = tallies.count("failed", name)
         if failed < LEAST_MISHAPS:
             continue
         shared = 0 if name == control else tallies.count("all_failed", name)
-        own, answered = (
-            min(failed - shared, failures(tallies, name)),
-            tallies.count("searches", name),
-        )
+        own = min(failed - shared, _failures(tallies, name))
+        answered = tallies.count("searches", name)
         if is_proven_above(own, own + answered, limit):
             asked = failed + answered
             yield Breach(name, "failure_rate", limit, failed / asked, asked, name != control)

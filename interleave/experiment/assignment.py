@@ -12,7 +12,7 @@ from itertools import count
 from interleave.evidence.events import Assignment, Setup
 from interleave.evidence.guardrails import find_breaches, without_suspended
 from interleave.evidence.registry import kind_of
-from interleave.experiment.settings import WIDE_POLICIES, Settings
+from interleave.experiment.settings import WIDE_POLICIES
 from interleave.merging.methods import page_width
 from interleave.policies.base import Choice, PolicySetup
 from interleave.policies.fallback import FallbackPolicy
@@ -46,10 +46,11 @@ class _Stream:
 
 
 class Assigner:
-    def __init__(self, name: str, rankers: tuple[str, ...], settings: Settings) -> None:
+    def __init__(self, name: str, configured: Setup) -> None:
         self._name = name
-        self._rankers = rankers
-        self._settings = settings
+        self._rankers = rankers = tuple(sorted(configured.fingerprints))
+        self._configured = configured
+        self._interleaves = kind_of(configured.rules.feedback).interleaves
         self._ids = _Stream(None)
         self._draws = _Stream(None)
         self._turn = threading.Lock()
@@ -57,8 +58,7 @@ class Assigner:
         self._setup: Setup | None = None
         self._tallies = Tallies(rankers)
         # These policies never serve one ranker alone, so between two they have nothing to choose.
-        policy = settings.policy or kind_of(settings.feedback).default_policy
-        self._always_duels = kind_of(settings.feedback).interleaves and policy in WIDE_POLICIES
+        self._always_duels = self._interleaves and configured.policy in WIDE_POLICIES
         self._policy_among = lru_cache(maxsize=256)(self._new_policy)
         # A bad policy or parameter is refused at once, even while one ranker needs none.
         self._policy_among(rankers if len(rankers) > 1 else ("", *rankers), 2)
@@ -92,8 +92,7 @@ class Assigner:
     def still_compares(self, request: bytes | None) -> bool:
         """Whether a search stays in the experiment after a verdict has promoted its winner."""
         # An even draw of one ranker may fall on the winner too.
-        interleaves = kind_of(self._settings.feedback).interleaves
-        return self.enrols(request, STILL_COMPARED if interleaves else 2 * STILL_COMPARED)
+        return self.enrols(request, STILL_COMPARED if self._interleaves else 2 * STILL_COMPARED)
 
     def coins(self) -> int:
         return int.from_bytes(self._draws.take(6))  # small enough for any JSON reader
@@ -142,6 +141,6 @@ class Assigner:
             self._checkpoint, self._setup = recent, setup
 
     def _new_policy(self, among: tuple[str, ...], width: int) -> FallbackPolicy:
-        settings = self._settings
-        setup = PolicySetup(among, settings.rules, width, settings.policy_parameters)
-        return FallbackPolicy(settings.policy, setup)
+        own = self._configured
+        setup = PolicySetup(among, own.rules, width, own.policy_parameters)
+        return FallbackPolicy(own.policy, setup)

@@ -9,16 +9,14 @@ from msgspec import Meta, Struct
 from interleave.errors import InputError
 from interleave.evidence.events import MAX_VALUE, PURCHASE, Conversion, Identity, known_id
 from interleave.experiment.requests import as_plain, as_text, convert_text
-from interleave.experiment.runs import Runs
+from interleave.experiment.runs import STORE_TIMEOUT, Runs
 from interleave.statistics.calendar import microseconds, to_time
 from interleave.statistics.rules import Action
 from interleave.statistics.tallies import RATING
-from interleave.stores.admission import Convert, Identify, Look
+from interleave.stores.admission import Convert, Identify
 from interleave.stores.customers import with_actions_of
-from interleave.stores.state import State
 from interleave.stores.writer import Writer
 
-_TIMEOUT = 5.0
 _AT_ONCE = 1000  # in one commit, so that searches pass between them
 _SKEW = timedelta(minutes=1)  # by which the shop's clock may be ahead
 
@@ -88,30 +86,28 @@ class Intake:
                 body.check(now)
             except InputError as error:
                 raise InputError(f"[{place}].{error}" if len(bodies) > 1 else str(error)) from None
-        with_actions_of(self._runs.as_if_joined(self._state()), {each.action for each in bodies})
+        state = self._runs.as_if_joined(self._runs.state())
+        with_actions_of(state, {each.action for each in bodies})
 
     def log_conversions(self, bodies: Sequence[ConversionBody]) -> None:
         self._begin()
         for at in range(0, len(bodies), _AT_ONCE):
             job = Convert([each.event() for each in bodies[at : at + _AT_ONCE]])
-            self._writer.submit(job, _TIMEOUT)
+            self._writer.submit(job, STORE_TIMEOUT)
         self._notice()
 
     def check_identity(self, body: IdentityBody) -> None:
-        self._writer.submit(Identify(_identity(body), only_checks=True), _TIMEOUT)
+        self._writer.submit(Identify(_identity(body), only_checks=True), STORE_TIMEOUT)
 
     def log_identity(self, body: IdentityBody) -> None:
         self._begin()
-        self._writer.submit(Identify(_identity(body)), _TIMEOUT)
+        self._writer.submit(Identify(_identity(body)), STORE_TIMEOUT)
         self._notice()
-
-    def _state(self) -> State:
-        return self._writer.submit(Look(), _TIMEOUT).state
 
     def _begin(self) -> None:
         """A log opens with a setup. Later, an import with other settings must change nothing."""
-        if not (self._writer.state.setup or self._state().setup):
-            self._runs.steer(lambda _: [], _TIMEOUT)
+        if not (self._writer.state.setup or self._runs.state().setup):
+            self._runs.steer(lambda _: [])
 
 
 def convert_in(intakes: Sequence[Intake], bodies: Sequence[ConversionBody]) -> int:

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from interleave.engines.base import Fetched, Rankers, Request
 from interleave.errors import InputError, UnavailableError, unknown
 from interleave.evidence.events import Control, FollowUp
-from interleave.evidence.guardrails import find_breaches
 from interleave.experiment.assignment import Assigner
 from interleave.experiment.availability import Availability
 from interleave.experiment.conversions import (
@@ -44,12 +43,12 @@ from interleave.experiment.requests import (
     check_users,
 )
 from interleave.experiment.results import Results
-from interleave.experiment.runs import Runs
+from interleave.experiment.runs import STORE_TIMEOUT, Runs
 from interleave.experiment.settings import Share, Split, check_name, read_settings
 from interleave.statistics.rules import Level
 from interleave.statistics.tallies import Snapshot, Tallies
 from interleave.stores import maintenance
-from interleave.stores.admission import Look, Probe, Record
+from interleave.stores.admission import Probe, Record
 from interleave.stores.follower import Follower
 from interleave.stores.state import State
 from interleave.stores.store import MEMORY, Store
@@ -61,7 +60,6 @@ if TYPE_CHECKING:
     from interleave.reporting.report import Report
     from interleave.reporting.runs import RunRecord
 
-_TIMEOUT = 5.0  # seconds that anything but a search waits for the store
 _USERS_AT_ONCE = 1000
 
 
@@ -105,10 +103,9 @@ class Experiment:
         self.control = checked.control or next(iter(definitions))
         self.rules = checked.rules
         self._clock = _checked_clock(clock)
-        self._traffic = checked.traffic
         setup = checked.setup(definitions, self.control)
         self.policy = setup.policy
-        self._assigner = Assigner(name, self.rankers, checked)
+        self._assigner = Assigner(name, setup)
         self._store = Store(MEMORY if store is None else fspath(store), name)
         self._writer = Writer(self._store, self._clock)
         self._runs = Runs(self._writer, setup, self._source.sources if self._source else dict)
@@ -234,7 +231,7 @@ class Experiment:
         checked = check_feedback([events] if isinstance(events, Mapping) else events, self.rules)
         # Pages outside the experiment were never logged, so their feedback has nowhere to go.
         logged = [event for event in checked if not self._assigner.unlogged_ranker(event.search)]
-        accepted = self._writer.submit(Record(logged, trusted), _TIMEOUT) if logged else 0
+        accepted = self._writer.submit(Record(logged, trusted), STORE_TIMEOUT) if logged else 0
         self._pipeline.notice()
         return accepted + len(checked) - len(logged)
 
@@ -292,10 +289,11 @@ class Experiment:
         """Takes these users out of the tallies, now and in future. Returns how many were named."""
         names = check_users(users)
         for at in range(0, len(names), _USERS_AT_ONCE):
-            self._steer(*(Control(action="exclude", user=n) for n in names[at:][:_USERS_AT_ONCE]))
+            some = names[at : at + _USERS_AT_ONCE]
+            self._steer(*(Control(action="exclude", user=name) for name in some))
         return len(names)
 
-    def probe(self, timeout: float = _TIMEOUT) -> None:
+    def probe(self, timeout: float = STORE_TIMEOUT) -> None:
         """Tries a real write, which leaves the log as it was. Raises UnavailableError."""
         self._writer.submit(Probe(), timeout)
 
@@ -303,7 +301,7 @@ class Experiment:
         """Recomputes the tallies from the log, and returns whether they were right before."""
         return maintenance.rebuild(self._store, self._state().run)
 
-    def state(self, timeout: float = _TIMEOUT) -> Status:
+    def state(self, timeout: float = STORE_TIMEOUT) -> Status:
         return self._status(self._state(timeout))
 
     def pause(self) -> Status:
@@ -321,34 +319,17 @@ class Experiment:
     def confirm(self, ranker: str, share: float = 0.5) -> Status:
         """Starts an A/B test of one ranker against the control, for this share of its users."""
         split = convert(as_plain(share), Split, "share")
-        if self._known(ranker) == self.control:
-            raise InputError(
-                f"ranker: {ranker!r} is the control; name the ranker to test against it"
-            )
-        state = self._runs.as_if_joined(self._state())
-        own, logged = self._runs.setup(state), state.setup
-        if logged and (logged.run, logged.control, logged.fingerprints) != (
-            own.run,
-            own.control,
-            own.fingerprints,
-        ):
-            raise InputError("a server with other rankers or rules has started since; ask that one")
-        if own.tune and own.tune.ranker == ranker and state.frozen_knobs(own) is None:
-            raise InputError(f"ranker: {ranker!r} is still being tuned; wait until it is frozen")
-        for breach in find_breaches(self.tallies(), own.guardrails, self.control):
-            if breach.ranker == ranker:
-                raise InputError(f"ranker: {ranker!r} is suspended for its {breach.guardrail}")
-        seed = self._assigner.coins()
-        return self._steer(Control(action="confirm", ranker=ranker, share=split, seed=seed))
+        stage, state = self._pipeline.confirming, self._state()
+        return self._steer(stage.start(self._known(ranker), split, state))
 
     def set_traffic(self, share: float) -> Status:
         """Enrols this share of users, until the config's `traffic` is changed."""
-        traffic = convert(share, Share, "traffic")
-        return self._steer(Control(action="traffic", traffic=traffic, configured=self._traffic))
+        traffic, configured = convert(as_plain(share), Share, "traffic"), self._enrolment.traffic
+        return self._steer(Control(action="traffic", traffic=traffic, configured=configured))
 
     def restart(self) -> Status:
         """Starts the count afresh and ends a promotion, but not a pause. The log keeps all runs."""
-        return self._status(self._runs.steer(self._runs.restarting, _TIMEOUT))
+        return self._status(self._runs.steer(self._runs.restarting))
 
     def leave_folding(self) -> None:
         """Relies on another process to fold the log, unless that one falls far behind."""
@@ -356,7 +337,7 @@ class Experiment:
 
     def close(self) -> None:
         self._results.close()
-        self._follower.close(_TIMEOUT)
+        self._follower.close(STORE_TIMEOUT)
         self._store.close()
 
     def __enter__(self) -> Self:
@@ -368,13 +349,11 @@ class Experiment:
     def __repr__(self) -> str:
         return f"Experiment({self.name!r}, rankers={list(self.rankers)}, policy={self.policy!r})"
 
-    def _state(self, timeout: float = _TIMEOUT) -> State:
-        return self._writer.submit(Look(), timeout).state
+    def _state(self, timeout: float = STORE_TIMEOUT) -> State:
+        return self._runs.state(timeout)
 
     def _steer(self, *controls: Control) -> Status:
-        state = self._runs.steer(
-            lambda state: [replace(control, run=state.run) for control in controls], _TIMEOUT
-        )
+        state = self._runs.steer(lambda state: [replace(each, run=state.run) for each in controls])
         return self._status(state)
 
     def _status(self, state: State) -> Status:
@@ -383,8 +362,8 @@ class Experiment:
         tested = state.testing.ranker if state.testing else None
         running = "confirming" if tested else "running"
         status = "paused" if now.paused else "promoted" if now.promoted else running
-        share = state.share(self._traffic)
-        return Status(status, state.run, now.paused, now.promoted, share, now.automatic, tested)
+        serving = now.paused, now.promoted, now.traffic, now.automatic
+        return Status(status, state.run, *serving, tested)
 
     def _engine(self) -> Rankers:
         if self._source is None:

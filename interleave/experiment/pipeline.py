@@ -50,7 +50,7 @@ class Pipeline:
         self._runs, self._follower = enrolment.runs, enrolment.follower
         self._assigner, self._control = enrolment.assigner, enrolment.control
         self._comparing: Stage = Comparing(enrolment)
-        self._confirming: Stage = Confirming(enrolment)
+        self.confirming = Confirming(enrolment)
         self._tuning = Tuning(enrolment, knobs) if knobs else self._comparing
         self._quiet_until = 0.0
 
@@ -114,7 +114,7 @@ class Pipeline:
             or (token and token.assignment.run != view.state.run)
             or continues
             or not (request.enrol and enrolment.is_open(view.state))
-            or (view.state.testing and not self._confirming.admits(request, among, view.state))
+            or (view.state.testing and not self.confirming.admits(request, among, view.state))
         ):
             view = self._look(request)
         for _ in range(_ATTEMPTS):
@@ -151,14 +151,14 @@ class Pipeline:
     def _stage(self, state: State, token: SelectionToken | None) -> Stage:
         """That of a new search."""
         if state.testing:
-            return self._confirming
+            return self.confirming
         if token:
             return self._stage_of(token.assignment)
         return self._tuning if self._knobs and self._knobs.are_tuned(state) else self._comparing
 
     def _stage_of(self, made: Search | Assignment) -> Stage:
         if isinstance(made, Search) and made.arm:
-            return self._confirming
+            return self.confirming
         return self._tuning if made.trial else self._comparing
 
     def _is_repeat(

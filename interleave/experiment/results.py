@@ -16,11 +16,7 @@ from interleave.experiment.decisions import Decisions
 from interleave.experiment.notifying.webhook import Webhook
 from interleave.experiment.requests import as_plain
 from interleave.experiment.runs import Runs
-from interleave.statistics.tallies import (
-    UNIT,
-    Snapshot,
-    Tallies,
-)
+from interleave.statistics.tallies import UNIT, Snapshot, Tallies
 from interleave.stores.follower import Follower
 from interleave.stores.people import People
 from interleave.stores.state import State

@@ -25,7 +25,6 @@ def check_coins(case: Case) -> Finding:
 
 
 def check_balance(case: Case) -> Finding:
-
     def facts(found: Imbalance) -> str:
         return (
             f"{found.more:,} voters were shown more "

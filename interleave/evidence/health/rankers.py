@@ -1,6 +1,6 @@
 """Whether the rankers answer, fill the page, differ and stay the same."""
 
-from interleave.evidence.failures import failure_share
+from interleave.evidence.guardrails import failure_share
 from interleave.evidence.health.case import A_FEW, ENOUGH, Case, Finding, is_noticeable
 from interleave.statistics.tallies import COINS
 

@@ -9,7 +9,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from interleave.evidence.events import Arm, Assignment, NextPage, Search
+from interleave.errors import InputError
+from interleave.evidence.events import Arm, Assignment, Control, NextPage, Search
+from interleave.evidence.guardrails import find_breaches
 from interleave.experiment.availability import OutageError
 from interleave.experiment.lists import Lists
 from interleave.experiment.pages import PageMaker
@@ -26,6 +28,26 @@ class Confirming(Comparing):
     """The test of a new search is the state's last."""
 
     draws = False
+
+    def start(self, ranker: str, share: float, state: State) -> Control:
+        """The control that starts a test. Raises InputError if this server cannot run one."""
+        control = self._enrolment.control
+        if ranker == control:
+            raise InputError(
+                f"ranker: {ranker!r} is the control; name the ranker to test against it"
+            )
+        state = self._runs.as_if_joined(state)
+        own = self._runs.setup(state)
+        latest = state.setup or own
+        if any(getattr(latest, k) != getattr(own, k) for k in ("run", "control", "fingerprints")):
+            raise InputError("a server with other rankers or rules has started since; ask that one")
+        if own.tune and own.tune.ranker == ranker and state.frozen_knobs(own) is None:
+            raise InputError(f"ranker: {ranker!r} is still being tuned; wait until it is frozen")
+        tallies = self._follower.catch_up(own).tallies(own.fingerprints)
+        for breach in find_breaches(tallies, own.guardrails, control):
+            if breach.ranker == ranker:
+                raise InputError(f"ranker: {ranker!r} is suspended for its {breach.guardrail}")
+        return Control(action="confirm", ranker=ranker, share=share, seed=self._assigner.coins())
 
     def admits(self, request: SearchRequest, among: Collection[str], state: State) -> bool:
         test, setup = state.tests[-1], self._runs.setup(state)
