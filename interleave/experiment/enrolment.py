@@ -8,6 +8,7 @@ from interleave.experiment.assignment import Assigner
 from interleave.experiment.availability import Availability, OutageError
 from interleave.experiment.requests import SearchRequest, SelectionToken
 from interleave.experiment.runs import Runs
+from interleave.stores.admission import View
 from interleave.stores.follower import Follower
 from interleave.stores.state import State
 
@@ -27,9 +28,10 @@ class Enrolment:
         )
 
     def bypass(
-        self, request: SearchRequest, state: State, token: SelectionToken | None, is_admitted: bool
+        self, request: SearchRequest, view: View, token: SelectionToken | None, is_admitted: bool
     ) -> str | None:
         """The ranker to serve outside the experiment, if this request takes no part."""
+        state = view.state
         if request.search and (ranker := self.assigner.unlogged_ranker(request.search)):
             return ranker
         if token and not token.enrolled:
@@ -38,7 +40,9 @@ class Enrolment:
             return self.default(state)
         if token:
             return None if _fits(token.assignment, self.runs.setup(state)) else self.default(state)
-        is_enrolled = self.assigner.enrols(request.user, state.share(self.traffic))
+        # Someone who signs in keeps their place in an A/B test, or its lift would be diluted.
+        share, user = state.share(self.traffic), view.customer or request.user
+        is_enrolled = bool(view.arm and share) or self.assigner.enrols(user, share)
         if is_enrolled and state.winner:
             is_enrolled = self.assigner.still_compares(request.key)
         return None if is_enrolled else self.default(state)

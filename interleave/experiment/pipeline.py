@@ -87,7 +87,7 @@ class Pipeline:
             stage = self._stage(state, None)
             among: Collection[str] = self._runs.setup(state).fingerprints
             is_admitted = stage.admits(request, among, state)
-            if ranker := self._enrolment.bypass(request, state, None, is_admitted):
+            if ranker := self._enrolment.bypass(request, view, None, is_admitted):
                 return Assignment(rankers=[ranker]), False
             among = stage.candidates(among, state)
             if stage.draws and earlier and self._stage_of(earlier).repeats(earlier, among, state):
@@ -123,7 +123,7 @@ class Pipeline:
                 return self._next_page(request, lists, earlier, view)
             setup, stage = self._runs.setup(state), self._stage(state, token)
             is_admitted = stage.admits(request, among, state)
-            if ranker := enrolment.bypass(request, state, token, is_admitted):
+            if ranker := enrolment.bypass(request, view, token, is_admitted):
                 return self._unlogged(request, lists, ranker, "bypassed")
             lists.suspended = enrolment.suspended(setup)
             candidates = among if token else stage.candidates(among, state)
@@ -192,7 +192,8 @@ class Pipeline:
         if not request.enrol:  # such a page continues no earlier one
             return self._submit(Look())
         shared_key = request.shared_key if request.offset else None
-        view = self._submit(Look(request.key, request.search, shared_key))
+        user = None if self._enrolment.is_open(self._writer.state) else request.user
+        view = self._submit(Look(request.key, request.search, shared_key, user))
         if request.search:
             if not isinstance(view.earlier, Search):
                 raise InputError(f"search: no earlier reply had the id {request.search!r}")

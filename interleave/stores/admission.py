@@ -43,6 +43,7 @@ class View(NamedTuple):
     earlier: Search | Assignment | None = None  # what the request continues or repeats
     events: Sequence[SearchEvent] = ()  # those of that search
     arm: str | None = None  # the user's in the A/B test, if their own id gives the other
+    customer: str | None = None  # who they are, if the `Look` named a user
 
 
 class Job(Generic[T]):
@@ -56,6 +57,7 @@ class Look(Job[View]):
     request: bytes | None = None
     search: str | None = None
     shared_key: bytes | None = None
+    user: str | None = None  # whose place in the A/B test is wanted
 
 
 @dataclass(slots=True)
@@ -149,7 +151,11 @@ class Batch:
             case Record():
                 return self._record(job)
             case Look():
-                return self._look(job.request or job.shared_key, job.search)
+                view = self._look(job.request or job.shared_key, job.search)
+                if job.user and (test := self.state.testing):
+                    customer, arm = Split(self._repository, test).place_of(job.user)
+                    return view._replace(customer=customer, arm=arm)
+                return view
             case Steer():
                 return self._steer(job.events(self.state))
             case Convert():

@@ -27,6 +27,11 @@ class Split:
             for user, customer in customers.items()
         }
 
+    def place_of(self, user: str) -> tuple[str, str | None]:
+        """The user's customer, and their arm if they were exposed before their ids were joined."""
+        key = self._key(customer := self._customers.of([user]).get(user, user))
+        return customer, self._customers.kept.votes([key]).get(key, b"").decode() or None
+
     def join(self, identity: Identity) -> None:
         key, test = self._key(identity.user), self._test
         if self._customers.kept.votes([key]):

@@ -108,6 +108,24 @@ def test_once_identified_a_person_is_served_one_arm_under_every_id(pair, first):
     assert result(site).users[served.pop()] == sum(result(site).users.values()) == 1
 
 
+@pytest.mark.parametrize("signs_in_first", [False, True])
+def test_signing_in_or_out_takes_nobody_out_of_a_test_on_part_of_the_traffic(
+    open_site, signs_in_first
+):
+    site, served = confirming(open_site, traffic=0.3), []
+    for n in range(25):
+        first, then = (f"login{n}", f"cookie{n}")[:: 1 if signs_in_first else -1]
+        if signs_in_first:
+            site.experiment.identify(f"cookie{n}", f"login{n}")
+        if (page := site.search("q", first)).outcome == "counted":
+            site.experiment.identify(f"cookie{n}", f"login{n}")
+            served.append((page, site.search("next", then)))
+    assert 3 < len(served) < 15
+    assert all((arm(later), later.outcome) == (arm(page), "counted") for page, later in served)
+    site.experiment.set_traffic(0)
+    assert {site.search("last", f"login{n}").outcome for n in range(25)} == {"bypassed"}
+
+
 def test_many_who_are_identified_too_late_bring_a_warning(open_site):
     site = confirming(open_site)
     for n in range(30):
