@@ -77,6 +77,36 @@ class Fold:
         fold._so_far = self
         return fold
 
+    def add_closed(
+        self,
+        trailing: "Fold",
+        changes: Sequence[Change],
+        stored_votes: Callable[[set[bytes]], Mapping[bytes, bytes]],
+    ) -> list[Change]:
+        """Gives two new folds, for the work of one, those changes that count the same in both.
+
+        All must be of closed windows. The ones that it returns are left for `add`.
+        """
+        keys: dict[int, tuple[bytes | None, bytes | None]] = {}
+        for at, change in enumerate(changes):
+            if (search := search_of(change.before)) and not (search.arm or search.trial):
+                keys[at] = _voter(search, False), _voter(search, True)
+        stored = stored_votes({key for both in keys.values() for key in both if key})
+        alike = {
+            at: (ours, theirs)
+            for at, (ours, theirs) in keys.items()
+            if not (ours and theirs) or stored.get(ours) == stored.get(theirs)
+        }
+        self.add(
+            [changes[at] for at in alike], lambda own: {k: stored[k] for k in stored.keys() & own}
+        )
+        for run, totals in self.totals.items():
+            trailing.totals[run].add(totals)
+        for ours, theirs in alike.values():
+            if theirs and ours in self.votes:
+                trailing.votes[theirs] = self.votes[ours]
+        return [change for at, change in enumerate(changes) if at not in alike]
+
     def add(
         self,
         changes: Iterable[Change],
@@ -146,18 +176,10 @@ class Fold:
         ballot: Ballot,
         earlier: Ballot | None,
     ) -> None:
-        time, rules = microseconds(search.time), search.rules
-        voting: Voting = TUNING if search.trial else kind_of(rules.feedback)
-        box, cast = (
-            boxes[search.run, voting],
-            _Cast(time if order is None else order, ballot, earlier),
-        )
-        if search.user is None or rules.voter == "search":
-            box.alone.append(cast)
-        else:
-            day = time // DAY if rules.voter == "user-day" else None
-            occasion = _occasion(search.run, voting.name, day, self._closed)
-            box.by_voter[user_digest(search.user) + occasion].append(cast)
+        box = boxes[search.run, _voting(search)]
+        cast = _Cast(microseconds(search.time) if order is None else order, ballot, earlier)
+        voter = _voter(search, self._closed)
+        (box.by_voter[voter] if voter else box.alone).append(cast)
 
     def _count_failures(
         self, searches: list[Search], stored_votes: Callable[[set[bytes]], Mapping[bytes, bytes]]
@@ -239,6 +261,18 @@ def count_stored_votes(
         if own := [vote for key, vote in votes.items() if key[USER_BYTES:] in occasions]:
             add_counts(counts, kind.count_votes(list(map(_decoder(kind), own))))
     return counts
+
+
+def _voting(search: Search) -> Voting:
+    return TUNING if search.trial else kind_of(search.rules.feedback)
+
+
+def _voter(search: Search, closed: bool) -> bytes | None:
+    """The key of the vote that the search goes into, or None if it is a vote of its own."""
+    if search.user is None or search.rules.voter == "search":
+        return None
+    day = microseconds(search.time) // DAY if search.rules.voter == "user-day" else None
+    return user_digest(search.user) + _occasion(search.run, _voting(search).name, day, closed)
 
 
 @lru_cache(maxsize=256)

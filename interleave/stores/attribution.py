@@ -21,6 +21,7 @@ from interleave.evidence.events import (
     user_digest,
 )
 from interleave.evidence.fold import Change
+from interleave.stores.checkpoints import load_cursor
 from interleave.stores.people import (
     DROPPED,
     NOBODY,
@@ -30,6 +31,7 @@ from interleave.stores.people import (
     Person,
     order_key,
 )
+from interleave.stores.repository import Period
 
 Searches = Sequence[Sequence[SearchEvent]]
 
@@ -75,8 +77,11 @@ class Attribution:
             theirs[name][search.id], self._logged[search.id] = change, change.before
             entries = people[name].entries
             self._doubted[name].update(e.key for e in entries if e.order.may_follow(search))
-        for name, keys in self._doubted.items():
-            for own in self._attribute(name, keys):
+        due = {name: self._due(name, keys) for name, keys in self._doubted.items() if keys}
+        periods = {name: self._period(own.values()) for name, own in due.items() if own}
+        found = people.searches_in(periods, self._reached)
+        for name in due:
+            for own in self._attribute(name, due[name], found.get(name, ())):
                 theirs[name][search_id(own[0])] = Change(self._earlier(own), own)
 
         names = {name for name in self._doubted if user_digest(name) not in excluded}
@@ -92,11 +97,10 @@ class Attribution:
     def searches_to_recount(self) -> tuple[Searches, Searches]:
         """As they were counted, and as they count now."""
         before, after = [], []
-        for name in self.recounted:
-            for own in self.after.searches_of(name, self._reached):
-                after.append(self.after.as_counted(own))
-                if earlier := self._earlier(own):
-                    before.append(self.before.as_counted(earlier))
+        for own in self.after.searches_of(self.recounted, self._reached):
+            after.append(self.after.as_counted(own))
+            if earlier := self._earlier(own):
+                before.append(self.before.as_counted(earlier))
         return before, after
 
     def ids_to_recount(self) -> list[str]:
@@ -110,7 +114,8 @@ class Attribution:
         own = {at: each for at, each in events.items() if isinstance(each, Conversion | Identity)}
         keys = {at: order_key(each, at) for at, each in own.items() if isinstance(each, Conversion)}
         owners = people.owners_of(keys.values())
-        gone = people.repository.base.votes(keys.values())
+        base = people.repository.base
+        gone = base.votes(keys.values()) if load_cursor(base) is not None else {}
         people.load([*owners.values(), *(each.user for each in own.values())])
         people.load(each.anonymous for each in own.values() if isinstance(each, Identity))
         for position, event in own.items():
@@ -150,21 +155,21 @@ class Attribution:
         self._doubted[name].update(entry.key for entry in entries)
         self.recounted.add(name)
 
-    def _attribute(self, name: str, keys: set[bytes]) -> Searches:
-        """Gives the searches that have earned an order which they did not have."""
-        if not keys:
-            return ()
-        people, person = self.after, self.after[name]
-        due = {
+    def _due(self, name: str, keys: set[bytes]) -> dict[bytes, Order]:
+        """Those of the orders that a search can still earn."""
+        return {
             entry.key: entry.order
-            for entry in person.entries
+            for entry in self.after[name].entries
             if entry.key in keys and not (entry.is_spent or entry.order.is_refunded)
         }
-        searches: Searches = ()
-        if due:
-            after = min(order.time for order in due.values()) - people.summary.window - 1
-            until = max(order.time + order.slack for order in due.values())
-            searches = people.searches_of(name, self._reached, after, until)
+
+    def _period(self, orders: Collection[Order]) -> Period:
+        after = min([order.time for order in orders]) - self.after.summary.window - 1
+        return Period(after, max([order.time + order.slack for order in orders]))
+
+    def _attribute(self, name: str, due: Mapping[bytes, Order], searches: Searches) -> Searches:
+        """Gives the searches that have earned an order which they did not have."""
+        people, person = self.after, self.after[name]
         entries = tuple(
             replace(each, credit=attribute(each.order, searches)) if each.key in due else each
             for each in person.entries

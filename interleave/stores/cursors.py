@@ -1,14 +1,14 @@
 """The two cursors that fold the log: one at its end, and one an attribution window behind."""
 
-from collections.abc import Collection, Iterable, Mapping
+import gc
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import islice, takewhile
 
 from interleave.evidence.events import (
     Control,
-    Conversion,
     Event,
     FollowUp,
-    Identity,
     Search,
     SearchEvent,
     search_id,
@@ -27,20 +27,37 @@ _CHUNK = 2000  # events, or searches
 _PEOPLE = 400  # conversions and identities, each of which writes to several scattered pages
 
 
+@contextmanager
+def _without_gc() -> Iterator[None]:
+    """A step holds many objects but makes no cycles, and looking for those took a sixth of it."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_gc()
 def fold_some(repository: Repository, end: int | None = None, least: int = 0) -> bool:
     """Folds the next events, if there are `least` of them. Tells whether it left some behind."""
     cursor = find_cursor(repository)
     end = repository.head().position if end is None else end
     if end - cursor < max(least, 1):
         return False
-    events = repository.numbered_events(cursor, end, _CHUNK)
+    until = end
+    if end - cursor > _PEOPLE:  # searches wait while a step is saved
+        until = min(end, repository.nth_about_people(cursor, _CHUNK, _PEOPLE))
+    events = repository.numbered_events(cursor, until, _CHUNK)
     if exclusions := dict(takewhile(lambda each: is_exclusion(each[1]), events.items())):
         users = [each.user for each in exclusions.values() if isinstance(each, Control)]
         exclude(repository, list(filter(None, users)), cursor, max(exclusions))
         return max(exclusions) < end
     events = dict(takewhile(lambda each: not is_exclusion(each[1]), events.items()))
     runs = {run: checkpoints.load(repository, run) for run in {e.run for e in events.values()}}
-    events, excluded = up_to_a_snapshot(_with_few_people(events), runs), repository.excluded()
+    events, excluded = up_to_a_snapshot(events, runs), repository.excluded()
     if joining := joined_to_excluded(events.values(), excluded):
         exclude(repository, joining, cursor, cursor)
         return True
@@ -50,10 +67,13 @@ def fold_some(repository: Repository, end: int | None = None, least: int = 0) ->
     changes = [change for change in step.changes if not is_left_out(change.after, excluded)]
     runs = _Runs(repository, runs)
     so_far, closed = Count.begin(repository)
-    so_far.add(changes, repository.votes, step.people)
-    # In a rebuild, an order may count for a dropped search before any window has closed again.
-    if step.people or any(runs[run].closed_until for run in {*runs, *so_far.totals}):
-        closed.add([c for c in changes if is_closed(c.after, runs)], repository.votes, step.people)
+    ended: list[Change] = []
+    ongoing: list[Change] = []
+    for change in changes:
+        (ended if is_closed(change.after, runs) else ongoing).append(change)
+    ended = so_far.add_closed(closed, ended, repository.votes)
+    so_far.add(ongoing + ended, repository.votes, step.people)
+    closed.add(ended, repository.votes, step.people)
     _add(Count(so_far, closed), runs)
     stale = _recount(step, Count(so_far, closed), runs, excluded, reached) if step.recounted else ()
     with repository.saving():
@@ -89,6 +109,7 @@ def close_some(repository: Repository, run: int, horizon: int) -> bool:
     return close_next(repository, checkpoints.load(repository, run), horizon)
 
 
+@_without_gc()
 def close_next(repository: Repository, checkpoint: Checkpoint, horizon: int) -> bool:
     """As `close_some`, for a checkpoint that was loaded during this turn at the fold."""
     run = checkpoint.run
@@ -120,14 +141,6 @@ def up_to_a_snapshot(events: dict[int, Event], runs: dict[int, Checkpoint]) -> d
             if not room[event.run]:
                 return dict(islice(events.items(), place))
     return events
-
-
-def _with_few_people(events: dict[int, Event]) -> dict[int, Event]:
-    """Searches wait while a step is saved."""
-    own = [at for at, event in events.items() if type(event) in (Conversion, Identity)]
-    if len(own) <= _PEOPLE:
-        return events
-    return {at: event for at, event in events.items() if at < own[_PEOPLE]}
 
 
 def _changes(repository: Repository, events: Iterable[Event], cursor: int) -> list[Change]:

@@ -33,7 +33,7 @@ def exclude(repository: Repository, named: Collection[str], cursor: int, until: 
     people.load(named)
     names = {name for name in map(people.name_of, named) if user_digest(name) not in excluded}
     users = {user_digest(user) for name in names for user in people.ids_of(name)}
-    searches = [own for name in names for own in people.searches_of(name, cursor)]
+    searches = people.searches_of(names, cursor)
     runs, base = checkpoints.load_all(repository), repository.base
     base_runs = checkpoints.load_all(base)
     so_far, closed = count_afresh(people, names, people.all_as_counted(searches), runs)

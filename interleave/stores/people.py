@@ -1,6 +1,6 @@
 """What the fold keeps on each person who has converted or been identified: their ids and orders."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from hashlib import blake2b
 
@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from interleave.evidence.clicks import Credited
 from interleave.evidence.conversions import Converted, Order
-from interleave.evidence.events import Conversion, Search, SearchEvent, search_of, user_digest
-from interleave.stores.repository import Repository
-from interleave.stores.statements import NO_LIMIT
+from interleave.evidence.events import Conversion, SearchEvent, search_of, user_digest
+from interleave.stores.repository import Period, Repository
 
 # What the base holds under an order's key:
 SPENT = b"spent"  # its search has been dropped, and took the credit along
@@ -105,16 +104,19 @@ class People:
         stored = self.repository.votes(keys) if self._saved.any else {}
         return {key: kept[1:].decode() for key, kept in stored.items() if kept[:1] == b"="}
 
-    def searches_of(
-        self, name: str, position: int, after: int = -NO_LIMIT, until: int = NO_LIMIT
-    ) -> list[list[SearchEvent]]:
-        """The logged events of each of their searches between two times, under any of their ids."""
-        return [
-            own
-            for user in self.ids_of(name)
-            for own in self.repository.searches_between(after, until, position, user_digest(user))
-            if isinstance(own[0], Search) and own[0].user == user
-        ]
+    def searches_in(
+        self, periods: Mapping[str, Period], position: int
+    ) -> dict[str, list[list[SearchEvent]]]:
+        """By person, the logged events of their searches in a period, under any of their ids."""
+        ids = {name: self.ids_of(name) for name in periods}
+        by_user = {user: periods[name] for name, users in ids.items() for user in users}
+        found = self.repository.searches_by(by_user, position)
+        return {name: [own for user in users for own in found[user]] for name, users in ids.items()}
+
+    def searches_of(self, names: Iterable[str], position: int) -> list[list[SearchEvent]]:
+        """All that these people have in the log."""
+        found = self.searches_in(dict.fromkeys(names, Period()), position)
+        return [own for searches in found.values() for own in searches]
 
     def as_counted(self, events: Sequence[SearchEvent]) -> Sequence[SearchEvent]:
         """A search's events under its person's name, with the orders that it has earned."""

@@ -26,7 +26,7 @@ def rename(repository: Repository, user: str) -> dict[str, dict[int, Event]]:
     aliases = {each: _random_name() for each in people.ids_of(name)}
     fold = Fold()
     if user_digest(name) not in excluded:
-        for counted in people.searches_of(name, cursor):
+        for counted in people.searches_of([name], cursor):
             fold.add_query_of(people.as_counted(counted), -1)
 
     found = {each: repository.events_by(user_digest(each)) for each in aliases}

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
-from interleave.evidence.events import Event, FollowUp, Search, SearchEvent, search_id
+from interleave.evidence.events import Event, FollowUp, Search, SearchEvent, search_id, user_digest
 from interleave.statistics.calendar import microseconds
 from interleave.stores.margins import Margins
 from interleave.stores.rows import Row, as_line, search_key, unpack
@@ -17,9 +17,18 @@ _EXCLUDED = "excluded/"
 _PROBE_BYTES = 65_536
 _LOG = "FROM interleave_log WHERE experiment = ?"
 _SEARCHES_BETWEEN = f"{_LOG} AND type = 'search' AND time > ? AND time <= ?"
-_REQUESTS_BETWEEN = "FROM interleave_log WHERE request BETWEEN ? AND ? AND time > ? AND time <= ?"
+_SEARCHES_BY_USER = (
+    "SELECT search FROM interleave_log WHERE request BETWEEN ? AND ? AND time > ? AND time <= ?"
+)
+_EVENTS = "SELECT experiment, position, body FROM interleave_log WHERE search"
+_ABOUT_PEOPLE = "type IN ('conversion', 'identity')"
 _VOTES_BY = "FROM interleave_votes WHERE experiment = ? AND key BETWEEN ? AND ?"
 _REPLACE = "ON CONFLICT (experiment, key) DO UPDATE SET value = excluded.value"
+
+
+class Period(NamedTuple):
+    after: int = -NO_LIMIT
+    until: int = NO_LIMIT
 
 
 class Head(NamedTuple):
@@ -85,9 +94,19 @@ class Repository(Statements):
 
     def last_about_people(self, after: int) -> int:
         """The position of the last conversion or identity, or `after` if none comes later."""
-        select = f"SELECT max(position + 0) {_LOG} AND position > ? AND type IN (?, ?)"
-        [(last,)] = self._execute(select, (self._experiment, after, "conversion", "identity"))
+        select = f"SELECT max(position + 0) {_LOG} AND position > ? AND {_ABOUT_PEOPLE}"
+        [(last,)] = self._execute(select, (self._experiment, after))
         return int(last or after)
+
+    def nth_about_people(self, after: int, among: int, nth: int) -> int:
+        """The position of the nth conversion or identity `among` the next events, if it is one."""
+        some = f"SELECT position, type {_LOG} AND position > ? ORDER BY position LIMIT ?"
+        rows = self._execute(
+            f"SELECT position FROM ({some}) AS few WHERE {_ABOUT_PEOPLE}"
+            " ORDER BY position LIMIT 1 OFFSET ?",
+            (self._experiment, after, among, nth - 1),
+        )
+        return rows[0][0] if rows else NO_LIMIT
 
     def events_after(self, position: int, limit: int) -> list[Event]:
         return list(self.numbered_events(position, NO_LIMIT, limit).values())
@@ -113,10 +132,9 @@ class Repository(Statements):
         return found
 
     def numbered_events_of(self, searches: Collection[str], until: int) -> dict[int, SearchEvent]:
-        select = "SELECT experiment, position, body FROM interleave_log WHERE search"
         return {
             position: event
-            for position, body in self._own(select, set(map(search_key, searches)))
+            for position, body in self._own(_EVENTS, set(map(search_key, searches)))
             if position <= until
             and isinstance(event := unpack(body), Search | FollowUp)
             and search_id(event) in searches
@@ -146,25 +164,25 @@ class Repository(Statements):
         )
         return None if time is None else int(time)
 
-    def searches_between(
-        self, after: int, until: int, position: int, user: bytes | None = None
-    ) -> list[list[SearchEvent]]:
-        """The events of each search, or of a user's, made after one time and up to another."""
-        among = _REQUESTS_BETWEEN if user else _SEARCHES_BETWEEN
+    def searches_between(self, after: int, until: int, position: int) -> list[list[SearchEvent]]:
+        """The events of each search that was made after one time and up to another."""
         rows = self._execute(
-            "SELECT experiment, position, body FROM interleave_log"
-            f" WHERE search IN (SELECT search {among})",
-            (*(_starting_with(user) if user else [self._experiment]), after, until),
+            f"{_EVENTS} IN (SELECT search {_SEARCHES_BETWEEN})", (self._experiment, after, until)
         )
-        found: dict[str, list[SearchEvent]] = {}
-        for name, at, body in sorted(rows):
-            if name == self._experiment and at <= position:
-                event = unpack(body)
-                if isinstance(event, Search) and after < microseconds(event.time) <= until:
-                    found[event.id] = [event]
-                elif isinstance(event, FollowUp):
-                    found.get(event.search, []).append(event)
-        return list(found.values())
+        searches = _by_search(self._own_rows(rows), position)
+        return [own for own in searches if after < microseconds(own[0].time) <= until]
+
+    def searches_by(
+        self, periods: Mapping[str, Period], position: int
+    ) -> dict[str, list[list[SearchEvent]]]:
+        """By user, the events of each search that they made in their period."""
+        wanted = [(*_starting_with(user_digest(user)), *span) for user, span in periods.items()]
+        keys = {key for (key,) in self._for_each(_SEARCHES_BY_USER, wanted) if key is not None}
+        found: dict[str, list[list[SearchEvent]]] = {user: [] for user in periods}
+        for own in _by_search(self._own(_EVENTS, sorted(keys)), position):
+            if isinstance(search := own[0], Search) and search.user in found:
+                found[search.user].append(own)
+        return found
 
     def latest_of(self, requests: Collection[bytes], since: int) -> dict[bytes, Event]:
         """The latest search or assignment that each of these requests got."""
@@ -283,8 +301,21 @@ class Repository(Statements):
 
     def _own(self, select: str, keys: Iterable[object], *values: object) -> list[Any]:
         """This experiment's rows, in order. Naming it in the SQL would tempt a scan of its log."""
-        rows = self._among(select, keys, *values)
-        return sorted(row[1:] for row in rows if row[0] == self._experiment)
+        return self._own_rows(self._among(select, keys, *values))
+
+    def _own_rows(self, rows: Iterable[Any]) -> list[Any]:
+        return sorted([row[1:] for row in rows if row[0] == self._experiment])
+
+
+def _by_search(rows: Iterable[tuple[int, bytes]], until: int) -> Iterable[list[SearchEvent]]:
+    """Each search with its later events, from rows in order and up to a position."""
+    found: dict[str, list[SearchEvent]] = {}
+    for event in (unpack(body) for position, body in rows if position <= until):
+        if isinstance(event, Search):
+            found[event.id] = [event]
+        elif isinstance(event, FollowUp):
+            found.get(event.search, []).append(event)
+    return found.values()
 
 
 def _starting_with(prefix: bytes) -> tuple[bytes, bytes]:

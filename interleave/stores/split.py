@@ -6,7 +6,7 @@ from interleave.evidence.ab_tests.definition import ABTest
 from interleave.evidence.ab_tests.outcomes import first_exposure
 from interleave.evidence.events import Identity, Search, user_digest
 from interleave.stores.customers import Customers
-from interleave.stores.repository import Repository
+from interleave.stores.repository import Period, Repository
 from interleave.stores.statements import NO_LIMIT
 
 
@@ -36,12 +36,11 @@ class Split:
         key, test = self._key(identity.user), self._test
         if self._customers.kept.votes([key]):
             return
+        periods = dict.fromkeys((identity.anonymous, identity.user), Period(test.spans[0][0]))
         exposures = [
             (time, search.arm.ranker)
-            for user in (identity.anonymous, identity.user)
-            for search, *later in self._repository.searches_between(
-                test.spans[0][0], NO_LIMIT, NO_LIMIT, user_digest(user)
-            )
+            for searches in self._repository.searches_by(periods, NO_LIMIT).values()
+            for search, *later in searches
             if isinstance(search, Search) and search.arm and test.served(search)
             if (time := first_exposure([search, *later]))
         ]

@@ -12,6 +12,7 @@ SUMS_AT_ONCE = 5000  # dropped or copied in one transaction
 
 _ROWS_PER_STATEMENT = 512
 _ROWS_STEP = 64
+_UNION = 16
 
 
 class Statements:
@@ -29,6 +30,16 @@ class Statements:
         rows = []
         for part in _parts(list(keys)):
             rows += self._execute(f"{statement} IN {_marks(len(part))}", (*values, *part))
+        return rows
+
+    def _for_each(self, select: str, values: Sequence[Sequence[object]]) -> list[Any]:
+        """As a union, since a planner that is given a join of ranges may scan the whole table."""
+        rows, at = [], 0
+        while at < len(values):
+            size = _UNION if len(values) - at >= _UNION else 1
+            union = " UNION ALL ".join([select] * size)
+            rows += self._execute(union, [*chain(*values[at : at + size])])
+            at += size
         return rows
 
 
