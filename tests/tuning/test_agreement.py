@@ -30,10 +30,18 @@ def muddle(experiment, advance, days):
         experiment.click(page.id, page.docs[2])
 
 
-@pytest.mark.parametrize(("goal", "width"), [("click", 4), ("purchase", 2)])
-def test_a_rebuild_and_an_export_give_the_live_report(make, advance, tmp_path, goal, width):
-    rankers = {**RANKERS, "tuned": uneven}
-    experiment = make(rankers, goal=goal, tune=tune(45, settings_per_page=width))
+@pytest.mark.parametrize(
+    ("goal", "width", "server"),
+    [("click", 4, None), ("purchase", 2, None), ("click", 4, "postgres")],
+)
+def test_a_rebuild_and_an_export_give_the_live_report(
+    make, advance, tmp_path, request, goal, width, server
+):
+    rankers, store = (
+        {**RANKERS, "tuned": uneven},
+        server and request.getfixturevalue("postgres_url"),
+    )
+    experiment = make(rankers, goal=goal, tune=tune(45, settings_per_page=width), store=store)
     for days, is_done in ((range(3), False), (range(3, 6), True)):
         muddle(experiment, advance, days)
         experiment.exclude([days[-1]])
