@@ -12,6 +12,10 @@ class UnavailableError(RuntimeError):
     """The store or every ranker is out of reach; a retry is safe: exit 1, or HTTP 503."""
 
 
+class CatchingUpError(UnavailableError):
+    """The tallies are still far behind the log. Its message names no host or file."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one suggested."""
     choices = sorted(known)

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from interleave.errors import InputError, UnavailableError, unknown
+from interleave.errors import InputError, unknown
 from interleave.evidence.events import Clock, Event, Setup
 from interleave.evidence.registry import kind_of
 from interleave.experiment.history import record_runs, state_of
@@ -28,7 +28,7 @@ from interleave.statistics.tallies import (
 )
 from interleave.stores import checkpoints, maintenance
 from interleave.stores.checkpoints import Checkpoint
-from interleave.stores.follower import Follower
+from interleave.stores.follower import Follower, despite_outage
 from interleave.stores.state import State, tests_in
 from interleave.stores.store import MEMORY, Store, is_url
 
@@ -99,7 +99,7 @@ class Archive:
     def export(self, unlogged: Sequence[Setup] = ()) -> Iterator[bytes]:
         """The log, and then what else it takes to give each run's present report."""
         ending: list[Event] = [replace(setup, experiment=self.name) for setup in unlogged]
-        with suppress(UnavailableError):  # a store that is full must still give up its log
+        with despite_outage():
             for setup in _last_setups([*self._steering(), *unlogged]):
                 if closed_until := self._follower.catch_up(setup).closed_until:
                     time = to_time(closed_until + setup.rules.window)

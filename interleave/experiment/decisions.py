@@ -22,6 +22,7 @@ from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.state import State
 from interleave.stores.writer import Writer
 
+_FAR_BEHIND = 5000  # events; tallies in the midst of an import or a rebuild decide nothing
 _FIGURES = "ranker", "control", "metric", "metrics", "users", "text"
 
 
@@ -45,6 +46,7 @@ class Decisions:
         setup, future = self._runs.setup(state), microseconds(self._clock()) + WRONG_CLOCK
         if (
             checkpoint.run != state.run
+            or self._writer.position - checkpoint.position > _FAR_BEHIND
             or (checkpoint.closed_until or 0) > future - setup.rules.window
         ):
             return state

@@ -1,14 +1,13 @@
 """What an experiment has found: its tallies brought up to date, and the report on them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from interleave.errors import InputError, UnavailableError
+from interleave.errors import InputError
 from interleave.evidence.events import FollowUp, search_of
 from interleave.evidence.kind import counted_name
 from interleave.evidence.scoring import score_search
@@ -17,7 +16,7 @@ from interleave.experiment.notifying.webhook import Webhook
 from interleave.experiment.requests import as_plain
 from interleave.experiment.runs import Runs
 from interleave.statistics.tallies import UNIT, Snapshot, Tallies
-from interleave.stores.follower import Follower
+from interleave.stores.follower import Follower, despite_outage
 from interleave.stores.people import People
 from interleave.stores.state import State
 from interleave.stores.store import Store
@@ -62,7 +61,7 @@ class Results:
 
     def export(self, state: State) -> Iterator[bytes]:
         setup = self._runs.setup(state)
-        with suppress(UnavailableError):  # a store that is full must still give up its log
+        with despite_outage():
             self._decisions.review(self._follower.catch_up(setup), state)
         yield from self._archive.export(
             [setup] * bool(state.setup and not self._runs.is_logged(state))

@@ -16,7 +16,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 import msgspec
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 
-from interleave.errors import InputError, UnavailableError, unknown
+from interleave.errors import CatchingUpError, InputError, UnavailableError, unknown
 from interleave.experiment.archive import Archive, UnknownExperimentError, open_archive
 from interleave.experiment.conversions import IdentityBody
 from interleave.experiment.experiment import Experiment
@@ -173,6 +173,8 @@ def describe_error(error: Exception) -> tuple[int, str]:
         return 404 if isinstance(error, UnknownExperimentError) else 400, str(error)
     if isinstance(error, HTTPException):
         return error.code or 500, str(error.description)
+    if isinstance(error, CatchingUpError):
+        return 503, str(error)
     # The cause may name hosts and files, and anyone can send a click.
     if isinstance(error, UnavailableError):
         logging.getLogger("interleave").warning("%s", error)

@@ -1,12 +1,14 @@
 """Moves the cursors: in a thread of its own as traffic comes, and at once for a report."""
 
 import logging
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
-from interleave.errors import UnavailableError
+from interleave.errors import CatchingUpError, UnavailableError
 from interleave.evidence.events import Setup
 from interleave.statistics.calendar import WRONG_CLOCK, microseconds
 from interleave.stores import checkpoints
@@ -19,6 +21,7 @@ from interleave.stores.store import Store
 _LEAST_LAG, _MOST_LAG = 8, 1000  # events
 _ABANDONED = 20_000  # events; so many waiting show that no other process is folding them
 _ALIVE_SECONDS = 5.0  # unless the cursor has moved this lately, as after a large import
+_REPORT_SECONDS = 8.0  # less than the service gives any request
 _DROPS = 10  # steps of retention between two folds
 _MINUTE = 60_000_000
 
@@ -71,9 +74,10 @@ class Follower:
             thread.join(timeout)
 
     def catch_up(self, setup: Setup) -> Checkpoint:
-        """The run's tallies, with every event that any server has acknowledged by now."""
+        """The run's tallies, with every event that any server had acknowledged by the call."""
         horizon = microseconds(self._clock()) - setup.rules.window
-        end = None
+        wait, end = self._store.waiter_for_fold(), None
+        deadline = time.monotonic() + _REPORT_SECONDS
         while True:
             with self._store.reading() as repository:
                 end = repository.head().position if end is None else end
@@ -84,10 +88,16 @@ class Follower:
                     or next_to_close(repository, found, horizon) is not None
                 ):
                     return found
-            with self._store.folding() as repository:
-                _reopen(repository, checkpoints.load(repository, setup.run), horizon)
-                if not fold_some(repository, end):
-                    close_some(repository, setup.run, horizon)
+            if time.monotonic() > deadline:
+                deadline = math.inf
+                self._tell_of_backlog(found, end)
+            with self._store.folding_if_free() as repository:
+                if repository:
+                    _reopen(repository, checkpoints.load(repository, setup.run), horizon)
+                    if not fold_some(repository, end):
+                        close_some(repository, setup.run, horizon)
+                    continue
+            wait()
 
     def read(self, run: int) -> None:
         """Takes the tallies as far as they have been folded."""
@@ -107,6 +117,14 @@ class Follower:
     def close(self, timeout: float) -> None:
         if self._thread:
             self._thread.join(timeout)
+
+    def _tell_of_backlog(self, found: Checkpoint, end: int) -> None:
+        """A worker has other requests to answer. A program is better off waiting."""
+        left = f"{end - found.position:,} events" if found.position < end else "closed windows"
+        backlog = f"the tallies of {self._store.experiment!r} have {left} left to count"
+        if self.is_standby and not self._store.in_memory:
+            raise CatchingUpError(f"{backlog}, as after an import or a rebuild; try again soon")
+        logging.getLogger("interleave").warning("%s; waiting for that", backlog)
 
     def _lag(self) -> int:
         series = self.recent.so_far
@@ -138,6 +156,16 @@ class Follower:
                     self.trim(setup, horizons[0] + setup.rules.window)
         except UnavailableError as error:
             logging.getLogger("interleave").debug("the fold will try again: %s", error)
+
+
+@contextmanager
+def despite_outage() -> Iterator[None]:
+    """A store that is full must still give up its log. One that is only behind is no outage."""
+    try:
+        yield
+    except UnavailableError as error:
+        if isinstance(error, CatchingUpError):
+            raise
 
 
 def _advance(

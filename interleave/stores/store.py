@@ -61,12 +61,20 @@ class Store:
     @contextmanager
     def folding(self) -> Iterator[Repository]:
         """The one turn to change what is kept from the log. Waits while its holder gets on."""
-        seen, deadline = object(), 0.0
+        wait = self.waiter_for_fold()
         while True:
             with self.folding_if_free() as repository:
                 if repository:
                     yield repository
                     return
+            wait()
+
+    def waiter_for_fold(self) -> Callable[[], None]:
+        """Each call waits a moment for whoever has the turn, and fails once they have stalled."""
+        seen, deadline = object(), 0.0
+
+        def wait() -> None:
+            nonlocal seen, deadline
             with self._connection() as connection:
                 progress = connection.fold_activity()
             if progress != seen:
@@ -77,6 +85,8 @@ class Store:
                     f"for {LOCK_TIMEOUT:g} s without progress"
                 )
             time.sleep(0.05)
+
+        return wait
 
     @contextmanager
     def folding_if_free(self) -> Iterator[Repository | None]:

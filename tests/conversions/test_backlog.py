@@ -1,9 +1,17 @@
-"""Who folds a large import."""
+"""Who folds a large import, and what reports do meanwhile."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from threading import Event
 
 import pytest
 
+from interleave import UnavailableError
+from interleave.experiment import decisions
+from interleave.service.api import describe_error
 from interleave.stores import checkpoints, follower
 from interleave.stores.cursors import fold_some
+from interleave.stores.sqlite import SqliteConnection
 from interleave.stores.store import Store
 
 
@@ -27,3 +35,51 @@ def test_a_standby_leaves_the_backlog_to_a_process_that_is_folding_it(make, tmp_
     monkeypatch.setattr(follower, "_ALIVE_SECONDS", 0)
     assert cursor_after_a_search("v") > reached
     main.close()
+
+
+def test_a_worker_says_what_is_left_to_count_and_a_program_waits(
+    make, tmp_path, monkeypatch, caplog
+):
+    worker, program = (make(store=tmp_path / "s.db") for _ in range(2))
+    worker.leave_folding()
+    monkeypatch.setattr(follower, "_REPORT_SECONDS", -1)
+    with closing(Store(str(tmp_path / "s.db"), "home")) as main, main.folding():
+        worker.record_conversions({"user": n, "doc": "a0"} for n in range(9))
+    for read in (worker.report, lambda: next(worker.export())):
+        with pytest.raises(UnavailableError) as refusal:
+            read()
+        status, message = describe_error(refusal.value)
+        assert (status, "10 events left to count" in message) == (503, True)
+    assert program.report().conversions[0].received == 9
+    assert "10 events left to count; waiting" in caplog.text
+
+
+def test_a_report_waits_only_for_the_events_before_it(make, tmp_path, monkeypatch):
+    experiment, is_waiting = make(store=tmp_path / "s.db"), Event()
+    monkeypatch.setattr(SqliteConnection, "fold_activity", lambda _: is_waiting.set() or object())
+    with (
+        ThreadPoolExecutor() as pool,
+        closing(Store(str(tmp_path / "s.db"), "home")) as main,
+        main.folding() as repository,
+    ):
+        experiment.convert("u", "a0")
+        tallies = pool.submit(experiment.tallies)
+        assert is_waiting.wait(60)
+        fold_some(repository)
+        experiment.convert("v", "a0")
+        assert tallies.result(60).count("received", topic="purchase") == 1
+
+
+def test_tallies_in_the_midst_of_an_import_decide_nothing(make, advance, tmp_path, monkeypatch):
+    worker = make(store=tmp_path / "s.db", min_days=0)
+    for user in range(40):
+        worker.click(worker.search("q", user).id, "b0")
+    monkeypatch.setattr(follower.Follower, "notice", lambda *_: None)
+    monkeypatch.setattr(decisions, "_FAR_BEHIND", 5)
+    advance(days=2)
+    worker.tallies()
+    worker._follower.read(1)
+    worker.record_conversions({"user": n, "doc": "a0"} for n in range(9))
+    worker._results._decisions.after_fold(worker._follower.recent)
+    assert not worker._state().decisions
+    assert worker.report().verdict.final and worker._state().decisions
