@@ -11,14 +11,14 @@ from tests.support import ROOT
 
 
 def test_the_documented_app_reaches_a_final_verdict(tmp_path, monkeypatch, now, advance):
-    section = (ROOT / "docs" / "live.md").read_text().split("## On asyncio")[1]
+    section = (ROOT / "docs" / "live.md").read_text().split("## In your own process")[1]
     options = {"clock": lambda: now[0], "seed": 0, "timeout_ms": 60_000}
     monkeypatch.setattr(
         interleave, "AsyncExperiment", partial(interleave.AsyncExperiment, **options)
     )
     monkeypatch.chdir(tmp_path)
     example = {}
-    exec(re.search(r"```python\n(.*?)```", section, re.DOTALL)[1], example)
+    exec("".join(re.findall(r"```python\n(.*?)```", section, re.DOTALL)), example)
     app = example["app"]
 
     async def visit(site, user):
@@ -32,7 +32,7 @@ def test_the_documented_app_reaches_a_final_verdict(tmp_path, monkeypatch, now, 
             for day in range(10):
                 await asyncio.gather(*(visit(site, f"{day}-{n}") for n in range(15)))
                 advance(days=1)
-            return (await site.get("/report")).json()
+            return (await example["shop"].report()).to_dict()
 
     report = asyncio.run(shop())
     verdict = report["verdict"]
