@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from benchmarks.accuracy.headline_sets import DISCOUNTS, RankerSet
+from benchmarks.accuracy.headline_sets import RankerSet
 from interleave.arrays import Row, Table
 from interleave.merging.team_draft import draft_teams
 from interleave.policies.dueling import auto, auto_wide, dts
 from interleave.policies.dueling.votes import Votes
 from interleave.policies.kernel import below
+from interleave.simulation.drafts import Draft, World, draft_of, new_world
 from interleave.simulation.duels import TALLYING
-from interleave.simulation.pages import Draft, World, draft_of, new_world, observe_pairs, plays
+from interleave.simulation.judged import DISCOUNTS
+from interleave.simulation.pages import observe_pairs, plays
 from interleave.simulation.problem import Environment, Order, Users
 from interleave.simulation.searchers import PAGE_SIZE, browse, make_searcher
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from interleave.simulation.judged import Judged, scaled
+from interleave.simulation.judged import DISCOUNTS, Judged, scaled
 from interleave.simulation.letor_file import read_queries
 from interleave.simulation.problem import Floats
 from interleave.simulation.searchers import PAGE_SIZE, Searcher, make_searcher
@@ -19,7 +19,6 @@ USERS = ("navigational", "informational", "position-based")
 SIZES = (2, 4, 8, 16)
 
 LEAD = 0.003  # of the best ranker over every other, relative, on both A/B measures
-DISCOUNTS = 1 / np.log2(np.arange(PAGE_SIZE) + 2)
 
 _FEWEST_DOCUMENTS = 15
 _PATIENCE = 10  # draws for each ranker of a set, before the next seed is tried

@@ -11,7 +11,7 @@ from benchmarks.measure import SHARED_DATA
 from interleave.simulation.judged import scaled
 from interleave.simulation.letor_file import read_queries
 from interleave.simulation.problem import Floats
-from interleave.simulation.weighted import Pool, ndcgs, new_desk, pool_of
+from interleave.simulation.weighted import Pool, ndcgs, new_workspace, pool_of
 from interleave.statistics.knobs import PLACES, Knob
 
 RANGES = ("boosts", "signed", "log", "uneven")
@@ -71,14 +71,17 @@ def _draw_knob(ranges: str, rng: np.random.Generator) -> Knob:
 
 
 def _fit(pool: Pool, knobs: list[Knob]) -> tuple[float, float]:
-    desk, weights = new_desk(pool, "perfect", 1), np.array([float(knob.start) for knob in knobs])
-    best = start = float(ndcgs(desk, weights[None])[0])
+    space, weights = (
+        new_workspace(pool, "perfect", 1),
+        np.array([float(knob.start) for knob in knobs]),
+    )
+    best = start = float(ndcgs(space, weights[None])[0])
     while True:
         before = best
         for at, knob in enumerate(knobs):
             rows: Floats = np.tile(weights, (len(_GRID), 1))
             rows[:, at] = [knob.value(place) for place in _GRID.tolist()]
-            found = ndcgs(desk, rows)
+            found = ndcgs(space, rows)
             if found.max() > best:
                 best, weights = float(found.max()), rows[found.argmax()]
         if best - before < 1e-4:

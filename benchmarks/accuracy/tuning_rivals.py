@@ -17,7 +17,7 @@ from interleave.merging.team_draft import draft_teams
 from interleave.simulation.compiler import compiled
 from interleave.simulation.problem import Floats, Order
 from interleave.simulation.searchers import browse
-from interleave.simulation.weighted import Desk, ndcgs, new_desk, search, value_table
+from interleave.simulation.weighted import Workspace, ndcgs, new_workspace, search, value_table
 from interleave.statistics.knobs import PLACES
 
 
@@ -29,17 +29,17 @@ class Descent(NamedTuple):
 
 def descend(problem: Problem, descent: Descent, marks: Order) -> Floats:
     """The nDCG after each of `marks` searches."""
-    desk = new_desk(problem.pool, problem.cell.user, descent.rankers)
+    space = new_workspace(problem.pool, problem.cell.user, descent.rankers)
     offsets = np.zeros((descent.rankers, len(problem.knobs)))
     centre = np.array([knob.place(knob.start) for knob in problem.knobs])
     path, rng = np.zeros((len(marks), len(centre))), np.random.default_rng(problem.seed)
-    arguments = desk, descent, value_table(problem.knobs), centre, offsets, marks, path, rng
+    arguments = space, descent, value_table(problem.knobs), centre, offsets, marks, path, rng
     compiled(_descend, *arguments)(*arguments)
-    return ndcgs(desk, path)
+    return ndcgs(space, path)
 
 
 def _descend(
-    desk: Desk,
+    space: Workspace,
     descent: Descent,
     values: Table,
     centre: Row,
@@ -48,7 +48,7 @@ def _descend(
     path: Table,
     rng: Generator,
 ) -> None:
-    knobs, credit, searches = range(len(centre)), desk.world.credit, 0
+    knobs, credit, searches = range(len(centre)), space.world.credit, 0
     for mark in range(len(marks)):
         while searches < marks[mark]:
             searches += 1
@@ -57,8 +57,8 @@ def _descend(
                     _draw_offset(offsets[ranker], descent.radius * PLACES, rng)
                 for knob in knobs:
                     place = _within(centre[knob] + offsets[ranker][knob])
-                    desk.weights[ranker][knob] = values[knob][round(place)]
-            _multileave(desk, search(desk, rng), rng)
+                    space.weights[ranker][knob] = values[knob][round(place)]
+            _multileave(space, search(space, rng), rng)
             winners = 0
             for points in credit:
                 winners += points > credit[0]
@@ -84,9 +84,9 @@ def _draw_offset(offset: Row, length: float, rng: Generator) -> None:
         offset[knob] *= length / squares**0.5
 
 
-def _multileave(desk: Desk, size: int, rng: Generator) -> None:
+def _multileave(space: Workspace, size: int, rng: Generator) -> None:
     """Shows one page, and leaves each ranker's clicks in the world's `credit`."""
-    world = desk.world
+    world = space.world
     lists, lengths, docs, teams = (
         world.judged.lists[0],
         world.judged.lengths[0],

@@ -46,7 +46,7 @@ def command(
     click_model: Annotated[str | None, _letor("How users click.", "NAME")] = None,
     method: Annotated[str | None, _letor("How rankings are merged.", "NAME")] = None,
     rankers_per_page: Annotated[
-        int | None, _letor("From 2 to 16, under auto or --tune.", "N")
+        int | None, _letor("From 2 to 16, under auto, uniform or --tune.", "N")
     ] = None,
     policy: Annotated[
         list[str] | None,

@@ -3,16 +3,8 @@
 from typing import Any
 
 from interleave.arrays import Row
-from interleave.merging.inputs import (
-    RANKS,
-    Rankings,
-    Ranks,
-    ranked,
-    read_lists,
-    short_page,
-    toss_coins,
-)
-from interleave.merging.page import Page
+from interleave.merging.inputs import RANKS, Rankings, Ranks, ranked, read_lists, toss_coins
+from interleave.merging.page import Page, short_page
 
 HORIZON = 10  # ranks below this all count as the next one
 

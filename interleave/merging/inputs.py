@@ -1,4 +1,4 @@
-"""What every method does before and after its draft: check the lists, toss coins, name teams."""
+"""What every method does before its draft: check the lists and toss the coins."""
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -10,7 +10,6 @@ from struct import unpack
 from typing import Any
 
 from interleave.errors import InputError
-from interleave.merging.page import Page
 
 Rankings = Mapping[str, Iterable[Any]]
 
@@ -97,26 +96,6 @@ def toss_coins(seed: int | None, number: int, two_sided: bool = False) -> Sequen
     if number > 16:
         drawn += shake_128(key).digest(4 * (number - 16))
     return drawn[::4] if two_sided else unpack(f"<{len(drawn) // 4}I", drawn)
-
-
-def short_page(
-    names: tuple[str, ...],
-    lists: Sequence[list[Any]],
-    docs: list[Any],
-    teams: list[str | None],
-    weights: list[float],
-    filled: int,
-) -> Page:
-    """The page in the first `filled` slots of a draft in which a list may have run out."""
-    del docs[filled:], teams[filled:], weights[filled:]
-    shown = set(docs)
-    uncredited = {doc for doc, team in zip(docs, teams, strict=True) if team is None}
-    short = tuple(
-        name
-        for name, ids in zip(names, lists, strict=True)
-        if len(ids) < filled and shown.issuperset(ids) and not uncredited.issubset(ids)
-    )
-    return Page(docs, teams, weights, names, short)
 
 
 def _whole_number(name: str, value: object) -> int:

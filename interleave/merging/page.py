@@ -1,6 +1,6 @@
 """A merged page, and what its clicks say about the rankers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -8,7 +8,7 @@ from msgspec import Struct
 from interleave.errors import InputError
 
 UNIT = 1000  # credit is counted in thousandths of a point
-NOBODY = -1  # the team, in a draft, of a result that credits no ranker
+NOBODY = -1  # in place of a ranker's number, as for a result that credits none
 _LOWEST = float("-inf")
 _FEW = 10  # clicks that are quicker to look up one by one
 
@@ -85,3 +85,23 @@ def short_lists(names: tuple[str, ...], lists: list[list[Any]], docs: list[Any])
     shown, longest = set(docs), min(max(map(len, lists)), len(docs))
     pairs = zip(names, lists, strict=True)
     return tuple(name for name, ids in pairs if len(ids) < longest and shown.issuperset(ids))
+
+
+def short_page(
+    names: tuple[str, ...],
+    lists: Sequence[list[Any]],
+    docs: list[Any],
+    teams: list[str | None],
+    weights: list[float],
+    filled: int,
+) -> Page:
+    """The page in the first `filled` slots of a draft in which a list may have run out."""
+    del docs[filled:], teams[filled:], weights[filled:]
+    shown = set(docs)
+    uncredited = {doc for doc, team in zip(docs, teams, strict=True) if team is None}
+    short = tuple(
+        name
+        for name, ids in zip(names, lists, strict=True)
+        if len(ids) < filled and shown.issuperset(ids) and not uncredited.issubset(ids)
+    )
+    return Page(docs, teams, weights, names, short)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from interleave.arrays import Row, Table
-from interleave.merging.inputs import Rankings, read_lists, short_page, toss_coins
-from interleave.merging.page import Page
+from interleave.merging.inputs import Rankings, read_lists, toss_coins
+from interleave.merging.page import Page, short_page
 
 
 def team_draft(rankings: Rankings, k: int = 10, seed: int | None = None) -> Page:

@@ -15,7 +15,7 @@ def as_lists(state: Any) -> Any:
     return state.tolist() if isinstance(state, np.ndarray) else state
 
 
-class Dice:
+class Reseeder:
     """One generator, wound to each new seed: building another would take ten times longer."""
 
     def __init__(self) -> None:

@@ -1,5 +1,7 @@
 """The tallying of simulated duels."""
 
+from typing import Any
+
 from interleave.policies.dueling.kernels import KERNELS, WIDE_KERNELS
 from interleave.policies.dueling.scoreboard import Scoreboard, retest, status_of
 from interleave.policies.dueling.votes import Votes, no_votes
@@ -48,6 +50,11 @@ def record(votes: Votes, observation: Observation, served: bool, answered: bool)
 def judge(board: Scoreboard, votes: Votes, a: int, b: int) -> bool:
     retest(board, votes, a, b)
     return status_of(board) != UNDECIDED
+
+
+def judge_rivals(board: Scoreboard, tallies: Any, a: int, b: int) -> bool:
+    """For pages of one ranker, which are also observed against that ranker itself."""
+    return a != b and judge(board, tallies.votes, a, b)
 
 
 def ruling(board: Scoreboard) -> tuple[str, list[int]]:

@@ -38,6 +38,13 @@ def scaled(query: Query, rng: np.random.Generator) -> Query:
     return Query(query.grades[order], features / np.where(spread > 0, spread, 1))
 
 
+def gains_of(query: Query) -> tuple[Floats, float]:
+    """Each document's gain, and the DCG of the best page, or 1 if nothing is relevant."""
+    gains = 2.0**query.grades - 1
+    best = np.sort(gains)[::-1][:PAGE_SIZE]
+    return gains, float(best @ DISCOUNTS[: len(best)]) or 1.0
+
+
 def rank_queries(queries: Iterable[Query], columns: NDArray[np.int64], weights: Floats) -> Judged:
     """Ranker r scores a document by `weights[r]` times those columns of its features."""
     lists, sizes, ranks, grades = [], [], [], []
@@ -51,9 +58,8 @@ def rank_queries(queries: Iterable[Query], columns: NDArray[np.int64], weights: 
         size = tops.shape[1]
 
         top_grade = max(top_grade, int(query.grades.max()))
-        gains = 2.0**query.grades - 1
-        if ideal := np.sort(gains)[::-1][:size] @ DISCOUNTS[:size]:
-            ndcg += gains[tops] @ DISCOUNTS[:size] / ideal
+        gains, ideal = gains_of(query)
+        ndcg += gains[tops] @ DISCOUNTS[:size] / ideal
 
         kept = np.zeros(len(gains), np.bool_)
         kept[tops] = True

@@ -11,11 +11,12 @@ import numpy as np
 
 from interleave.errors import InputError, unknown
 from interleave.merging.methods import ALL_METHODS, DEFAULT_METHOD, page_width
+from interleave.simulation.drafts import draft_of, new_world
 from interleave.simulation.duels import duel_environments
 from interleave.simulation.judged import Judged, rank_queries, scaled
 from interleave.simulation.letor_file import MAX_FEATURES, Query, read_queries
 from interleave.simulation.letor_weights import read_weights
-from interleave.simulation.pages import draft_of, new_world, plays
+from interleave.simulation.pages import plays
 from interleave.simulation.problem import MAX_RANKERS, Floats, Order, Problem, Users
 from interleave.simulation.regret import preference_regrets
 from interleave.simulation.searchers import make_searcher
@@ -43,7 +44,7 @@ def letor_problem(
     """Each of `features` ranks alone; `weights` is a CSV file or rows, one per linear ranker."""
     if (features is None) == (weights is None):
         raise InputError("LETOR files need rankers: give either features or weights")
-    paths, click_model = letor_paths(letor), user_named(click_model)
+    paths, click_model = letor_paths(letor), read_click_model(click_model)
     method = _spelled(method, DEFAULT_METHOD)
     if method not in ALL_METHODS:
         raise unknown("method", method, ALL_METHODS)
@@ -88,7 +89,7 @@ def letor_paths(letor: Any) -> list[Path]:
     return list(map(Path, paths))
 
 
-def user_named(click_model: str | None) -> str:
+def read_click_model(click_model: str | None) -> str:
     name = _spelled(click_model, "navigational")
     make_searcher(name, 0)  # refuses a wrong name before a long read
     return name

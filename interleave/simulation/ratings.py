@@ -10,14 +10,13 @@ from numpy.random import Generator
 
 from interleave.arrays import Row, Table
 from interleave.policies.dueling.kernels import KERNELS
-from interleave.policies.dueling.scoreboard import Scoreboard
 from interleave.policies.dueling.votes import Votes, no_votes, set_sums
 from interleave.policies.exploration import EXPLORE
 from interleave.policies.kernel import Kernel, pick
 from interleave.policies.ordinal.planning import POLICY_KERNELS, planned
 from interleave.simulation.distributions import read_distributions
 from interleave.simulation.duels import TALLYING as DUEL_TALLYING
-from interleave.simulation.duels import judge as judge_duels
+from interleave.simulation.duels import judge_rivals
 from interleave.simulation.problem import (
     Environment,
     Floats,
@@ -116,11 +115,7 @@ def record(ratings: Ratings, observation: Observation, served: bool, answered: b
         set_sums(ratings.votes, a, b, worth, total, spread, magnitude)
 
 
-def judge(board: Scoreboard, ratings: Ratings, a: int, b: int) -> bool:
-    return a != b and judge_duels(board, ratings.votes, a, b)
-
-
-TALLYING = Tallying(RATING, no_ratings, record, judge)
+TALLYING = Tallying(RATING, no_ratings, record, judge_rivals)
 
 
 class Paired(NamedTuple):

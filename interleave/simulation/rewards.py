@@ -16,8 +16,8 @@ from interleave.policies.exploration import EXPLORE, EXPLORING, steer
 from interleave.policies.kernel import Kernel, pick
 from interleave.policies.plain.method import EVERY_ARM
 from interleave.policies.plain.methods import METHODS
-from interleave.policies.plain.tuning import has_moved, read_parameters
-from interleave.simulation.duels import judge as judge_duels
+from interleave.policies.plain.planning import has_moved, read_parameters
+from interleave.simulation.duels import judge_rivals
 from interleave.simulation.problem import (
     MAX_RANKERS,
     Environment,
@@ -200,8 +200,4 @@ def record(tallies: Earnings, observation: Observation, served: bool, answered: 
     set_sums(votes, a, b, 0.0, total, squares, votes.magnitude[a][b] + magnitude)
 
 
-def judge(board: Scoreboard, tallies: Earnings, a: int, b: int) -> bool:
-    return a != b and judge_duels(board, tallies.votes, a, b)
-
-
-TALLYING = Tallying(REWARD, no_earnings, record, judge)
+TALLYING = Tallying(REWARD, no_earnings, record, judge_rivals)

@@ -7,6 +7,7 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from interleave.errors import InputError, unknown
+from interleave.policies.kernel import resolve
 from interleave.simulation.options import MAX_WAITING, Meter, Progress, plain, read_effort, whole
 from interleave.simulation.problem import MAX_RANKERS, Problem
 from interleave.simulation.results import Simulation, summarise
@@ -67,9 +68,7 @@ def simulate(
     for name, own in _share_out(_policies(problem, policy), parameters or {}, problem).items():
         environment = problem.environments[name]
         lag = whole("delay", delay, 0, MAX_WAITING // environment.users.observations_per_page)
-        environment.kernel.begin(
-            len(costs), problem.rules, own
-        )  # refuses bad values before any work
+        resolve(environment.kernel.parameters, own)  # refuses bad values before any work
         configs[name] = RunConfig(
             environment, problem.rules, own, costs, marks, lag, until_verdict, seed
         )

@@ -15,7 +15,12 @@ from interleave.merging.methods import BLOCKS, MAX_RANKERS_PER_PAGE, page_width
 from interleave.policies.tuning.tuner import SETTINGS_PER_PAGE, Finding
 from interleave.reporting.charts import Line, chart_format, line_chart
 from interleave.reporting.terminal import text_table
-from interleave.simulation.letor import feature_columns, letor_paths, scaled_queries, user_named
+from interleave.simulation.letor import (
+    feature_columns,
+    letor_paths,
+    read_click_model,
+    scaled_queries,
+)
 from interleave.simulation.options import MAX_WAITING, Meter, Progress, plain, read_effort, whole
 from interleave.simulation.results import standard_error
 from interleave.simulation.tuning_run import TuningConfig, TuningRun, play_tuning
@@ -108,7 +113,8 @@ def simulate_tuning(
     `tune` lists the features' numbers, or maps each to its `start`, `low`, `high` and `scale`.
     The other options are those of `simulate`.
     """
-    paths, knobs, user = letor_paths(letor), _read_knobs(tune), user_named(click_model)
+    paths, knobs = letor_paths(letor), _read_knobs(tune)
+    click_model = read_click_model(click_model)
     asked = SETTINGS_PER_PAGE if rankers_per_page is None else plain(rankers_per_page)
     settings = page_width(BLOCKS, MAX_RANKERS_PER_PAGE, asked)
     steps, runs, seed, jobs = read_effort(steps, runs, seed, workers)
@@ -116,7 +122,7 @@ def simulate_tuning(
     marks = np.unique([0, *(steps >> halvings for halvings in range(_MARKS))])
     columns = feature_columns(list(knobs))
     pool = pool_of(scaled_queries(paths, max(knobs)), columns)
-    config = TuningConfig(pool, list(knobs.values()), user, settings, marks, delay)
+    config = TuningConfig(pool, list(knobs.values()), click_model, settings, marks, delay)
     with Meter(progress, runs * steps) as meter:
         play = delayed(play_tuning)
         tasks = (play(config, np.random.default_rng([seed, n]), meter.advance) for n in range(runs))

@@ -21,10 +21,17 @@ from interleave.policies.tuning.ascent import (
 )
 from interleave.policies.tuning.tuner import Finding, find
 from interleave.simulation.compiler import compiled
-from interleave.simulation.pages import draft_of
+from interleave.simulation.drafts import draft_of
 from interleave.simulation.problem import Floats, Order
 from interleave.simulation.searchers import browse
-from interleave.simulation.weighted import Desk, Pool, ndcgs, new_desk, search, value_table
+from interleave.simulation.weighted import (
+    Pool,
+    Workspace,
+    ndcgs,
+    new_workspace,
+    search,
+    value_table,
+)
 from interleave.statistics.knobs import Knob
 from interleave.statistics.slopes import BALLOTS, add_ballot, columns, patterns_for
 
@@ -79,27 +86,29 @@ def play_tuning(
         page_credit=np.zeros((ring, config.settings), np.int64),
     )
     ascent = Ascent._make(map(np.array, new_ascent(starts)))
-    desk = new_desk(config.pool, config.click_model, config.settings)
-    play, path, done = compiled(_play, desk, state, ascent, rng, 0, 0), [], 0
+    space = new_workspace(config.pool, config.click_model, config.settings)
+    play, path, done = compiled(_play, space, state, ascent, rng, 0, 0), [], 0
     for stop in config.marks.tolist():
         while done < stop:
-            reached = play(desk, state, ascent, rng, done, min(stop, done + _CHUNK))
+            reached = play(space, state, ascent, rng, done, min(stop, done + _CHUNK))
             count(reached - done)
             done = reached
         path.append(ascent.best.tolist())
     findings = find(config.knobs, ascent, path)
     weights = np.array([each.path for each in findings], float).T.copy()
-    return TuningRun(findings, ndcgs(desk, weights))
+    return TuningRun(findings, ndcgs(space, weights))
 
 
-def _play(desk: Desk, state: _State, ascent: Ascent, rng: Generator, done: int, stop: int) -> int:
+def _play(
+    space: Workspace, state: _State, ascent: Ascent, rng: Generator, done: int, stop: int
+) -> int:
     ring = len(state.page_stages)
     while done < stop:
         stage = stage_after(ascent.totals[BALLOTS])
         for _ in range(min(stop - done, 1 + int(_LAG * done))):
             page, oldest = done % ring, (done + 1) % ring
             patterns, credit = state.page_patterns[page], state.page_credit[page]
-            clicked = _serve(desk, state, ascent, rng, patterns, credit)
+            clicked = _serve(space, state, ascent, rng, patterns, credit)
             state.page_stages[page] = stage if clicked else -1
             if state.page_stages[oldest] >= 0:
                 patterns, credit = state.page_patterns[oldest], state.page_credit[oldest]
@@ -114,18 +123,18 @@ def _play(desk: Desk, state: _State, ascent: Ascent, rng: Generator, done: int, 
 
 
 def _serve(
-    desk: Desk, state: _State, ascent: Ascent, rng: Generator, patterns: Row, credit: Row
+    space: Workspace, state: _State, ascent: Ascent, rng: Generator, patterns: Row, credit: Row
 ) -> bool:
     """Shows one page. Writes its patterns and each setting's credit, and tells if it had clicks."""
-    world = desk.world
+    world = space.world
     for knob in range(len(patterns)):
         state.coins[knob] = int(rng.random() * COIN_RANGE)
     deal(state.coins, len(state.offsets), patterns)
     for knob in range(len(state.starts)):
         for setting in world.rankers:
             place = place_of(ascent, knob, state.offsets[patterns[knob]][setting])
-            desk.weights[setting][knob] = state.values[knob][place]
-    search(desk, rng)
+            space.weights[setting][knob] = state.values[knob][place]
+    search(space, rng)
     size = _fill(world, world.judged.lists[0], world.judged.lengths[0], world.rankers)
     clicked = browse(world.searcher, world.judged.grades, world.docs, size, rng, world.clicks)
     _credit(world, world.rankers, size)

@@ -11,9 +11,9 @@ from interleave.arrays import Row, Table
 from interleave.merging.inputs import COIN_RANGE
 from interleave.policies.kernel import below
 from interleave.simulation.compiler import compiled
-from interleave.simulation.judged import DISCOUNTS, Judged
+from interleave.simulation.drafts import World, new_world
+from interleave.simulation.judged import DISCOUNTS, Judged, gains_of
 from interleave.simulation.letor_file import Query
-from interleave.simulation.pages import World, new_world
 from interleave.simulation.problem import Floats, Order
 from interleave.simulation.searchers import PAGE_SIZE, make_searcher
 from interleave.statistics.knobs import Knob, values_of
@@ -28,7 +28,7 @@ class Pool(NamedTuple):
     starts: Order  # the first document of each query, and then their number
 
 
-class Desk(NamedTuple):
+class Workspace(NamedTuple):
     """Where one run ranks. Its world holds a single query: the one being searched."""
 
     pool: Pool
@@ -43,15 +43,14 @@ def pool_of(queries: Iterable[Query], columns: Order) -> Pool:
         missing = max(0, columns.max() + 1 - query.features.shape[1])
         features.append(np.pad(query.features, ((0, 0), (0, missing)))[:, columns])
         grades.append(query.grades.astype(np.int8))
-        own = 2.0**query.grades - 1
-        best = np.sort(own)[::-1][:PAGE_SIZE]
-        gains.append(own / (best @ DISCOUNTS[: len(best)] or 1))
+        own, ideal = gains_of(query)
+        gains.append(own / ideal)
     starts = np.cumsum([0, *map(len, grades)])
     by_feature = np.ascontiguousarray(np.vstack(features).T)
     return Pool(by_feature, np.concatenate(grades), np.concatenate(gains), starts)
 
 
-def new_desk(pool: Pool, click_model: str, rankers: int) -> Desk:
+def new_workspace(pool: Pool, click_model: str, rankers: int) -> Workspace:
     top_grade = int(pool.grades.max())
     judged = Judged(
         lists=np.zeros((1, rankers, PAGE_SIZE), np.int32),
@@ -63,7 +62,7 @@ def new_desk(pool: Pool, click_model: str, rankers: int) -> Desk:
     )
     world = new_world(judged, make_searcher(click_model, top_grade), 1.0, np.arange(rankers))
     weights = np.zeros((rankers, len(pool.features)))
-    return Desk(pool, world, weights, np.zeros(np.diff(pool.starts).max()))
+    return Workspace(pool, world, weights, np.zeros(np.diff(pool.starts).max()))
 
 
 def value_table(knobs: Iterable[Knob]) -> Floats:
@@ -71,28 +70,28 @@ def value_table(knobs: Iterable[Knob]) -> Floats:
     return np.array([values_of(knob) for knob in knobs])
 
 
-def search(desk: Desk, rng: Generator) -> int:
+def search(space: Workspace, rng: Generator) -> int:
     """Draws a query and a page's coins. Writes each ranker's list, and gives their length."""
-    world, query, size = desk.world, below(len(desk.pool.starts) - 1, rng), 0
+    world, query, size = space.world, below(len(space.pool.starts) - 1, rng), 0
     for coin in range(PAGE_SIZE):
         world.coins[coin] = int(rng.random() * COIN_RANGE)
     for ranker in world.rankers:
         top, ranks = world.judged.lists[0][ranker], world.judged.ranks[ranker]
         for doc in top:
             ranks[doc] = PAGE_SIZE
-        size = _rank(desk.pool, query, desk.weights[ranker], desk.scores, top)
+        size = _rank(space.pool, query, space.weights[ranker], space.scores, top)
         world.judged.lengths[0][ranker] = size
         for rank in range(size):
             ranks[top[rank]] = rank
     return size
 
 
-def ndcgs(desk: Desk, weights: Floats) -> Floats:
+def ndcgs(space: Workspace, weights: Floats) -> Floats:
     """The mean nDCG of each row of weights. A query with nothing relevant scores 0."""
-    arguments = desk.pool, weights, desk.scores, np.zeros(PAGE_SIZE, np.int32)
+    arguments = space.pool, weights, space.scores, np.zeros(PAGE_SIZE, np.int32)
     totals = np.zeros(len(weights))
     compiled(_add_ndcgs, *arguments, totals)(*arguments, totals)
-    return totals / (len(desk.pool.starts) - 1)
+    return totals / (len(space.pool.starts) - 1)
 
 
 def _add_ndcgs(pool: Pool, weights: Table, scores: Row, top: Row, totals: Row) -> None:

@@ -12,10 +12,11 @@ import interleave
 from interleave import InputError
 from interleave.merging.methods import ALL_METHODS, BLOCKS
 from interleave.simulation import runner
+from interleave.simulation.drafts import draft_of, new_world
 from interleave.simulation.duels import DUEL, duel_environments
 from interleave.simulation.judged import Judged, rank_queries, scaled
 from interleave.simulation.letor_file import Query, read_queries
-from interleave.simulation.pages import draft_of, new_world, plays
+from interleave.simulation.pages import plays
 from interleave.simulation.problem import Users
 from interleave.simulation.searchers import Searcher, browse, make_searcher
 from interleave.statistics.rules import Rules

@@ -12,7 +12,7 @@ from interleave.policies.tuning.tuner import Tuner, settings_of
 from interleave.simulation.judged import rank_queries
 from interleave.simulation.letor import scaled_queries
 from interleave.simulation.searchers import browse, make_searcher
-from interleave.simulation.weighted import ndcgs, new_desk, pool_of
+from interleave.simulation.weighted import ndcgs, new_workspace, pool_of
 from interleave.statistics.knobs import Knob
 from interleave.statistics.slopes import ballot, count_votes
 from interleave.statistics.tallies import add_counts
@@ -42,7 +42,7 @@ def test_ranking_afresh_gives_the_ndcg_of_ranking_once():
     queries, columns = list(scaled_queries([SAMPLE], 5)), np.array([4, 0, 2])
     queries[0] = queries[0]._replace(grades=np.array([1, 0]), features=np.array([[0.0], [1.0]]))
     weights = np.vstack([np.random.default_rng(0).normal(size=(5, 3)), np.zeros(3)])
-    found = ndcgs(new_desk(pool_of(queries, columns), "perfect", 2), weights)
+    found = ndcgs(new_workspace(pool_of(queries, columns), "perfect", 2), weights)
     assert found == pytest.approx(rank_queries(queries, columns, weights).ndcg)
 
 

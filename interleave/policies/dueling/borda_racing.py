@@ -11,14 +11,13 @@ import numpy as np
 from numpy.random import Generator
 
 from interleave.arrays import Row
+from interleave.merging.page import NOBODY
 from interleave.policies.dueling.votes import Votes, net_wins, next_pair
 from interleave.policies.kernel import Kernel, Parameter, certain, learn_nothing
 from interleave.statistics.rules import Rules
 
-NOBODY = -1
 
-
-class Place(NamedTuple):
+class Schedule(NamedTuple):
     """Rows of one entry each."""
 
     left: Row
@@ -31,7 +30,7 @@ class State(NamedTuple):
     rounds: float
     racing: Row
     upper: Row  # scratch
-    place: Place
+    schedule: Schedule
 
 
 def start(k: int, rules: Rules, delta: float, rounds: float) -> State:
@@ -41,20 +40,20 @@ def start(k: int, rules: Rules, delta: float, rounds: float) -> State:
         rounds,
         np.ones(k, np.bool_),
         np.zeros(k),
-        Place(*np.array([[0], [0], [NOBODY]])),
+        Schedule(*np.array([[0], [0], [NOBODY]])),
     )
 
 
 def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int]:
-    place = state.place
-    while place.winner[0] == NOBODY:
-        if place.left[0] == place.right[0]:
-            place.winner[0] = _judge_round(state, votes)
-        a, b = next_pair(place.left[0], place.right[0], votes.k)
-        place.left[0], place.right[0] = a, b
-        if place.winner[0] == NOBODY and a != b and (state.racing[a] or state.racing[b]):
+    schedule = state.schedule
+    while schedule.winner[0] == NOBODY:
+        if schedule.left[0] == schedule.right[0]:
+            schedule.winner[0] = _judge_round(state, votes)
+        a, b = next_pair(schedule.left[0], schedule.right[0], votes.k)
+        schedule.left[0], schedule.right[0] = a, b
+        if schedule.winner[0] == NOBODY and a != b and (state.racing[a] or state.racing[b]):
             return a, b
-    return place.winner[0], place.winner[0]
+    return schedule.winner[0], schedule.winner[0]
 
 
 def _judge_round(state: State, votes: Votes) -> int:

@@ -7,6 +7,9 @@ import numpy as np
 
 from interleave.arrays import Row, Table
 from interleave.policies.dueling.votes import Votes, score
+from interleave.policies.kernel import Parameter
+
+BOUNDS_PARAMETERS = {"alpha": Parameter(0.51, 0.01, 100)}  # the proofs need it above 1/2
 
 
 class Bounds(NamedTuple):

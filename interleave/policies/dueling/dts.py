@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from interleave.arrays import Row, Table
-from interleave.policies.dueling.bounds import Bounds, learn_bounds, no_bounds
+from interleave.policies.dueling.bounds import BOUNDS_PARAMETERS, Bounds, learn_bounds, no_bounds
 from interleave.policies.dueling.posterior import Posterior, flat_posterior, learn_posterior
 from interleave.policies.dueling.votes import Votes, divergence
-from interleave.policies.kernel import Kernel, Parameter, below
+from interleave.policies.kernel import Kernel, below
 from interleave.statistics.rules import Rules
 
 _TRIES = 50  # a sample that so many tries cannot find lies all but at 1/2
@@ -148,6 +148,5 @@ def _sample_rival(state: State, first: int, log_t: float, rng: Generator) -> int
     return best
 
 
-_PARAMETERS = {"alpha": Parameter(0.51, 0.01, 100)}
-DTS = Kernel(start, learn, choose, parameters=_PARAMETERS)
-DTS_PLUS = Kernel(partial(start, plus=True), learn, choose, parameters=_PARAMETERS)
+DTS = Kernel(start, learn, choose, parameters=BOUNDS_PARAMETERS)
+DTS_PLUS = Kernel(partial(start, plus=True), learn, choose, parameters=BOUNDS_PARAMETERS)

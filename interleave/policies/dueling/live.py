@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import combinations
 
-from interleave.policies.adapter import Dice, as_lists
+from interleave.policies.adapter import Reseeder, as_lists
 from interleave.policies.base import Choice, PolicyFactory, PolicySetup
 from interleave.policies.dueling.kernels import KERNELS, WIDE_KERNELS
 from interleave.policies.dueling.votes import Votes, no_votes, set_sums
@@ -18,7 +18,7 @@ class DuelingPolicy:
         width = min(setup.rankers_per_page, len(setup.rankers))
         self._multileaves = width > 2 and name in WIDE_KERNELS
         self._kernel = WIDE_KERNELS[name](width) if self._multileaves else KERNELS[name]
-        self._dice = Dice()
+        self._reseeder = Reseeder()
         # Most pairs are unchanged at an update, which their raw counters show soonest.
         self._keys = {
             (a, b): [("voters", first, second, "", "")]
@@ -57,7 +57,7 @@ class DuelingPolicy:
     def choose(self, seed: int, segment: str) -> Choice:
         self._t += 1
         kernel, names = self._kernel, self._setup.rankers
-        picks = kernel.choose(self._state, self._votes, self._t, self._dice.seeded(seed))
+        picks = kernel.choose(self._state, self._votes, self._t, self._reseeder.seeded(seed))
         if self._multileaves:
             row, count = picks
             rankers = tuple(names[ranker] for ranker in sorted(set(row[:count])))

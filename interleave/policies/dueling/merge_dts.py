@@ -19,7 +19,7 @@ from interleave.policies.kernel import Kernel, Parameter
 from interleave.statistics.rules import Rules
 
 
-class Place(NamedTuple):
+class Schedule(NamedTuple):
     """Rows of one entry each."""
 
     turn: Row
@@ -35,7 +35,7 @@ class State(NamedTuple):
     posterior: Posterior
     members: Table  # a row per batch
     sizes: Row
-    place: Place
+    schedule: Schedule
     wins: Row  # scratch
 
 
@@ -46,9 +46,9 @@ def start(k: int, rules: Rules, alpha: float, batch_size: float, head_start: flo
     for batch in range(batches):
         rankers = range(batch, k, batches)
         members[batch, : len(rankers)], sizes[batch] = rankers, len(rankers)
-    place, wins = Place(*np.array([[0], [batches], [k], [k // 2]])), np.zeros(k, np.int64)
+    schedule, wins = Schedule(*np.array([[0], [batches], [k], [k // 2]])), np.zeros(k, np.int64)
     bounds, posterior = no_bounds(k, alpha), flat_posterior(k)
-    return State(size, head_start, bounds, posterior, members, sizes, place, wins)
+    return State(size, head_start, bounds, posterior, members, sizes, schedule, wins)
 
 
 def learn(state: State, votes: Votes, a: int, b: int) -> None:
@@ -57,17 +57,17 @@ def learn(state: State, votes: Votes, a: int, b: int) -> None:
 
 
 def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int]:
-    place, log_t = state.place, log(t + state.head_start)
-    if place.alive[0] <= place.stage_ends_at[0]:
-        place.stage_ends_at[0] //= 2
+    schedule, log_t = state.schedule, log(t + state.head_start)
+    if schedule.alive[0] <= schedule.stage_ends_at[0]:
+        schedule.stage_ends_at[0] //= 2
         _even_out(state)
-    batch = (place.turn[0] + 1) % place.batches[0]
+    batch = (schedule.turn[0] + 1) % schedule.batches[0]
     while True:
         _dismiss_losers(state, batch, log_t)
-        if state.sizes[batch] > 1 or place.batches[0] == 1:
+        if state.sizes[batch] > 1 or schedule.batches[0] == 1:
             break
-        batch = _join(state, batch, (batch + 1) % place.batches[0])
-    place.turn[0] = batch
+        batch = _join(state, batch, (batch + 1) % schedule.batches[0])
+    schedule.turn[0] = batch
     members, size = state.members[batch], state.sizes[batch]
     first = members[_sample_champion(state, members, size, rng)]
     # The weakest rival is taken, so that it leaves soon.
@@ -90,7 +90,7 @@ def _dismiss_losers(state: State, batch: int, log_t: float) -> None:
             for other in range(state.sizes[batch]):
                 if beaten_until[members[other]] > log_t:
                     state.sizes[batch] -= 1
-                    state.place.alive[0] -= 1
+                    state.schedule.alive[0] -= 1
                     members[seat] = members[state.sizes[batch]]
                     break
 
@@ -108,9 +108,9 @@ def _sample_champion(state: State, members: Row, size: int, rng: Generator) -> i
 def _even_out(state: State) -> None:
     """Joins each batch below half the size with the largest that leaves it within 3/2."""
     sizes = state.sizes
-    for small in range(state.place.batches[0] - 1, -1, -1):
+    for small in range(state.schedule.batches[0] - 1, -1, -1):
         host = small
-        for other in range(state.place.batches[0]):
+        for other in range(state.schedule.batches[0]):
             fits = other != small and 2 * (sizes[small] + sizes[other]) <= 3 * state.batch_size
             if fits and (host == small or sizes[other] > sizes[host]):
                 host = other
@@ -121,8 +121,8 @@ def _even_out(state: State) -> None:
 def _join(state: State, batch: int, host: int) -> int:
     """Moves a batch into another and the last batch into the gap; gives the host's new number."""
     members, sizes = state.members, state.sizes
-    state.place.batches[0] -= 1
-    last = state.place.batches[0]
+    state.schedule.batches[0] -= 1
+    last = state.schedule.batches[0]
     for source, target in ((batch, host), (last, batch)):
         if source != target:
             for seat in range(sizes[source]):

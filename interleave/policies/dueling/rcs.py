@@ -7,10 +7,16 @@ import numpy as np
 from numpy.random import Generator
 
 from interleave.arrays import Row, Table
-from interleave.policies.dueling.bounds import Bounds, learn_bounds, no_bounds, strongest_rival
+from interleave.policies.dueling.bounds import (
+    BOUNDS_PARAMETERS,
+    Bounds,
+    learn_bounds,
+    no_bounds,
+    strongest_rival,
+)
 from interleave.policies.dueling.posterior import Posterior, flat_posterior, learn_posterior
 from interleave.policies.dueling.votes import Votes
-from interleave.policies.kernel import Kernel, Parameter
+from interleave.policies.kernel import Kernel
 from interleave.statistics.rules import Rules
 
 
@@ -51,4 +57,4 @@ def _sample_champion(ahead: Table, rng: Generator) -> tuple[int, bool]:
     return champion, True
 
 
-KERNEL = Kernel(start, learn, choose, parameters={"alpha": Parameter(0.51, 0.01, 100)})
+KERNEL = Kernel(start, learn, choose, parameters=BOUNDS_PARAMETERS)

@@ -16,7 +16,7 @@ from interleave.policies.kernel import Kernel, Parameter, certain
 from interleave.statistics.rules import Rules
 
 
-class Place(NamedTuple):
+class Schedule(NamedTuple):
     """Rows of one entry each."""
 
     leader: Row
@@ -35,14 +35,16 @@ class State(NamedTuple):
     evidence: Row  # the sums of the rows of `against`
     waiting: Row  # whether a ranker has yet to play in this pass
     listed: Row  # whether it will play in the next
-    place: Place
+    schedule: Schedule
 
 
 def start(k: int, rules: Rules, slack: float, alpha: float = 0.0) -> State:
     duels, against = np.zeros((2, k, k))
     waiting, listed = np.ones(k, np.bool_), np.zeros(k, np.bool_)
-    rate, place = np.full((k, k), 0.5), Place(*np.zeros((5, 1), np.int64))
-    return State(slack * k**1.01, alpha, duels, rate, against, np.zeros(k), waiting, listed, place)
+    rate, schedule = np.full((k, k), 0.5), Schedule(*np.zeros((5, 1), np.int64))
+    return State(
+        slack * k**1.01, alpha, duels, rate, against, np.zeros(k), waiting, listed, schedule
+    )
 
 
 def learn(state: State, votes: Votes, a: int, b: int) -> None:
@@ -54,7 +56,7 @@ def learn(state: State, votes: Votes, a: int, b: int) -> None:
         against = weight if own < 0.5 else 0.0
         state.evidence[i] += against - state.against[i][j]
         state.duels[i][j], state.rate[i][j], state.against[i][j] = duels, own, against
-    leader = state.place.leader[0]
+    leader = state.schedule.leader[0]
     if leader == a or leader == b:  # noqa: SIM109
         for ranker in range(votes.k):
             if state.evidence[ranker] < state.evidence[leader]:
@@ -63,20 +65,20 @@ def learn(state: State, votes: Votes, a: int, b: int) -> None:
         for ranker in (a, b):
             if state.evidence[ranker] < state.evidence[leader]:
                 leader = ranker
-    state.place.leader[0] = leader
+    state.schedule.leader[0] = leader
 
 
 def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int]:
-    log_t, place = log(t), state.place
+    log_t, schedule = log(t), state.schedule
     log_log_t = log(max(log_t, 1.1)) if state.alpha > 0 else 0.0
-    while place.sweeps[0] == 0 or place.sweeps[0] < state.alpha * log_log_t:
-        a, b = next_pair(place.left[0], place.right[0], votes.k)
-        place.left[0], place.right[0] = a, b
+    while schedule.sweeps[0] == 0 or schedule.sweeps[0] < state.alpha * log_log_t:
+        a, b = next_pair(schedule.left[0], schedule.right[0], votes.k)
+        schedule.left[0], schedule.right[0] = a, b
         if a == b:
-            place.sweeps[0] += 1
-        elif votes.voters[a][b] <= place.sweeps[0]:
+            schedule.sweeps[0] += 1
+        elif votes.voters[a][b] <= schedule.sweeps[0]:
             return a, b
-    ranker, leader = _next_in_pass(state, log_t), place.leader[0]
+    ranker, leader = _next_in_pass(state, log_t), schedule.leader[0]
     if state.alpha > 0:
         cheapest, duels = _cheapest_rival(state, ranker, leader), state.duels[ranker]
         owed = ranker != leader and state.rate[ranker][leader] <= 0.5
@@ -88,10 +90,10 @@ def choose(state: State, votes: Votes, t: int, rng: Generator) -> tuple[int, int
 def _next_in_pass(state: State, log_t: float) -> int:
     waiting, listed, evidence = state.waiting, state.listed, state.evidence
     k = len(waiting)
-    plausible = evidence[state.place.leader[0]] + log_t + state.slack
+    plausible = evidence[state.schedule.leader[0]] + log_t + state.slack
     for ranker in range(k):
         listed[ranker] |= (evidence[ranker] <= plausible) & (not waiting[ranker])
-    turn: int = state.place.turn[0]
+    turn: int = state.schedule.turn[0]
     while turn < k and not waiting[turn]:
         turn += 1
     if turn == k:  # the leader is always plausible, so a pass is never empty
@@ -100,7 +102,7 @@ def _next_in_pass(state: State, log_t: float) -> int:
             if waiting[ranker]:
                 turn = ranker
     waiting[turn] = False
-    state.place.turn[0] = turn
+    state.schedule.turn[0] = turn
     return turn
 
 

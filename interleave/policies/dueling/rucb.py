@@ -7,12 +7,17 @@ import numpy as np
 from numpy.random import Generator
 
 from interleave.arrays import Row
-from interleave.policies.dueling.bounds import Bounds, learn_bounds, no_bounds, strongest_rival
+from interleave.merging.page import NOBODY
+from interleave.policies.dueling.bounds import (
+    BOUNDS_PARAMETERS,
+    Bounds,
+    learn_bounds,
+    no_bounds,
+    strongest_rival,
+)
 from interleave.policies.dueling.votes import Votes
-from interleave.policies.kernel import Kernel, Parameter, below
+from interleave.policies.kernel import Kernel, below
 from interleave.statistics.rules import Rules
-
-NOBODY = -1
 
 
 class State(NamedTuple):
@@ -87,4 +92,4 @@ def propensity(state: State, votes: Votes, t: int, picks: tuple[int, int]) -> fl
     return total
 
 
-KERNEL = Kernel(start, learn, choose, propensity, {"alpha": Parameter(0.51, 0.01, 100)})
+KERNEL = Kernel(start, learn, choose, propensity, BOUNDS_PARAMETERS)

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import combinations
 
 from interleave.evidence.ratings import compare_pairs, count_ratings
-from interleave.policies.adapter import Dice, as_lists
+from interleave.policies.adapter import Reseeder, as_lists
 from interleave.policies.base import Choice, PolicyFactory, PolicySetup
 from interleave.policies.dueling.votes import no_votes, set_sums
 from interleave.policies.kernel import pick
@@ -21,7 +21,7 @@ class RatingsPolicy:
             planned(name).begin(len(setup.rankers), setup.rules, setup.parameters)
         )
         self._make_plan = planner(POLICY_KERNELS[name].choose)
-        self._dice = Dice()
+        self._reseeder = Reseeder()
         self._choices: list[Choice] = []
 
     def update(self, tallies: Tallies) -> None:
@@ -37,12 +37,12 @@ class RatingsPolicy:
             sums = pair.sums
             set_sums(votes, a, b, sums.clicked, sums.total, sums.squares, sums.magnitude)
         counts = [count_ratings(tallies, rules, name) for name in rankers]
-        self._make_plan(self._plan, counts, votes, searches + 1, self._dice.seeded(searches))
+        self._make_plan(self._plan, counts, votes, searches + 1, self._reseeder.seeded(searches))
         chances = dict(zip(rankers, self._plan.chances, strict=True))
         self._choices = [Choice((name,), chance, chances) for name, chance in chances.items()]
 
     def choose(self, seed: int, segment: str) -> Choice:
-        return self._choices[pick(self._plan.chances, self._dice.seeded(seed).random())]
+        return self._choices[pick(self._plan.chances, self._reseeder.seeded(seed).random())]
 
 
 POLICIES: dict[str, PolicyFactory] = {name: partial(RatingsPolicy, name) for name in POLICY_KERNELS}

@@ -10,22 +10,21 @@ from typing import NamedTuple
 
 from interleave.evidence.rewards import FINE, GAIN_UNIT, PLAYER, compare_for_player, compare_pairs
 from interleave.evidence.weighing import rule_on
-from interleave.policies.adapter import Dice
+from interleave.policies.adapter import Reseeder
 from interleave.policies.base import Choice, PolicyFactory, PolicySetup
 from interleave.policies.exploration import steer
 from interleave.policies.kernel import pick
 from interleave.policies.plain.method import EVERY_ARM, BanditMethod
 from interleave.policies.plain.methods import METHODS
-from interleave.policies.plain.tuning import has_moved, read_parameters
+from interleave.policies.plain.planning import has_moved, read_parameters
 from interleave.statistics.tallies import Tallies
 
-_MAX_PLANS = 10_000
 # A segment that has its own verdict explores this much less, for the sake of the overall one.
 _SETTLED_EXPLORING = 0.2
 
 
 class _Plan(NamedTuple):
-    tallies: Tallies  # the latest that it was held against
+    update: int  # the latest that it was held against, by its number
     made_at: tuple[int, int]  # the segment's pages and reward
     chances: list[float]
     choices: list[Choice]
@@ -41,14 +40,16 @@ class RewardPolicy:
         self._k = len(setup.rankers)
         self._rules = setup.rules
         self._pairs = list(combinations(setup.rankers, 2))
-        self._dice = Dice()
+        self._reseeder = Reseeder()
         self._tallies = Tallies(setup.rankers)
         self._overall = rule_on(self._k, compare_pairs(self._tallies, self._rules, self._pairs))
         self._judged_at = (0, 0)
+        self._updates = 0
         self._plans: dict[str, _Plan] = {}
 
     def update(self, tallies: Tallies) -> None:
         self._tallies = tallies
+        self._updates += 1
         now = tallies.count("searches"), sum(self._row("earned", "", ""))
         if self._explore and has_moved(*now, *self._judged_at):
             self._judged_at = now
@@ -59,22 +60,20 @@ class RewardPolicy:
 
     def choose(self, seed: int, segment: str) -> Choice:
         plan = self._plans.get(segment)
-        if plan is None or plan.tallies is not self._tallies:
-            if len(self._plans) >= _MAX_PLANS:
-                self._plans.clear()
+        if plan is None or plan.update != self._updates:
             plan = self._plans[segment] = self._current_plan(segment, plan)
-        return plan.choices[pick(plan.chances, self._dice.seeded(seed).random())]
+        return plan.choices[pick(plan.chances, self._reseeder.seeded(seed).random())]
 
     def _current_plan(self, segment: str, old: _Plan | None) -> _Plan:
         trials, rewards = self._row("pages", PLAYER, segment), self._row("reward", PLAYER, segment)
         pages, reward = now = sum(trials), sum(rewards)
         if old and not has_moved(*now, *old.made_at):
-            return _Plan(self._tallies, *old[1:])
+            return _Plan(self._updates, *old[1:])
         chances = self._chances(segment, trials, rewards)
         named = dict(zip(self._rankers, chances, strict=True))
         baseline = reward / FINE / pages if pages else 0.0
         choices = [Choice((name,), chance, named, baseline) for name, chance in named.items()]
-        return _Plan(self._tallies, now, chances, choices)
+        return _Plan(self._updates, now, chances, choices)
 
     def _chances(self, segment: str, trials: list[int], rewards: list[int]) -> list[float]:
         if not self._explore:
@@ -100,7 +99,7 @@ class RewardPolicy:
         ]
         scores, chances, total = [0.0] * k, [0.0] * k, sum(trials)
         method.rescore(trials, weights, scores, EVERY_ARM, parameter)
-        method.chances(trials, scores, total, parameter, self._dice.seeded(total), chances)
+        method.chances(trials, scores, total, parameter, self._reseeder.seeded(total), chances)
         return chances
 
     def _row(self, statistic: str, topic: str, segment: str) -> list[int]:
