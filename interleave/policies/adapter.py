@@ -1,5 +1,6 @@
 """What it takes to run a kernel live: lists for its arrays, and a generator for each seed."""
 
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -29,3 +30,11 @@ class Reseeder:
         self._position["state"] = seed * _SPREAD % (1 << 128)
         self._bits.state = self._state
         return self._rng
+
+
+class BulkDraws:
+    """Stands in for a generator, whose uniform draws are several times quicker in bulk."""
+
+    def __init__(self, rng: np.random.Generator, size: int) -> None:
+        batches = (rng.random(size).tolist() for _ in count())
+        self.random, self.beta = chain.from_iterable(batches).__next__, rng.beta

@@ -2,12 +2,15 @@
 
 from functools import partial
 from itertools import combinations
+from typing import Any
 
-from interleave.policies.adapter import Reseeder, as_lists
+from interleave.policies.adapter import BulkDraws, Reseeder, as_lists
 from interleave.policies.base import Choice, PolicyFactory, PolicySetup
 from interleave.policies.dueling.kernels import KERNELS, WIDE_KERNELS
 from interleave.policies.dueling.votes import Votes, no_votes, set_sums
 from interleave.statistics.tallies import Sums, Tallies
+
+_DRAW_FOR_EVERY_PAIR = {"dts", "dts-plus"}
 
 
 class DuelingPolicy:
@@ -19,6 +22,7 @@ class DuelingPolicy:
         self._multileaves = width > 2 and name in WIDE_KERNELS
         self._kernel = WIDE_KERNELS[name](width) if self._multileaves else KERNELS[name]
         self._reseeder = Reseeder()
+        self._draws_in_bulk = name in _DRAW_FOR_EVERY_PAIR
         # Most pairs are unchanged at an update, which their raw counters show soonest.
         self._keys = {
             (a, b): [("voters", first, second, "", "")]
@@ -57,7 +61,10 @@ class DuelingPolicy:
     def choose(self, seed: int, segment: str) -> Choice:
         self._t += 1
         kernel, names = self._kernel, self._setup.rankers
-        picks = kernel.choose(self._state, self._votes, self._t, self._reseeder.seeded(seed))
+        rng: Any = self._reseeder.seeded(seed)
+        if self._draws_in_bulk:
+            rng = BulkDraws(rng, len(self._keys) + 1)
+        picks = kernel.choose(self._state, self._votes, self._t, rng)
         if self._multileaves:
             row, count = picks
             rankers = tuple(names[ranker] for ranker in sorted(set(row[:count])))
