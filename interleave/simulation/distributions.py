@@ -1,6 +1,7 @@
 """Reads each ranker's distribution of ratings: a row of probabilities, lowest level first."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -9,26 +10,34 @@ import numpy as np
 from interleave.errors import InputError
 from interleave.simulation.labelled import read_labelled
 from interleave.simulation.problem import Floats
-from interleave.tables import FilePath, parse_number
+from interleave.tables import parse_number
 
 MAX_RATED_RANKERS = 200  # every pair has a table by level
 MAX_LEVELS = 101
 
+# As in "5", "5 stars", "-1" or "level-1", whose hyphen is no sign.
+_LEVEL = re.compile(r"(?:(?<!\w)[-\N{MINUS SIGN}])?\d*[.,]?\d+")
+
 
 def read_distributions(ratings: Any) -> tuple[tuple[str, ...], Floats]:
-    """The names, and rows that add up to exactly 1."""
+    """The names, and rows that add up to exactly 1. A table may name its levels and its rankers."""
     if isinstance(ratings, str | PathLike):
-        names, rows = _read_file(ratings)
+        table = read_labelled(ratings, MAX_RATED_RANKERS, lambda cells, rows: _adds_up(cells))
+        rows = list(map(table.numbers, table.rows))
         try:
-            return _checked(names, rows)
+            return _checked(table.labels, rows, table.header)
         except InputError as error:
             raise InputError(f"{ratings}: {error}") from None
     if isinstance(ratings, Mapping):
         return _checked(list(ratings), list(ratings.values()))
-    return _checked(list(ratings.index) if hasattr(ratings, "columns") else [], ratings)
+    if hasattr(ratings, "columns"):
+        return _checked(list(ratings.index), ratings, list(map(str, ratings.columns)))
+    return _checked([], ratings)
 
 
-def _checked(labels: list[Any], rows: Any) -> tuple[tuple[str, ...], Floats]:
+def _checked(
+    labels: list[Any], rows: Any, header: Sequence[str] = ()
+) -> tuple[tuple[str, ...], Floats]:
     problem = "ratings must be a row of level probabilities for each ranker, all of one length"
     try:
         shares = np.array(rows, np.float64)
@@ -49,6 +58,7 @@ def _checked(labels: list[Any], rows: Any) -> tuple[tuple[str, ...], Floats]:
             raise InputError(f"ranker {name!r} has a probability of {row.min():g}")
         if not _adds_up(row.tolist()):
             raise InputError(f"the probabilities of ranker {name!r} add up to {row.sum():g}, not 1")
+    shares = np.ascontiguousarray(shares[:, _lowest_first(header)]) if header else shares
     return names, shares / shares.sum(axis=1, keepdims=True)
 
 
@@ -57,11 +67,9 @@ def _adds_up(row: list[Any]) -> bool:
     return None not in row and abs(sum(row) - 1) <= min(0.00501 * len(row), 0.05)
 
 
-def _read_file(path: FilePath) -> tuple[list[str], Floats]:
-    """Levels may be named in the first row, and rankers in the first column."""
-    table = read_labelled(path, MAX_RATED_RANKERS, lambda cells, rows: _adds_up(cells))
-    shares = np.array(list(map(table.numbers, table.rows)))
-    levels: list[Any] = list(map(parse_number, table.header))
-    if levels and None not in levels:  # such as 5, 4, 3, 2, 1
-        shares = shares[:, np.argsort(levels, kind="stable")]
-    return table.labels, shares
+def _lowest_first(header: Sequence[str]) -> list[int]:
+    """The columns, by their levels where each name holds one number, and otherwise as they are."""
+    found = list(map(_LEVEL.findall, header))
+    if any(len(numbers) != 1 for numbers in found):
+        return list(range(len(header)))
+    return sorted(range(len(header)), key=lambda column: parse_number(found[column][0]) or 0)

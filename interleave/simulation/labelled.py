@@ -10,7 +10,7 @@ from math import isclose
 from typing import NamedTuple
 
 from interleave.errors import InputError
-from interleave.tables import FilePath, TableRow, column_key, parse_number, read_rows
+from interleave.tables import FilePath, TableRow, column_key, means_total, parse_number, read_rows
 
 _CORNERS = {"ranker", "rankers", "name", "id", "arm", "model", "system"}
 
@@ -51,7 +51,7 @@ def read_labelled(path: FilePath, most_rows: int, fits: Fits) -> Labelled:
     rows = [
         TableRow(line, [(cells[at : at + 1] or [""])[0] for at in used]) for line, cells in rows
     ]
-    header = rows.pop(0).cells if _is_header(rows, fits) else []
+    header = rows.pop(0).cells if rows and _is_header(rows, fits) else []
     if _ends_in_totals(rows) and rows[-1].cells[0] not in header:
         rows.pop()
     if len(rows) < 2:
@@ -111,7 +111,7 @@ def _ends_in_totals(rows: list[TableRow]) -> bool:
     """A ranker may be called "sum" too, so such a row must also add up."""
     name = rows[-1].cells[0].casefold() if len(rows) > 2 else ""
     if name != "sum":
-        return name == "total"
+        return means_total(name)
     *above, totals = ([number or 0.0 for number in _parsed(row.cells[1:])] for row in rows)
     return all(
         isclose(sum(column), total, abs_tol=0.011)

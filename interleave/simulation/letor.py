@@ -118,16 +118,7 @@ def _by_features(features: Any) -> _Linear:
 
 
 def _by_weights(weights: Any) -> _Linear:
-    if isinstance(weights, str | PathLike):
-        names, table = read_weights(weights)
-    else:
-        try:
-            table = np.array(weights, np.float64)
-        except (TypeError, ValueError):
-            table = np.zeros(0)
-        if table.ndim != 2 or not np.isfinite(table).all():
-            raise InputError("weights must be rows of finite numbers, all of one length")
-        names = tuple(map(str, getattr(weights, "axes", [range(len(table))])[0]))
+    names, table = read_weights(weights)
     largest = np.abs(table).max(axis=1, keepdims=True, initial=0)
     return _Linear(names, np.arange(table.shape[1]), table / np.where(largest > 0, largest, 1))
 

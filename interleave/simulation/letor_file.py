@@ -131,14 +131,18 @@ def _features(path: Path, lines: list[_Line]) -> NDArray[np.float64]:
             f"{path}, line {lines[0].number}: a query of {len(lines):,} documents and {width:,} "
             f"features is over the limit of {MAX_CELLS:,} values"
         )
-    features = np.zeros((len(lines), width))
-    features[np.repeat(np.arange(len(lines)), counts), numbers.astype(np.int64) - 1] = values
-    return features
+    places = np.repeat(np.arange(len(lines)) * width, counts) + numbers.astype(np.int64) - 1
+    if (np.diff(places) <= 0).any() and len(np.unique(places)) < len(places):
+        raise _fault(path, lines)
+    features = np.zeros(len(lines) * width)
+    features[places] = values
+    return features.reshape(len(lines), width)
 
 
 def _fault(path: Path, lines: list[_Line]) -> InputError:
     """Finds the cell that made a query unreadable."""
     for line in lines:
+        seen = set()
         for cell in line.features.split():
             where = f"{path}, line {line.number}: {cell[:40]!r}"
             number, _, value = cell.partition(":")
@@ -149,4 +153,7 @@ def _fault(path: Path, lines: list[_Line]) -> InputError:
                     f"{where}: features are numbered from 1 to {MAX_FEATURES:,} "
                     "(in scikit-learn, save with zero_based=False)"
                 )
+            if float(number) in seen:
+                return InputError(f"{where}: the line gives this feature twice")
+            seen.add(float(number))
     return InputError(f"{path}, from line {lines[0].number}: expected `{_FORM}`")

@@ -3,6 +3,7 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from interleave import InputError
@@ -30,6 +31,7 @@ def read(folder, text, name="rank.txt", groups=None):
         CLEAN.replace("\n", " \r\n"),
         CLEAN.replace(" ", "\t").upper().rstrip(),
         "\ufeff# a title\n\n" + CLEAN.replace("\n", " #docid = a:1 inc = 1\n\n"),
+        CLEAN.replace("1:1 2:3", "2:3 1:1"),
         CLEAN.replace(" 2:0", "").replace(" 1:0 ", " "),
         CLEAN.replace("2 qid", "2.0 qid").replace("0 qid:1 1:0 ", "-1 qid:1 1:0 "),
     ],
@@ -60,6 +62,7 @@ def test_missing_values_and_documents_without_features(tmp_path):
         ("1 qid:1 1:1 2\n", None, "line 1: '2'"),
         ("1 qid:1 1: 2 3:4 5\n", None, "line 1: '1:'"),
         ("1 qid:1 1:1e999\n", None, "line 1: '1:1e999'"),
+        ("1 qid:1 1:1\n1 qid:1 1:1 2:0 1:3\n", None, "line 2: '1:3': .* twice"),
         ("1 qid:1 0:1\n", None, "numbered from 1"),
         ("1 qid:1 99999999999:1\n", None, "numbered from 1"),
         ("1 qid:1 100000:1\n" * 1001, None, "over the limit"),
@@ -101,6 +104,9 @@ def test_public_data(name, queries, grades, features):
         ("model,1,2,3\na,1,0,0.5\nb,0,-2,0\n", ("a", "b")),
         (",0,1,2\n0,1,0,0.5\n1,0,-2,0\n", ("0", "1")),
         (",name,1,,2,3\n,a,1,,0,0.5\n,b,0,,-2,0\n,Total,1,,-2,0.5\n", ("a", "b")),
+        ("a,1,0,0.5\nb,0,-2,0\nGrand Total,1,-2,0.5\n", ("a", "b")),
+        ("name,f1,f2,bias\na,1,0,0.5\nb,0,-2,0\n", ("a", "b")),
+        ("name,bm25,f1,age\na,1,0,0.5\nb,0,-2,0\n", ("a", "b")),
         ("a,1,0,0.5\nsum,0,-2,0\n", ("a", "sum")),
         ("0,1,2\n1,0,0.5\n0,-2,0\n", ("0", "1")),
         ("bm25,clicks,age\n1,0,0.5\n0,-2,0\n", ("0", "1")),
@@ -113,6 +119,13 @@ def test_spellings_of_weights(tmp_path, text, names):
     assert (found, table.tolist()) == (names, [[1, 0, 0.5], [0, -2, 0]])
 
 
+def test_a_data_frames_header_numbers_the_features_as_a_files_does():
+    frame = pd.DataFrame({"f3": [0.5, 0], 1: [1, 0], "f2": [0, -2]}, index=["a", "b"])
+    names, table = read_weights(frame)
+    assert (names, table.tolist()) == (("a", "b"), [[1, 0, 0.5], [0, -2, 0]])
+    assert read_weights(pd.DataFrame(table))[1].tolist() == table.tolist()
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -121,6 +134,9 @@ def test_spellings_of_weights(tmp_path, text, names):
         ("a,1,2\nb,3\n", "line 2: column 3 is empty"),
         ("1,2\n3,x\n", "line 2: column 2 is 'x'"),
         ("name,2,2\na,1,2\nb,3,4\n", "each feature once"),
+        ("name,f25,f41,bias\na,1,2,3\nb,3,4,5\n", "but not 'bias'"),
+        ("name,bias,f1,f2\na,1,2,3\nb,3,4,5\n", "but not 'bias'"),
+        ("```\n", "at least two|empty"),
     ],
 )
 def test_faults_in_weights_are_named(tmp_path, text, message):

@@ -71,6 +71,9 @@ def test_the_simulator_keeps_the_same_tallies_as_the_log():
         (",0,1,2\n0,0.2,0.3,0.5\n1,0,0.4,0.6\n", ("0", "1")),
         (",a,0.2,,0.3,0.5\n,b,0,,0.4,0.6\n", ("a", "b")),
         ("Ranker,3,2,1\na,0.5,0.3,0.2\nb,0.6,0.4,0\n", ("a", "b")),
+        ("name,5 stars,3 stars,1 star\na,0.5,0.3,0.2\nb,0.6,0.4,0\n", ("a", "b")),
+        ("name,good (+1),ok (0),bad (-1)\na,0.5,0.3,0.2\nb,0.6,0.4,0\n", ("a", "b")),
+        ("name,level-1,level-2,level-10\na,0.2,0.3,0.5\nb,0,0.4,0.6\n", ("a", "b")),
         ("Survey\n\nranker;bad;ok;good\na;20%;30%;50%\n\nb;0;0,4;0,6\n", ("a", "b")),
     ],
 )
@@ -84,6 +87,11 @@ def test_a_file_is_read_however_it_is_labelled(tmp_path, text, names):
 def test_a_first_row_of_certainties_is_no_header(tmp_path):
     (path := tmp_path / "ratings.csv").write_text("a,0,1\nb,1,0\nc,0.5,0.5\n")
     assert read_distributions(path)[0] == ("a", "b", "c")
+
+
+def test_a_data_frames_levels_are_put_in_order():
+    frame = pd.DataFrame(ROWS, columns=[1, 2, 3])
+    assert read_distributions(frame[[3, 1, 2]])[1] == pytest.approx(np.array(ROWS))
 
 
 def test_python_values_keep_their_names():
