@@ -10,12 +10,14 @@ from interleave.evidence.clicks import Click
 from interleave.evidence.events import FollowUp, NextPage, Search
 from interleave.evidence.kind import PageScore, counted_name
 from interleave.statistics import slopes
-from interleave.statistics.tallies import Counts, Key, add_counts
+from interleave.statistics.calendar import DAY, microseconds
+from interleave.statistics.tallies import VOTE_SEARCHES, Counts, Key, add_counts
 
 SEARCHES, ANSWERED, FAILED, EMPTY = "tuned", "tuned_answered", "tuned_failed", "tuned_empty"
 
-_Ballot = tuple[str, slopes.Ballot]  # with the ranker's counted name
-_Vote = dict[str, list[slopes.Ballot]]
+_Ballot = tuple[str, int, slopes.Ballot | None]  # with the ranker's counted name and the day
+# Under a ranker's name its ballots, and under (name, day) the number of that day's searches.
+_Vote = dict[str | tuple[str, int], list[slopes.Ballot] | int]
 
 
 @lru_cache(maxsize=256)
@@ -53,27 +55,37 @@ def score_trial(search: Search, trial: slopes.Trial, follow_ups: Sequence[Follow
     empty = [name for name, ids in search.rankings.items() if ids == []]
     blank = [name in search.degraded or name in empty for name in names]
     ballot = slopes.ballot(trial, earned, blank)
-    happened = {SEARCHES: True, ANSWERED: acted, FAILED: search.degraded, EMPTY: empty}
+    happened = {ANSWERED: acted, FAILED: search.degraded, EMPTY: empty}
     counts = {_key(statistic, ranker): 1 for statistic, did in happened.items() if did}
-    return PageScore(counts, ballot and (ranker, ballot), {})
+    return PageScore(counts, (ranker, microseconds(search.time) // DAY, ballot), {})
 
 
 class TuningVotes:
-    """A voter has one vote on each definition of the ranker, apart from those on pairs."""
+    """A voter has one vote on each definition of the ranker, apart from those on pairs.
+
+    They use up only a few of the tuning's searches a day. So no bot can end it, and yet a site
+    with few users gets to its end.
+    """
 
     name = "tuning"
     vote: Any = _Vote
 
-    def cast(self, vote: _Vote, order: int, ballot: _Ballot, earlier: _Ballot | None) -> None:
-        ranker, own = ballot
-        slopes.cast(vote.setdefault(ranker, []), order, own, earlier[1] if earlier else None)
+    def cast(self, vote: Any, order: int, ballot: _Ballot, earlier: _Ballot | None) -> None:
+        ranker, day, own = ballot
+        if earlier is None:
+            vote[ranker, day] = min(vote.get((ranker, day), 0) + 1, VOTE_SEARCHES)
+        if own:
+            slopes.cast(vote.setdefault(ranker, []), order, own, earlier[2] if earlier else None)
 
-    def count_votes(self, votes: Sequence[_Vote]) -> Counts:
+    def count_votes(self, votes: Sequence[Any]) -> Counts:
         by_ranker = defaultdict(list)
-        for vote in votes:
-            for ranker, ballots in vote.items():
-                by_ranker[ranker].append(ballots)
         counts: Counts = {}
+        for vote in votes:
+            for key, part in vote.items():
+                if isinstance(key, str):
+                    by_ranker[key].append(part)
+                else:
+                    add_counts(counts, {_key(SEARCHES, key[0]): part})
         for ranker, own in by_ranker.items():
             add_counts(counts, slopes.count_votes(own, ranker))
         return counts

@@ -129,6 +129,16 @@ def test_a_user_steers_no_further_with_more_searches(make, advance):
     assert steps[-1] == steps[0]
 
 
+def test_a_user_uses_up_only_ten_of_the_searches_a_day(make, advance):
+    experiment = make(RANKERS, tune=tune(20))
+    for searches, is_done in (10, False), (20, True):
+        for number in range(25):
+            experiment.search(f"q{number}", "bot")
+        tuning = experiment.report().tuning
+        assert (tuning.searches, tuning.done) == (searches, is_done)
+        advance(days=1, minutes=1)
+
+
 @pytest.mark.parametrize("fault", [ValueError, list])
 def test_a_setting_that_fails_or_finds_nothing_is_left_and_cuts_nothing_off(make, fault, caplog):
     caplog.set_level("CRITICAL")
