@@ -61,6 +61,12 @@ def test_an_export_as_a_data_frame(make, tmp_path):
     assert_gives_the_live_report(pd.read_json(log, lines=True, precise_float=True), experiment)
 
 
+def untimed(experiment):
+    """The report without the rankers' times, which differ between two experiments."""
+    report = experiment.report().to_dict()
+    return report | {"rankers": [row | {"median_ms": 0, "p95_ms": 0} for row in report["rankers"]]}
+
+
 def test_retention_changes_no_report(make, advance):
     both = whole, trimmed = [make(RANKERS, tune=tune(70), retention_days=d) for d in (None, 2)]
     for day in range(9):
@@ -68,8 +74,8 @@ def test_retention_changes_no_report(make, advance):
             visit(each, range(10), day)
         advance(days=1)
     assert b"".join(trimmed.export()).count(b'"trial"') < 60
-    assert trimmed.report() == whole.report()
-    assert (trimmed.rebuild(), trimmed.report()) == (True, whole.report())
+    assert untimed(trimmed) == untimed(whole)
+    assert (trimmed.rebuild(), untimed(trimmed)) == (True, untimed(whole))
     for each in both:
         each.exclude([1, 2])
     assert trimmed.report().tuning.findings == whole.report().tuning.findings
