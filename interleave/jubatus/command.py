@@ -154,10 +154,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("-f", "--configpath", type=Path, metavar="FILE", help="the config, in JSON")
-    add("-m", "--model_file", type=Path, metavar="FILE", help="start from a saved model")
+    add("-m", "--model_file", type=Path, metavar="FILE", help="start from a saved model, not -f")
     add("-p", "--rpc-port", type=_whole(1, 65535), default=9199, metavar="PORT", help="(9199)")
     add("-b", "--listen_addr", metavar="ADDRESS", help=f"where to listen ({_LOOPBACK})")
-    add("-B", "--listen_if", metavar="INTERFACE", help="listen on this interface's address")
+    add("-B", "--listen_if", metavar="INTERFACE", help="without -b, listen on its IPv4 address")
     add("-d", "--datadir", type=Path, metavar="DIR", help="for models (~/.local/share/jubabandit)")
     add(
         *("-t", "--timeout"),
@@ -166,7 +166,7 @@ def _parser() -> argparse.ArgumentParser:
         help="close connections that are idle this long; 0 closes not even stalled ones",
     )
     add("-T", "--config_test", action="store_true", help="check the config and exit")
-    add("-D", "--daemon", action="store_true", help="run in the background")
+    add("-D", "--daemon", action="store_true", help="run in the background, and print the process id")
     add("-v", "--version", action="version", version=f"jubatus-{VERSION} (jubabandit)")
     add = parser.add_argument_group("without effect").add_argument
     add("-c", "--thread", type=_whole(1), default=2, metavar="N")
