@@ -11,8 +11,8 @@ NO_LIMIT = 2**62
 SUMS_AT_ONCE = 5000  # dropped or copied in one transaction
 
 _ROWS_PER_STATEMENT = 512
-_ROWS_STEP = 64
 _UNION = 16
+_ANY_SIZE_BELOW = 16
 
 
 class Statements:
@@ -48,9 +48,10 @@ def _marks(count: int) -> str:
 
 
 def _parts(rows: list[Any]) -> Iterator[list[Any]]:
-    """Long parts come in few sizes, as a connection keeps each size's statement in memory."""
-    whole = len(rows) - len(rows) % _ROWS_STEP
-    for at in range(0, whole, _ROWS_PER_STATEMENT):
-        yield rows[at : min(at + _ROWS_PER_STATEMENT, whole)]
-    if whole < len(rows):
-        yield rows[whole:]
+    """Long parts come in powers of two, as a connection keeps each size's statement in memory."""
+    at = 0
+    while left := len(rows) - at:
+        size = min(1 << (left.bit_length() - 1), _ROWS_PER_STATEMENT)
+        size = left if left < _ANY_SIZE_BELOW else size
+        yield rows[at : at + size]
+        at += size

@@ -76,4 +76,4 @@ def test_rows_go_in_few_sizes_of_statement_and_none_is_lost():
     splits = [list(_parts(list(range(count)))) for count in range(1200)]
     for count, parts in enumerate(splits):
         assert [row for part in parts for row in part] == list(range(count))
-    assert len({len(part) for parts in splits for part in parts}) < 80
+    assert len({len(part) for parts in splits for part in parts}) < 25
