@@ -20,7 +20,7 @@ from interleave.errors import CatchingUpError, InputError, UnavailableError, unk
 from interleave.experiment.archive import Archive, UnknownExperimentError, open_archive
 from interleave.experiment.conversions import IdentityBody
 from interleave.experiment.experiment import Experiment
-from interleave.service import metrics, shares
+from interleave.service import bulkheads, metrics
 from interleave.service.access import Access
 from interleave.service.bodies import read_body
 from interleave.service.calls import (
@@ -66,10 +66,10 @@ class Api:
         # WSGI hands over the bytes of a path as Latin-1.
         self._experiments = {n.encode().decode("latin-1"): e for n, e in experiments.items()}
         self._engines = {
-            name: shares.Share("searches on this experiment", shares.ENGINE_SEARCHES)
+            name: bulkheads.Bulkhead("searches on this experiment", bulkheads.ENGINE_SEARCHES)
             for name in self._experiments
         }
-        self._batches = shares.Pace()
+        self._batches = bulkheads.Pace()
         self._access = access
         self._store = store
         self._rest = rest
@@ -108,7 +108,7 @@ class Api:
             if method == "OPTIONS":
                 headers += _PREFLIGHT
                 return {}
-        elif call and call.share is None:
+        elif call and call.bulkhead is None:
             self._access.admit_search(environ)
         else:
             self._access.admit(environ)
@@ -116,8 +116,8 @@ class Api:
         if experiment is None and call and call.reads_archives and is_plain_get:
             title = name.encode("latin-1").decode(errors="replace")
             configured = [each.name for each in self._experiments.values()]
-            archive = shares.READING.run(partial(open_archive, self._store, title, configured))
-            return _run_shared(environ, call, shares.READING, archive, search_id)
+            archive = bulkheads.READING.run(partial(open_archive, self._store, title, configured))
+            return _run_within(environ, call, bulkheads.READING, archive, search_id)
         if experiment is None:
             hint = unknown("experiment", name, self._experiments)
             raise NotFound(f"unknown experiment {name[:100]!r}" if is_open else str(hint))
@@ -127,7 +127,7 @@ class Api:
             raise NotFound(f"no such call; use one of: {', '.join(CALLS)}")
         if method != call.method:
             raise MethodNotAllowed([call.method], f"{verb} takes {call.method}, not {method}")
-        if call.share is None:
+        if call.bulkhead is None:
             asked = _decode(call, read_body(environ, trusted=True))
             if verb != "search":
                 return call.run(experiment, asked)
@@ -135,12 +135,12 @@ class Api:
                 return call.run(experiment, asked)
         if is_open:
             return self._take_feedback(environ, experiment, call)
-        return _run_shared(environ, call, call.share, experiment, search_id)
+        return _run_within(environ, call, call.bulkhead, experiment, search_id)
 
     def _take_feedback(self, environ: WSGIEnvironment, experiment: Experiment, call: Call) -> Any:
         trusted = self._access.has_token(environ)
         body = read_body(environ, trusted)
-        with shares.FEEDBACK if trusted else shares.STRANGERS:
+        with bulkheads.FEEDBACK if trusted else bulkheads.STRANGERS:
             sent = _decode(call, body)
             sent = sent if isinstance(sent, list) else [sent]
             if guarded := next((event for event in sent if event.needs_token), None):
@@ -151,10 +151,10 @@ class Api:
             return Accepted(self._batches.run(len(sent), record))
 
 
-def _run_shared(
+def _run_within(
     environ: WSGIEnvironment,
     call: Call,
-    share: shares.Share,
+    bulkhead: bulkheads.Bulkhead,
     experiment: Experiment | Archive,
     search_id: str,
 ) -> Any:
@@ -162,9 +162,9 @@ def _run_shared(
     if call.query:
         asked = dict(parse_qsl(environ.get("QUERY_STRING", ""), keep_blank_values=True))
         argument = convert(asked, call.query, from_text=True)
-    reply = share.run(partial(call.run, experiment, argument))
+    reply = bulkhead.run(partial(call.run, experiment, argument))
     if isinstance(reply, Iterator):
-        return shares.DOWNLOADS.stream(iter(lambda: b"".join(islice(reply, 500)), b""))
+        return bulkheads.DOWNLOADS.stream(iter(lambda: b"".join(islice(reply, 500)), b""))
     return reply
 
 

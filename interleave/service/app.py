@@ -12,7 +12,7 @@ from werkzeug.exceptions import Unauthorized
 
 from interleave.errors import UnavailableError
 from interleave.experiment.experiment import Experiment
-from interleave.service import dashboard, shares
+from interleave.service import bulkheads, dashboard
 from interleave.service.access import Access
 from interleave.service.api import PREFIX, Api, describe_error, error_headers
 from interleave.service.bodies import read_body
@@ -21,6 +21,7 @@ from interleave.service.engine_endpoint import with_engine_endpoints
 from interleave.service.forgetting import add_forget
 from interleave.service.metrics import Metrics
 from interleave.service.openapi import describe_api
+from interleave.service.polled import Polled
 from interleave.service.sign_in import DASHBOARD, add_sign_in, ask_for_token
 from interleave.stores.store import MEMORY
 
@@ -28,7 +29,7 @@ _OPEN = frozenset(("healthz", "script", "sign_in", "follow_link", "dashboard.sta
 _FOR_PROGRAMS = frozenset(("list_experiments", "prometheus", "openapi", "forget", None))
 _FOR_PROGRAMS |= {"conversions", "identify"}
 # These bound their own waits, and must answer while reports are stuck.
-_UNSHARED = _OPEN | _FOR_PROGRAMS | {"sign_out", "demo.static"}
+_UNLIMITED = _OPEN | _FOR_PROGRAMS | {"sign_out", "demo.static"}
 _PROBE_SECONDS = 1.0  # the longest that one takes, and the least between two
 _HEADERS = {
     "Content-Security-Policy": (
@@ -40,15 +41,15 @@ _HEADERS = {
 }
 
 
-class _SharingFlask(Flask):
+class _BulkheadFlask(Flask):
     def dispatch_request(self) -> ResponseReturnValue:
-        """Runs after the guard, so that strangers take no place in a share."""
-        if request.endpoint in _UNSHARED:
+        """Runs after the guard, so that strangers take no place in a bulkhead."""
+        if request.endpoint in _UNLIMITED:
             return super().dispatch_request()
-        share = shares.STEERING if request.method == "POST" else shares.READING
-        response = self.make_response(share.run(super().dispatch_request))
+        bulkhead = bulkheads.STEERING if request.method == "POST" else bulkheads.READING
+        response = self.make_response(bulkhead.run(super().dispatch_request))
         if response.is_streamed:
-            response.response = shares.DOWNLOADS.stream(response.iter_encoded())
+            response.response = bulkheads.DOWNLOADS.stream(response.iter_encoded())
         return response
 
 
@@ -61,7 +62,7 @@ def create_app(
     local_searches: bool = False,
 ) -> Flask:
     """Without a token, all is open to this machine. `store` is the experiments' own."""
-    app = _SharingFlask(__name__)
+    app = _BulkheadFlask(__name__)
     app.url_map.strict_slashes = False
     app.config.update(SIGN_IN=bool(token))
     access = Access(token, allowed_origins, store, local_searches)
@@ -86,7 +87,7 @@ def _probe(experiment: Experiment) -> bool:
 
 def _add_pages(app: Flask, experiments: Mapping[str, Experiment]) -> None:
     probe = partial(_probe, next(iter(experiments.values())))
-    store_is_up = shares.Polled(probe, False, _PROBE_SECONDS, reuse=_PROBE_SECONDS).get
+    store_is_up = Polled(probe, False, _PROBE_SECONDS, reuse=_PROBE_SECONDS).get
     metrics = Metrics(experiments.values(), store_is_up)
 
     @app.get("/")

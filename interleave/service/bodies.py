@@ -7,7 +7,7 @@ from wsgiref.types import WSGIEnvironment
 
 from werkzeug.exceptions import RequestEntityTooLarge, RequestTimeout
 
-from interleave.service.shares import DIRECT_READS, SLOW_UPLOADS
+from interleave.service.bulkheads import DIRECT_READS, SLOW_UPLOADS
 
 MAX_BODY = 1 << 20
 MAX_STRANGERS_BODY = 1 << 16

@@ -19,7 +19,7 @@ from interleave.experiment.requests import (
 )
 from interleave.experiment.settings import Share, Split
 from interleave.reporting.runs import RunRecord
-from interleave.service import metrics, shares
+from interleave.service import bulkheads, metrics
 
 CONVERSIONS, IDENTIFY = "/v1/conversions", "/v1/identify"  # these two serve every experiment
 
@@ -175,7 +175,7 @@ class Call(NamedTuple):
     run: Callable[[Any, Any], Any]
     body: Any = None  # its type
     takes_id: bool = False  # as one more part of the path
-    share: shares.Share | None = shares.STEERING  # searches have all the other threads
+    bulkhead: bulkheads.Bulkhead | None = bulkheads.STEERING  # searches have all the other threads
     query: Any = None  # the type of what its URL may ask
     reads_archives: bool = False  # whether it serves an experiment that has left the config
 
@@ -183,12 +183,12 @@ class Call(NamedTuple):
 CALLS = {
     call.run.__name__: call
     for call in (
-        Call("POST", search, SearchBody, share=None),
-        Call("POST", select, SearchBody, share=None),
-        Call("POST", interleave, InterleaveBody, share=None),
-        Call("POST", events, Events, share=shares.FEEDBACK),
-        Call("GET", report, share=shares.READING, query=WhichRun, reads_archives=True),
-        Call("GET", runs, share=shares.READING, reads_archives=True),
+        Call("POST", search, SearchBody, bulkhead=None),
+        Call("POST", select, SearchBody, bulkhead=None),
+        Call("POST", interleave, InterleaveBody, bulkhead=None),
+        Call("POST", events, Events, bulkhead=bulkheads.FEEDBACK),
+        Call("GET", report, bulkhead=bulkheads.READING, query=WhichRun, reads_archives=True),
+        Call("GET", runs, bulkhead=bulkheads.READING, reads_archives=True),
         Call("GET", state),
         Call("POST", pause),
         Call("POST", resume),
@@ -196,9 +196,9 @@ CALLS = {
         Call("POST", promote, Promotion),
         Call("POST", confirm, Confirming),
         Call("POST", traffic, Traffic),
-        Call("POST", exclude, Users, share=shares.UPKEEP),
-        Call("POST", preview, Preview, share=shares.READING),
-        Call("GET", searches, takes_id=True, share=shares.READING),
-        Call("GET", export, share=shares.READING, reads_archives=True),
+        Call("POST", exclude, Users, bulkhead=bulkheads.MAINTENANCE),
+        Call("POST", preview, Preview, bulkhead=bulkheads.READING),
+        Call("GET", searches, takes_id=True, bulkhead=bulkheads.READING),
+        Call("GET", export, bulkhead=bulkheads.READING, reads_archives=True),
     )
 }

@@ -13,8 +13,8 @@ from interleave.experiment.conversions import (
 from interleave.experiment.experiment import Experiment
 from interleave.service.api import decode
 from interleave.service.bodies import read_body
+from interleave.service.bulkheads import FEEDBACK
 from interleave.service.calls import CONVERSIONS, IDENTIFY, Conversions
-from interleave.service.shares import FEEDBACK
 
 _CONVERSIONS, _IDENTITY = msgspec.json.Decoder(Conversions), msgspec.json.Decoder(IdentityBody)
 

@@ -17,7 +17,7 @@ from interleave.engines.endpoint.patches import NotAllowedError, Patches, Reply,
 from interleave.errors import InputError
 from interleave.experiment.experiment import Experiment
 from interleave.experiment.own_requests import serve
-from interleave.service import metrics, shares
+from interleave.service import bulkheads, metrics
 from interleave.service.access import Access
 from interleave.service.api import COMMON_HEADERS, PREFIX, describe_error, error_headers
 from interleave.service.bodies import MAX_BODY, read_body
@@ -58,7 +58,9 @@ def with_engine_endpoints(
 class _Endpoint:
     def __init__(self, experiment: Experiment, patches: Patches, access: Access) -> None:
         self._experiment, self._patches, self._access = experiment, patches, access
-        self._share = shares.Share("searches on this experiment", shares.ENGINE_SEARCHES)
+        self._bulkhead = bulkheads.Bulkhead(
+            "searches on this experiment", bulkheads.ENGINE_SEARCHES
+        )
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse, path: str) -> list[bytes]:
         began, headers = time.perf_counter(), COMMON_HEADERS + self._patches.headers
@@ -94,7 +96,7 @@ class _Endpoint:
         if "enrol" in options:
             options["enrol"] = {"true": True, "false": False}.get(options["enrol"].lower(), "")
         try:
-            with self._share:
+            with self._bulkhead:
                 reply, page = serve(self._experiment, self._patches, sent, options)
         except RecursionError:
             raise InputError("the body is nested too deeply") from None

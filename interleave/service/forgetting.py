@@ -9,7 +9,7 @@ from flask import Flask
 from werkzeug.routing import BaseConverter
 
 from interleave.experiment.experiment import Experiment
-from interleave.service.shares import UPKEEP
+from interleave.service.bulkheads import MAINTENANCE
 from interleave.stores.maintenance import forget_everywhere
 from interleave.stores.store import MEMORY
 
@@ -38,5 +38,5 @@ def add_forget(app: Flask, experiments: Mapping[str, Experiment], store: str) ->
 
     @app.delete(f"{USERS}<text:user>", merge_slashes=False)
     def forget(user: str) -> Forgotten:
-        searches = UPKEEP.run(partial(everywhere, user))
+        searches = MAINTENANCE.run(partial(everywhere, user))
         return Forgotten(searches=sum(searches.values()), experiments=searches)

@@ -19,7 +19,7 @@ from prometheus_client.utils import floatToGoString
 from interleave.errors import UnavailableError
 from interleave.experiment.experiment import Experiment
 from interleave.experiment.requests import ServedPage
-from interleave.service.shares import Polled
+from interleave.service.polled import Polled
 
 # By a metric's name and its labels' values; for a histogram, then a bucket's index or _SUM.
 Counts = dict[tuple[Any, ...], float]

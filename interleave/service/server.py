@@ -21,9 +21,9 @@ from granian.server import MPServer
 from interleave.errors import InputError, UnavailableError
 from interleave.service import worker
 from interleave.service.access import TOKEN_VARIABLE, is_loopback
-from interleave.service.link import ClosedError, Link
+from interleave.service.bulkheads import threads_for
+from interleave.service.channel import Channel, ClosedError
 from interleave.service.metrics import Counts
-from interleave.service.shares import threads_for
 from interleave.service.worker import OpenApp
 
 # Checks the config, and gives the app to open. It is left without an error once that is served.
@@ -86,30 +86,30 @@ def serve(
     server.serve()
 
 
-class _Workers:
-    """The links to the workers, and what each last said of its counts."""
+class _Channels:
+    """The channels to the workers, and what each last said of its counts."""
 
     def __init__(self) -> None:
         self.any_started = threading.Event()
-        self._counts: dict[Link, Counts] = {}
+        self._counts: dict[Channel, Counts] = {}
         self._of_ended: Counter[Any] = Counter()
-        self._reading: dict[Link, Future[Counts]] = {}
+        self._reading: dict[Channel, Future[Counts]] = {}
         self._lock = threading.RLock()
 
     def add(self, pipe: Connection) -> None:
         with self._lock:
-            self._counts[Link(pipe, counts=self.sum_counts, started=self.any_started.set)] = {}
+            self._counts[Channel(pipe, counts=self.sum_counts, started=self.any_started.set)] = {}
 
     def ask(self, question: str, *arguments: Any) -> list[Future[Any]]:
         with self._lock:
-            return [link.ask(question, *arguments) for link in self._counts]
+            return [channel.ask(question, *arguments) for channel in self._counts]
 
     def read_counts(self) -> list[Future[Counts]]:
         """Takes in the answers that have come, and asks those workers again."""
         with self._lock:
             self._take_counts()
-            for link in self._counts.keys() - self._reading.keys():
-                self._reading[link] = link.ask("counts")
+            for channel in self._counts.keys() - self._reading.keys():
+                self._reading[channel] = channel.ask("counts")
             return list(self._reading.values())
 
     def sum_counts(self) -> Counts:
@@ -123,11 +123,11 @@ class _Workers:
             return dict(total)
 
     def _take_counts(self) -> None:
-        for link in [link for link, answer in self._reading.items() if answer.done()]:
-            if not (answer := self._reading.pop(link)).exception():
-                self._counts[link] = answer.result()
-            elif link.is_closed:
-                self._of_ended.update(self._counts.pop(link))
+        for channel in [channel for channel, answer in self._reading.items() if answer.done()]:
+            if not (answer := self._reading.pop(channel)).exception():
+                self._counts[channel] = answer.result()
+            elif channel.is_closed:
+                self._of_ended.update(self._counts.pop(channel))
 
 
 class _Supervisor(MPServer):
@@ -137,7 +137,7 @@ class _Supervisor(MPServer):
         super().__init__("interleave", **options)
         self._open_app = open_app
         self._check_config = reload
-        self._linked = _Workers()
+        self._channels = _Channels()
         self._lent_pipes: list[Connection] = []
 
     def _init_shared_socket(self) -> None:
@@ -151,7 +151,7 @@ class _Supervisor(MPServer):
 
     def _spawn_worker(self, idx: int, target: Any, callback_loader: Any) -> Any:  # type: ignore[override]
         ours, theirs = multiprocessing.Pipe()
-        self._linked.add(ours)
+        self._channels.add(ours)
         self._lent_pipes.append(theirs)
         return super()._spawn_worker(idx, target, partial(worker.start, self._open_app, theirs))
 
@@ -161,8 +161,8 @@ class _Supervisor(MPServer):
                 self._lent_pipes.pop().close()
             self.main_loop_interrupt.wait(_TICK)
             self.main_loop_interrupt.clear()
-            self._linked.read_counts()
-            if self.interrupt_children and not self._linked.any_started.is_set():
+            self._channels.read_counts()
+            if self.interrupt_children and not self._channels.any_started.is_set():
                 return  # the service never came up
             if self.reload_signal:
                 self.reload_signal = False
@@ -198,13 +198,13 @@ class _Supervisor(MPServer):
             return
         try:
             with self._check_config() as open_app:
-                self._await(self._linked.ask("prepare", open_app))
+                self._await(self._channels.ask("prepare", open_app))
         except Exception as error:
-            self._linked.ask("settle", False)
+            self._channels.ask("settle", False)
             _log.error("the config was not reloaded, and nothing has changed: %s", error)
         else:
             self._open_app = open_app
-            wait(self._linked.ask("settle", True), _TICK)
+            wait(self._channels.ask("settle", True), _TICK)
             _log.info("the config was reloaded")
 
     def _await(self, answers: list[Future[Any]]) -> None:

@@ -8,7 +8,7 @@ from hashlib import sha256
 import msgspec
 from itsdangerous import BadSignature, TimestampSigner
 
-from interleave.service.shares import SESSIONS
+from interleave.service.bulkheads import SESSIONS
 from interleave.stores.repository import Repository
 from interleave.stores.store import MEMORY, Store
 

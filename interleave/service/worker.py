@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from interleave.service import metrics
-from interleave.service.link import Link
+from interleave.service.channel import Channel
 
 # Runs in each worker, so it must be picklable.
 OpenApp = Callable[[], AbstractContextManager[WSGIApplication]]
@@ -43,9 +43,9 @@ def start(open_app: OpenApp, pipe: Connection) -> WSGIApplication:
     atexit.register(os._exit, 0)
     worker = _Worker(open_app)
     atexit.register(worker.close)
-    link = Link(pipe, counts=metrics.own_counts, prepare=worker.prepare, settle=worker.settle)
-    metrics.sum_with(lambda timeout: link.ask("counts").result(timeout))
-    link.ask("started")
+    channel = Channel(pipe, counts=metrics.own_counts, prepare=worker.prepare, settle=worker.settle)
+    metrics.sum_with(lambda timeout: channel.ask("counts").result(timeout))
+    channel.ask("started")
     collect_seldom()
     return worker.answer
 

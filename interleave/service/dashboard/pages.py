@@ -31,6 +31,7 @@ from interleave.reporting.advice import challenger, proven
 from interleave.reporting.html import TEMPLATES
 from interleave.reporting.report import Report
 from interleave.reporting.view import arrange
+from interleave.service.bulkheads import READING
 from interleave.service.calls import WhichRun
 from interleave.service.dashboard.activity import activity
 from interleave.service.dashboard.chart_cache import ChartCache, chart_versions
@@ -39,7 +40,6 @@ from interleave.service.dashboard.downloads import DOWNLOADS
 from interleave.service.dashboard.first_steps import first_steps
 from interleave.service.dashboard.forms import StaleFormError, carry_out
 from interleave.service.dashboard.stages import stages
-from interleave.service.shares import READING
 from interleave.validation import convert
 
 _READ_ARCHIVES = {f"dashboard.{page}" for page in ("overview", "runs", "past", "chart", "download")}

@@ -16,7 +16,7 @@ class ClosedError(UnavailableError):
     """The other process has ended."""
 
 
-class Link:
+class Channel:
     """Either end may ask. Threads do the reading and writing, so a stopped peer blocks no asker."""
 
     def __init__(self, pipe: Connection, **answers: Callable[..., Any]) -> None:
@@ -28,7 +28,7 @@ class Link:
         self._asked: dict[int, Future[Any]] = {}
         self._outbox: SimpleQueue[tuple[str, int, Any] | None] = SimpleQueue()
         for work in (self._read, self._write):
-            threading.Thread(target=work, name="interleave-link", daemon=True).start()
+            threading.Thread(target=work, name="interleave-channel", daemon=True).start()
 
     def ask(self, question: str, *arguments: Any) -> Future[Any]:
         future: Future[Any] = Future()

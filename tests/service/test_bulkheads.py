@@ -10,8 +10,9 @@ import urllib3
 from werkzeug.exceptions import RequestTimeout, ServiceUnavailable
 
 from interleave import Experiment
-from interleave.service import bodies, metrics, shares
+from interleave.service import bodies, bulkheads, metrics
 from interleave.service.app import create_app
+from interleave.service.polled import Polled
 from tests.service.traffic import LISTS, Traffic
 from tests.support import eventually
 
@@ -50,7 +51,7 @@ def test_64_stuck_reports_hold_only_their_share(experiment, release, monkeypatch
 
 
 def test_an_experiment_whose_engine_hangs_holds_only_its_share(experiment, release, monkeypatch):
-    monkeypatch.setattr(shares, "ENGINE_SEARCHES", 4)
+    monkeypatch.setattr(bulkheads, "ENGINE_SEARCHES", 4)
     hanging = Experiment("hanging", dict.fromkeys("ab", lambda _: release.wait(30) and ["x"]))
     client = create_app({"home": experiment, "hanging": hanging}).test_client
     with ThreadPoolExecutor(10) as pool:
@@ -64,7 +65,7 @@ def test_an_experiment_whose_engine_hangs_holds_only_its_share(experiment, relea
 
 
 def test_work_that_outlasts_its_limit_is_refused_and_keeps_its_place(release):
-    share = shares.Share("reports", 1, timeout=0.01)
+    share = bulkheads.Bulkhead("reports", 1, timeout=0.01)
     with pytest.raises(ServiceUnavailable, match="not done within"):
         share.run(release.wait)
     with pytest.raises(ServiceUnavailable, match="too many reports"):
@@ -84,13 +85,13 @@ def test_a_download_keeps_its_place_until_its_client_leaves(experiment, path):
 
 def test_more_stuck_uploads_than_threads_stop_no_search_click_or_pause(service, begin_upload):
     urls = [f"{service.home}/events", f"{service.home}/interleave", f"{service.url}/sign-in"]
-    uploads = [begin_upload(url) for url in urls * (shares.threads_for(0) // 3 + 10)]
+    uploads = [begin_upload(url) for url in urls * (bulkheads.threads_for(0) // 3 + 10)]
     traffic = Traffic()
     assert traffic.visit(service.url) in traffic.clicks
     for call in "pause", "resume":
         reply = urllib3.request("POST", f"{service.home}/{call}", headers=service.bearer)
         assert reply.status == 200
-    held = shares.DIRECT_READS + shares.SLOW_UPLOADS.size
+    held = bulkheads.DIRECT_READS + bulkheads.SLOW_UPLOADS.size
     answered = select.poll()  # select() takes no descriptor above 1023
     for upload in uploads:
         answered.register(upload, select.POLLIN)
@@ -110,7 +111,7 @@ def test_a_body_that_never_comes_is_given_up(monkeypatch):
 
 def test_many_callers_share_one_read_of_the_store(release):
     reads = []
-    polled = shares.Polled(lambda: reads.append(1) or release.wait(), False, 0.01, reuse=60)
+    polled = Polled(lambda: reads.append(1) or release.wait(), False, 0.01, reuse=60)
     assert not any(polled.get() for _ in range(20))
     release.set()
     eventually(polled.get)

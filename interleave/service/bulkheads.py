@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from werkzeug.exceptions import ServiceUnavailable
 
 T = TypeVar("T")
 
 
-class Share:
-    """`with share:` takes one of its places, or raises a 503 at once."""
+class Bulkhead:
+    """`with bulkhead:` takes one of its places, or raises a 503 at once."""
 
     def __init__(self, work: str, size: int, timeout: float | None = None) -> None:
         """Without a `timeout`, the work must bound its own waits."""
@@ -21,7 +21,7 @@ class Share:
         self._work = work
         self._timeout = timeout
         self._places = [None] * size  # a list needs no lock
-        self._threads = ThreadPoolExecutor(size, "interleave-share")
+        self._threads = ThreadPoolExecutor(size, "interleave-bulkhead")
 
     def __enter__(self) -> None:
         try:
@@ -70,19 +70,19 @@ class Share:
         return started
 
 
-FEEDBACK = Share("events", 128)
-STRANGERS = Share("events without the token", 128)
-READING = Share("reports and pages", 16, timeout=20)
-STEERING = Share("controls", 16, timeout=10)
-SESSIONS = Share("checks of a session", 16, timeout=5)
-UPKEEP = Share("removals of users", 2, timeout=60)
-DOWNLOADS = Share("downloads", 4)
-SLOW_UPLOADS = Share("slow uploads", 16)
+FEEDBACK = Bulkhead("events", 128)
+STRANGERS = Bulkhead("events without the token", 128)
+READING = Bulkhead("reports and pages", 16, timeout=20)
+STEERING = Bulkhead("controls", 16, timeout=10)
+SESSIONS = Bulkhead("checks of a session", 16, timeout=5)
+MAINTENANCE = Bulkhead("removals of users", 2, timeout=60)
+DOWNLOADS = Bulkhead("downloads", 4)
+SLOW_UPLOADS = Bulkhead("slow uploads", 16)
 DIRECT_READS = 64  # bodies that are read without a timeout
 # The pipeline sheds to the control long before this; it is for when the control is slow too.
 ENGINE_SEARCHES = 256  # per experiment
 
-_SHARES = FEEDBACK, STRANGERS, READING, STEERING, SESSIONS, UPKEEP, DOWNLOADS, SLOW_UPLOADS
+_ALL = FEEDBACK, STRANGERS, READING, STEERING, SESSIONS, MAINTENANCE, DOWNLOADS, SLOW_UPLOADS
 _WITHOUT_ENGINE = 64  # for /select and /interleave, which wait only for the store, and briefly
 _FEW_EVENTS = 20
 _EVENTS_PER_SECOND = 2000  # in strangers' larger batches
@@ -91,7 +91,7 @@ _SPARE_ENGINES = 1  # for an experiment that a reload adds
 
 def threads_for(engines: int) -> int:
     """The most that a worker may need. Each starts only when all the others are busy."""
-    others = DIRECT_READS + sum(share.size for share in _SHARES)
+    others = DIRECT_READS + sum(each.size for each in _ALL)
     return others + _WITHOUT_ENGINE + ENGINE_SEARCHES * (engines + _SPARE_ENGINES)
 
 
@@ -102,7 +102,7 @@ class Pace:
     """
 
     def __init__(self) -> None:
-        self._waiting = Share("batches of events without the token", 8)
+        self._waiting = Bulkhead("batches of events without the token", 8)
         self._turn = threading.Lock()
         self._due = 0.0
 
@@ -115,38 +115,3 @@ class Pace:
             accepted = record()
             self._due = time.monotonic() + accepted / _EVENTS_PER_SECOND
             return accepted
-
-
-class Polled(Generic[T]):
-    """A value that is read from the store by one thread at a time, however many ask for it."""
-
-    def __init__(self, read: Callable[[], T], stuck: T, timeout: float, reuse: float = 0) -> None:
-        """`stuck` stands in for a read that outlasts `timeout`. A value serves for `reuse` s."""
-        self._read = read
-        self._stuck = self._value = stuck
-        self._timeout = timeout
-        self._reuse = reuse
-        self._lock = threading.Lock()
-        self._thread: threading.Thread | None = None
-        self._began = 0.0
-        self._has_read = False
-
-    def get(self) -> T:
-        """Only the caller who starts a read waits for it, once there is an earlier value."""
-        with self._lock:
-            now, thread = time.monotonic(), self._thread
-            if thread is None or (not thread.is_alive() and now >= self._began + self._reuse):
-                self._thread = thread = threading.Thread(target=self._refresh, daemon=True)
-                self._began = now
-                thread.start()
-            elif self._has_read and now < self._began + self._timeout:
-                return self._value
-        thread.join(max(0, self._began + self._timeout - now))
-        return self._stuck if thread.is_alive() else self._value
-
-    def _refresh(self) -> None:
-        value = self._stuck
-        try:
-            value = self._read()
-        finally:
-            self._value, self._has_read = value, True
