@@ -166,7 +166,7 @@ def _parser() -> argparse.ArgumentParser:
         help="close connections that are idle this long; 0 closes not even stalled ones",
     )
     add("-T", "--config_test", action="store_true", help="check the config and exit")
-    add("-D", "--daemon", action="store_true", help="run in the background, and print the process id")
+    add("-D", "--daemon", action="store_true", help="detach, and print the process id")
     add("-v", "--version", action="version", version=f"jubatus-{VERSION} (jubabandit)")
     add = parser.add_argument_group("without effect").add_argument
     add("-c", "--thread", type=_whole(1), default=2, metavar="N")
