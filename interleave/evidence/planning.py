@@ -95,6 +95,9 @@ def plan(
         f"This assumes that {decisive * 100:g}% of users favour a ranker, and {50 + lead * 50:g}% "
         f"of those the best one{rivals}."
     )
+    soonest = rules.min_days + rules.attribution_hours / 24
+    if found.days is not None and found.days < soonest:
+        assumed = f"By default no verdict is final before {duration(soonest)}. {assumed}"
     found = structs.replace(found, text=f"{found.text} {assumed}")
     return _advising(found, _wider_page(rankers, width))
 

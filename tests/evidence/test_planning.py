@@ -30,6 +30,11 @@ def test_ties_returning_users_and_traffic_scale_a_plan():
     assert f"{scaled.days:.0f} days at 500 searches a day" in str(scaled)
 
 
+def test_a_quick_plan_says_when_its_verdict_can_be_final():
+    assert "final before 8 days" in interleave.plan(0.55, 2000).text
+    assert "final" not in interleave.plan(0.55, 100).text
+
+
 def test_a_plan_says_what_a_wider_page_would_save():
     narrow, wide = (interleave.plan(0.55, rankers=8, rankers_per_page=n) for n in (2, 16))
     assert narrow.text.endswith(narrow.advice)
