@@ -65,16 +65,16 @@ class Fold:
         """A voter has one vote in the tallies so far, and another in those of `closed` windows."""
         self._closed = closed
         self._tests = tests
-        self._so_far = self
         self.totals: dict[int, Totals] = defaultdict(Totals)
         self.votes: dict[bytes, bytes] = {}
+        self._votes_so_far = self.votes
         # (run, ranker, goal, query) -> [searches, margin]
         self.queries: dict[tuple[int, str, str, str], list[int]] = defaultdict(lambda: [0, 0])
 
     def trailing(self) -> "Fold":
         """The fold of the closed windows, for the changes that this one has had first."""
         fold = Fold(True, self._tests)
-        fold._so_far = self
+        fold._votes_so_far = self.votes
         return fold
 
     def add_closed(
@@ -164,7 +164,7 @@ class Fold:
         if self._tests:
 
             def known(keys: set[bytes]) -> Mapping[bytes, bytes]:
-                return ChainMap(self.votes, self._so_far.votes, dict(stored_votes(keys)))
+                return ChainMap(self.votes, self._votes_so_far, dict(stored_votes(keys)))
 
             self.votes |= count_arms(self._tests, tested, people, known, self.totals, self._closed)
 

@@ -58,7 +58,10 @@ class Writer:
         else:
             self._hand_over(waiter, timeout)
         if isinstance(waiter.result, Exception):
-            raise waiter.result
+            try:
+                raise waiter.result
+            finally:
+                waiter.result = None  # or a cycle keeps the refused request in memory
         result: T = waiter.result
         return result
 

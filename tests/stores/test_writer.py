@@ -1,12 +1,14 @@
+import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 import pytest
 
-from interleave import UnavailableError
+from interleave import Experiment, InputError, UnavailableError
 from interleave.evidence.clicks import Click
+from interleave.evidence.fold import Fold
 from interleave.stores.admission import Record, Steer
 from interleave.stores.statements import _parts
 from interleave.stores.store import Store
@@ -77,3 +79,24 @@ def test_rows_go_in_few_sizes_of_statement_and_none_is_lost():
     for count, parts in enumerate(splits):
         assert [row for part in parts for row in part] == list(range(count))
     assert len({len(part) for parts in splits for part in parts}) < 25
+
+
+def test_neither_a_refused_request_nor_a_fold_waits_for_the_garbage_collector():
+    """The service collects seldom, so each cycle would swell it for minutes."""
+
+    def count():
+        return sum(type(each) in (Fold, Record) for each in gc.get_objects())
+
+    with closing(Experiment("home", {"a": lambda _: [1, 2], "b": lambda _: [2, 1]})) as experiment:
+        page = experiment.search("q", user="u")
+        too_many = [Click(search=page.id, doc="1", action=f"a{n}") for n in range(30)]
+        gc.disable()
+        try:
+            before = count()
+            with suppress(InputError):
+                experiment.record(too_many)
+            experiment.click(page.id, 1)
+            assert experiment.report().searches == 1
+            assert count() <= before
+        finally:
+            gc.enable()
