@@ -50,13 +50,20 @@ EQUAL = {
     "b has a tenth, at ten times the price": Shop(_USUAL, lognormal(1, 10), 10 / 11),
     "a has one price, b's are log-normal, sigma 2": Shop(lognormal(0, exp(2)), lognormal(2)),
     "b earns half from 1 order in 50": Shop(_USUAL, with_huge(_USUAL, 0.02, 51), 2 / 3),
+}
+# So they do here, but a win is often proven before any of b's large orders has come.
+HIDDEN = {
     "b earns half from 1 order in 100": Shop(_USUAL, with_huge(_USUAL, 0.01, 101), 2 / 3),
+    "b earns half from 1 order in 200": Shop(_USUAL, with_huge(_USUAL, 0.005, 201), 2 / 3),
+    "b earns a fifth from 1 order in 500": Shop(_USUAL, with_huge(_USUAL, 0.002, 126), 5 / 9),
     "b earns half from 1 order in 1,000": Shop(_USUAL, with_huge(_USUAL, 0.001, 1001), 2 / 3),
 }
 # `a` earns more.
 UNEQUAL = {
     "b has 20% more orders and half the revenue": Shop(_USUAL, lognormal(1, 0.5 / 1.2), 1 / 2.2),
     "the same, and a has huge orders too": Shop(_WHOLESALE, lognormal(1, 0.5 / 1.2), 1 / 2.2),
+    "a has twice the orders": Shop(_USUAL, _USUAL, 2 / 3),
+    "a has 50% more orders": Shop(_USUAL, _USUAL, 3 / 5),
     "a's orders are 25% dearer": Shop(lognormal(1, 1.25), _USUAL),
 }
 

@@ -11,10 +11,11 @@ from interleave.evidence.health.guardrails import check_guardrails
 from interleave.evidence.health.users import VOTERS
 from interleave.evidence.registry import kind_of
 from interleave.evidence.value_losses import ValueLoss, find_value_loss
-from interleave.evidence.weighing import Evidence, weigh
+from interleave.evidence.weighing import Evidence, find_early_win, weigh
 from interleave.statistics.calendar import DAY, period
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
+from interleave.statistics.values import BUYERS_NEEDED
 
 
 class Judgement(NamedTuple):
@@ -113,6 +114,11 @@ def _missing(
         yield (
             "It must also hold on the searches whose attribution window of "
             f"{rules.attribution_hours:g} hours has closed; {pending(tallies):,} are still open."
+        )
+    if early := find_early_win(evidence, rules):
+        yield (
+            f"{early.b} must have {BUYERS_NEEDED} buyers against {early.a}, in case its large "
+            f"orders have yet to come, and it has {early.losses}."
         )
     days = days_spanned(tallies.closed or tallies)
     if days < rules.min_days:

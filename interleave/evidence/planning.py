@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from interleave.errors import InputError
 from interleave.evidence.registry import kind_of
-from interleave.evidence.weighing import Evidence, pairs_of
+from interleave.evidence.weighing import Evidence, find_early_win, pairs_of
 from interleave.merging.methods import BLOCKS, MAX_RANKERS_PER_PAGE, page_width
 from interleave.statistics import calendar
 from interleave.statistics.pair import Pair, winners_bar
@@ -21,6 +21,7 @@ from interleave.statistics.sequential import (
     winner_threshold,
 )
 from interleave.statistics.tallies import Sums, Tallies
+from interleave.statistics.values import BUYERS_NEEDED
 from interleave.validation import convert
 
 DECISIVE = 0.3  # the CLEF 2015 Living Labs saw 70% ties in 107,682 interleaved searches
@@ -116,6 +117,9 @@ def forecast(
     per_day = calendar.per_day(tallies.searched)
     if obstacle:
         return _unknown(obstacle, per_day)
+    if early := find_early_win(evidence, rules):
+        growth = BUYERS_NEEDED / max(early.losses, 1)
+        return _needing((growth - 1) * tallies.count("searches"), per_day, "more ")
     if evidence.status != "undecided":
         return Forecast(0, 0.0, per_day, "No more searches are needed.")
     if tallies.count("alone") > _MOST_ALONE * tallies.count("searches"):

@@ -13,6 +13,7 @@ from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Rules
 from interleave.statistics.sequential import LOST, OPEN, WON, mirrored
 from interleave.statistics.tallies import Tallies
+from interleave.statistics.values import is_too_early
 
 
 class Standings(Struct, frozen=True):
@@ -89,6 +90,14 @@ def weigh(tallies: Tallies, rules: Rules) -> Evidence:
     form = _form(names, pairs)
     order = sorted(names, key=lambda name: (name not in named, loses_to[name], form[name]))
     return Evidence(pairs, verdict.STATUS_NAMES[status], named, order, beats, loses_to)
+
+
+def find_early_win(evidence: Evidence, rules: Rules) -> Pair | None:
+    """Of the winners' wins by value that come too early, the one whose loser has fewest buyers."""
+    names = evidence.winners if rules.weigh_by == "value" else ()
+    wins = (pair for name in names for pair in pairs_of(name, evidence.pairs) if pair.state == WON)
+    early = (pair for pair in wins if is_too_early(pair.losses, pair.preference or 0))
+    return min(early, key=lambda pair: pair.losses, default=None)
 
 
 def standings(names: Sequence[str], pairs: Sequence[Pair]) -> Standings:

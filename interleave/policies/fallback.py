@@ -8,7 +8,7 @@ from interleave.evidence.health import check_health, withholds_verdict
 from interleave.evidence.judging import judging
 from interleave.evidence.registry import kind_of
 from interleave.evidence.value_losses import find_value_loss
-from interleave.evidence.weighing import weigh
+from interleave.evidence.weighing import find_early_win, weigh
 from interleave.policies.base import Choice, Policy, PolicySetup
 from interleave.policies.registry import make_policy
 from interleave.statistics.rules import Rules
@@ -24,8 +24,8 @@ class FallbackPolicy:
     The few pages that are left after an automatic promotion must not go to the winner alone.
 
     Some dueling policies serve their winner alone, and so starve the checks that could unseat it.
-    While a check voids or holds back the verdict, or the winner loses value, every page is picked
-    evenly.
+    While a check voids or holds back the verdict, or the winner loses value or has won by it too
+    early, every page is picked evenly.
 
     Any policy may keep asking for a pick that teaches it nothing. Such a pick is served, which
     shows when it has recovered, and a detour of even pages follows. So who picks a page is settled
@@ -82,7 +82,7 @@ class FallbackPolicy:
     def _is_doubted(self, tallies: Tallies) -> bool:
         rules = self._setup.rules
         evidence = weigh(tallies, rules)
-        if find_value_loss(tallies, rules, evidence.winners):
+        if find_value_loss(tallies, rules, evidence.winners) or find_early_win(evidence, rules):
             return True
         return withholds_verdict(check_health(tallies, rules, evidence))
 

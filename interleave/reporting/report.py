@@ -199,7 +199,8 @@ def _period(tallies: Tallies) -> Period | None:
 def _forecast(tallies: Tallies, rules: Rules, judgement: Judgement, run: Run) -> Forecast:
     counted = replace(judging(tallies, rules, rules.goal), searched=tallies.searched)
     if judgement.final:
-        return forecast(counted, rules, judgement.evidence._replace(status=judgement.status))
+        settled = judgement.evidence._replace(status=judgement.status, winners=[])
+        return forecast(counted, rules, settled)
     stopped = "No searches take part now." if run.serving and run.serving.is_stopped else ""
     why_not = "The run has ended." if run.ended else obstacle(tallies, judgement.health) or stopped
     needed = forecast(counted, rules, judgement.evidence, why_not, run.rankers_per_page)

@@ -20,6 +20,10 @@ MILLIONTHS = 1_000_000  # values are counted in these
 # many times its largest and its mean or, while it has hardly any, the leader's median.
 _BEYOND_LARGEST, BEYOND_MEAN, _BEYOND_LEADER = 3, 75, 25
 
+# A win is final once the loser has had the buyers to show an order that 1 in 250 of them place,
+# or once it is so far behind that unseen orders would have to make two thirds of its value.
+BUYERS_NEEDED, _SAFE_SHARE = 750, 0.75
+
 _MOST = 2**62  # that a stored vote can hold
 
 # A vote is counted by its sign and its size, a power of 4, so that its square fits an integer
@@ -48,6 +52,11 @@ class _Alike(NamedTuple):
 
 def worth(value: float) -> int:
     return round(value * MILLIONTHS)
+
+
+def is_too_early(losers_buyers: int, winners_share: float) -> bool:
+    """Whether a few large orders that the loser has yet to get could still undo a win."""
+    return losers_buyers < BUYERS_NEEDED and winners_share < _SAFE_SHARE
 
 
 def value_margin(orders: Iterable[tuple[int, float]], unit: int) -> int:

@@ -77,6 +77,23 @@ def test_a_likely_loss_of_value_keeps_a_verdict_from_becoming_final():
     assert "new seems to lose to old" in site.experiment.report().verdict.text
 
 
+def test_a_win_by_value_waits_for_the_losers_large_orders():
+    site = LiveSite(goal="purchase", weigh_by="value", on_verdict="promote", policy="rucb")
+    orders = priced(sell(site, 660, new=5), new=30, old=10)
+    site.experiment.record_conversions(orders)
+    report = site.experiment.report()
+    assert (verdict(site), site.experiment.state().promoted) == (("winner", ["new"], False), None)
+    [reason] = report.verdict.waiting_for
+    assert reason.startswith("old must have 750 buyers") and reason.endswith("it has 360.")
+    assert report.forecast.searches == pytest.approx(660 * (750 / 360 - 1), abs=1)
+    sell(site, 11, new=5, days=0)
+    assert {len(page.rankers) for page in site.pages[-9:]} == {2}
+    site.experiment.record_conversions(priced(orders, new=40, old=10))  # too far ahead to catch
+    assert verdict(site) == ("winner", ["new"], True)
+    site.experiment.record_conversions(orders)  # what is on record stands
+    assert (verdict(site)[2], site.experiment.report().forecast.searches) == (True, 0)
+
+
 def test_a_policy_follows_value():
     site = LiveSite(goal="purchase", weigh_by="value", policy="rucb")
     site.experiment.record_conversions(priced(sell(site, 220, new=7), new=2, old=60))
@@ -113,7 +130,7 @@ def test_the_currency_changes_nothing_but_rounding():
         assert pair.low == pytest.approx(pairs[0].low, abs=0.01)
 
 
-@pytest.mark.parametrize("name", [name for name in EQUAL if "half from 1 order in 1" not in name])
+@pytest.mark.parametrize("name", EQUAL)
 def test_false_winners_stay_within_alpha_when_a_few_orders_are_huge(name):
     rng, runs = Random(name), 20
     states = [{pair.state for _, pair in looks(EQUAL[name], 600, 0.5, rng)} for _ in range(runs)]
