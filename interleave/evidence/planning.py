@@ -118,8 +118,8 @@ def forecast(
     if obstacle:
         return _unknown(obstacle, per_day)
     if early := find_early_win(evidence, rules):
-        growth = BUYERS_NEEDED / max(early.losses, 1)
-        return _needing((growth - 1) * tallies.count("searches"), per_day, "more ")
+        lacking = BUYERS_NEEDED / max(early.losses, 1) - 1
+        return _needing(lacking * tallies.count("searches"), per_day, "more ")
     if evidence.status != "undecided":
         return Forecast(0, 0.0, per_day, "No more searches are needed.")
     if tallies.count("alone") > _MOST_ALONE * tallies.count("searches"):
