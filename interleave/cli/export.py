@@ -1,4 +1,5 @@
 import sys
+from itertools import islice
 
 from interleave.cli.arguments import ConfigFile, ExperimentName
 from interleave.cli.output import JsonFlag
@@ -9,4 +10,6 @@ def command(config: ConfigFile, name: ExperimentName, as_json: JsonFlag = False)
     from interleave.experiment.opening import open_results
 
     with open_results(config, name) as experiment:
-        sys.stdout.buffer.writelines(experiment.export())
+        lines = experiment.export()
+        while some := b"".join(islice(lines, 100)):  # PYTHONUNBUFFERED would write each alone
+            sys.stdout.buffer.write(some)

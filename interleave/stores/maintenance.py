@@ -16,7 +16,7 @@ from interleave.stores.cursors import close_some, fold_some
 from interleave.stores.renaming import rename
 from interleave.stores.store import Store
 
-_LINES_AT_ONCE = 5000
+_LINES_AT_ONCE = 1000
 
 
 def export(store: Store) -> Iterator[bytes]:
@@ -29,7 +29,9 @@ def export(store: Store) -> Iterator[bytes]:
         yield msgspec.json.encode(trim) + b"\n"
     while position < end:
         with store.reading() as repository:
-            position, lines = repository.lines_between(position, end, _LINES_AT_ONCE)
+            first = repository.first_position(after=position) or end
+            position = min(first + _LINES_AT_ONCE - 1, end)
+            lines = repository.lines_between(first, position)
         yield from lines
 
 

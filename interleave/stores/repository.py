@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from interleave.evidence.events import Event, FollowUp, Search, SearchEvent, search_id, user_digest
 from interleave.statistics.calendar import microseconds
 from interleave.stores.margins import Margins
-from interleave.stores.rows import Row, as_line, search_key, unpack
+from interleave.stores.rows import Row, as_lines, search_key, unpack
 from interleave.stores.schema import STEERING
 from interleave.stores.statements import BASE, NO_LIMIT, SUMS_AT_ONCE, Statements
 
@@ -84,7 +84,12 @@ class Repository(Statements):
 
     def numbered_events(self, after: int, until: int, limit: int) -> dict[int, Event]:
         """By position. Dropped events leave gaps."""
-        return {at: unpack(body) for at, _, body in self._between(after, until, limit)}
+        rows = self._execute(
+            f"SELECT position, body {_LOG} AND position > ? AND position <= ?"
+            " ORDER BY position LIMIT ?",
+            (self._experiment, after, until, limit),
+        )
+        return {position: unpack(body) for position, body in rows}
 
     def events_at(self, positions: Iterable[int]) -> dict[int, Event]:
         rows = self._among(
@@ -108,19 +113,24 @@ class Repository(Statements):
         )
         return rows[0][0] if rows else NO_LIMIT
 
-    def events_after(self, position: int, limit: int) -> list[Event]:
-        return list(self.numbered_events(position, NO_LIMIT, limit).values())
-
     def steering(self) -> dict[int, Event]:
         """The setups, decisions and controls of every run by position, from their own index."""
         rows = self._execute(f"SELECT position, body {_LOG} AND {STEERING}", (self._experiment,))
         return {position: unpack(body) for position, body in sorted(rows)}
 
-    def lines_between(self, after: int, until: int, limit: int) -> tuple[int, list[bytes]]:
-        """The last position read, and the events that an export holds, as JSON Lines."""
-        rows = self._between(after, until, limit)
-        lines = [as_line(body) for _, tag, body in rows if tag != "assignment"]
-        return rows[-1][0] if rows else until, lines
+    def first_position(self, after: int) -> int | None:
+        select = f"SELECT position {_LOG} AND position > ? ORDER BY position LIMIT 1"
+        rows = self._execute(select, (self._experiment, after))
+        return rows[0][0] if rows else None
+
+    def lines_between(self, first: int, last: int) -> list[bytes]:
+        """The events that an export holds, as JSON Lines."""
+        rows = self._execute(
+            f"SELECT body {_LOG} AND position BETWEEN ? AND ? AND type <> 'assignment'"
+            " ORDER BY position",
+            (self._experiment, first, last),
+        )
+        return as_lines(rows)
 
     def events_of(
         self, searches: Iterable[str], until: int = NO_LIMIT
@@ -291,13 +301,6 @@ class Repository(Statements):
     def take_votes(self, user: bytes) -> dict[bytes, bytes]:
         delete = f"DELETE {_VOTES_BY} RETURNING key, value"
         return dict(self._execute(delete, (self._experiment, *_starting_with(user))))
-
-    def _between(self, after: int, until: int, limit: int) -> list[tuple[int, str, bytes]]:
-        return self._execute(
-            f"SELECT position, type, body {_LOG} AND position > ? AND position <= ?"
-            " ORDER BY position LIMIT ?",
-            (self._experiment, after, until, limit),
-        )
 
     def _own(self, select: str, keys: Iterable[object], *values: object) -> list[Any]:
         """This experiment's rows, in order. Naming it in the SQL would tempt a scan of its log."""

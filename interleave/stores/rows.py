@@ -3,7 +3,7 @@
 import base64
 import threading
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -99,8 +99,9 @@ def unpack(body: bytes) -> Event:
     return event
 
 
-def as_line(body: bytes) -> bytes:
-    return _codec.decompress(body) + b"\n"
+def as_lines(bodies: Iterable[tuple[bytes]]) -> list[bytes]:
+    decompress = _codec.decompress
+    return [decompress(body) + b"\n" for (body,) in bodies]
 
 
 @lru_cache(maxsize=4096)
