@@ -171,10 +171,15 @@ def keep_searching(url: str, headers: dict[str, str], stop: threading.Event) -> 
     return took
 
 
-def import_(folder: Path, searches: int) -> None:
-    config, stop, memory, sent = folder / "experiments.toml", threading.Event(), [], 0
+def write_config(folder: Path) -> Path:
+    config = folder / "experiments.toml"
     keys = "".join(f'{key} = "{value}"\n' for key, value in SETTINGS.items())
     config.write_text(f'store = "store.db"\n[experiments.{NAME}]\nrankers = {RANKERS}\n{keys}')
+    return config
+
+
+def import_(folder: Path, searches: int) -> None:
+    config, stop, memory, sent = write_config(folder), threading.Event(), [], 0
     with (
         service(config) as (url, server),
         ThreadPoolExecutor(1) as pool,

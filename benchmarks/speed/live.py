@@ -1,6 +1,7 @@
 """The experiment in process, and the commands that read its store."""
 
 import json
+import os
 import sqlite3
 import subprocess
 import sys
@@ -39,11 +40,11 @@ for (body,) in sqlite3.connect(sys.argv[1]).execute("SELECT body FROM log"):
 
 
 def wall_seconds(*arguments: object, repeats: int = 3) -> float:
-    times = []
+    times, env = [], os.environ | {"PYTHONUNBUFFERED": ""}  # that would slow a script's `print`
     for _ in range(repeats):
         start = time.perf_counter()
         subprocess.run(
-            [sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL
+            [sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL, env=env
         )
         times.append(time.perf_counter() - start)
     return min(times)
