@@ -1,6 +1,6 @@
 """A catalogue seen by column: what each field is called, and what it can be used for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import chain
 from types import NoneType
@@ -16,36 +16,44 @@ _SCALARS = frozenset((str, int, float, bool))
 
 
 class Column:
+    """Its cells are looked at only as far as its use demands: most columns are only shown."""
+
     def __init__(self, name: str, key: str, cells: list[Any]) -> None:
         self.name = name
         self.key = key  # for tantivy, where a dot in a name would start a path
-        kinds = set(map(type, cells)) - {NoneType}
-        self.has_lists = list in kinds
-        if kinds <= _SCALARS:
-            items = [cell for cell in cells if cell is not None]
-        else:
-            cells = [cell if type(cell) is list else [cell] for cell in cells]
-            if not set(map(type, chain.from_iterable(cells))) <= _SCALARS:
-                cells = [[item for item in cell if type(item) in _SCALARS] for cell in cells]
-            items = list(chain.from_iterable(cells))
-            kinds = set(map(type, items))
-        self._cells, self._items, self._is_text = cells, items, kinds == {str}
-        self.is_number = kinds <= {int, float} and max(map(abs, items), default=0) < 2**53
-        texts = items if self._is_text else map(as_text, items)
-        self.is_prose = not self.is_number and max(map(len, texts)) > _MAX_LABEL
+        self._cells = cells
+        self._kinds = set(map(type, cells)) - {NoneType}
+
+    @cached_property
+    def _items(self) -> list[Any]:
+        """The plain values in all cells. Objects, and lists within lists, do not count."""
+        if self._kinds <= _SCALARS:
+            return [cell for cell in self._cells if cell is not None]
+        return list(chain.from_iterable(map(_scalars, self._cells)))
+
+    @cached_property
+    def is_number(self) -> bool:
+        items = self._items
+        return set(map(type, items)) <= {int, float} and max(map(abs, items), default=0) < 2**53
+
+    @cached_property
+    def is_prose(self) -> bool:
+        texts = self._items if self._kinds == {str} else map(as_text, self._items)
+        return not self.is_number and max(map(len, texts)) > _MAX_LABEL
+
+    @property
+    def is_sortable(self) -> bool:
+        return not (list in self._kinds or self.is_prose)
 
     def values(self) -> list[Any]:
-        """Per document: nothing, one value or a list, all of one type."""
-        return self._cells if self.is_number else self._texts()
+        """Per document: one value or a list, all of one type."""
+        if self._kinds == {str} or (self._kinds <= _SCALARS and self.is_number):
+            return [() if cell is None else cell for cell in self._cells]
+        lists = map(_scalars, self._cells)
+        return list(lists) if self.is_number else [list(map(as_text, each)) for each in lists]
 
-    def texts(self) -> list[str]:
-        return [" ".join(cell) if type(cell) is list else cell or "" for cell in self._texts()]
-
-    def _texts(self) -> list[Any]:
-        if self._is_text:
-            return self._cells
-        lists = (cell if type(cell) is list else [cell] for cell in self._cells)
-        return [[as_text(item) for item in cell if item is not None] for cell in lists]
+    def texts(self) -> Iterator[str]:
+        return map(_text, self._cells)
 
     def as_labels(self) -> "Column":
         if self.is_prose:
@@ -88,3 +96,16 @@ class Columns:
         if column is None:
             raise unknown("field", field, self.by_name)
         return column
+
+
+def _scalars(cell: Any) -> list[Any]:
+    return [item for item in (cell if type(cell) is list else [cell]) if type(item) in _SCALARS]
+
+
+def _text(cell: Any) -> str:
+    if type(cell) is str:
+        return cell
+    try:
+        return " ".join(cell) if type(cell) is list else as_text(_scalars(cell))
+    except TypeError:  # not all of the list is text
+        return as_text(_scalars(cell))

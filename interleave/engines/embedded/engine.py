@@ -1,5 +1,6 @@
 """The embedded engine: a CSV or JSON Lines catalogue, searched in this process by tantivy."""
 
+import gc
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -51,7 +52,7 @@ class _Ranker(NamedTuple):
 
 
 def connect(settings: Settings, where: str, folder: Path) -> "EmbeddedEngine":
-    with _at(where):
+    with _at(where), _without_collections():
         catalogue = read_catalogue(folder / settings.path, settings.id_field)
         return EmbeddedEngine(catalogue, settings, folder)
 
@@ -83,7 +84,7 @@ class EmbeddedEngine:
         """Only what is used gets indexed, and experiments share an index where they can."""
         index = self._index
         if not (index and searched <= index.searched and valued <= index.valued):
-            sortable = filter(_is_sortable, self.columns.by_name.values())
+            sortable = (each for each in self.columns.by_name.values() if each.is_sortable)
             index = self._index = TextIndex(self.columns, searched, valued.union(sortable))
         return index
 
@@ -163,7 +164,7 @@ class EmbeddedRankers:
             return None
         with _at("sort"):
             column = self._columns[keys[0].field]
-            if len(keys) > 1 or not _is_sortable(column):
+            if len(keys) > 1 or not column.is_sortable:
                 raise InputError("the embedded engine sorts by one field of numbers or labels")
             if column.looks_numeric:
                 column.as_numbers()
@@ -183,10 +184,6 @@ class EmbeddedRankers:
             parts = [self._index.word_query(w, weights, ranker.fuzziness) for w in words]
             query = Query.boolean_query([(ranker.occur, part) for part in parts])
         return Query.boolean_query([(Occur.Must, query), *filters]) if filters else query
-
-
-def _is_sortable(column: Column) -> bool:
-    return not (column.has_lists or column.is_prose)
 
 
 def _ranker(spec: Spec, columns: Columns) -> _Ranker:
@@ -228,3 +225,15 @@ def _at(where: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise InputError(f"{where}: {error}") from None
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """The collector would walk the growing catalogue again and again, and find no cycle."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

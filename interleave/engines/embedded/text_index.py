@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from itertools import product
 from typing import Any
@@ -21,7 +21,8 @@ _ROW = "row"
 # Thai, kana and Han are written without spaces, and are matched character by character.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _APOSTROPHE = re.compile("['\u2019\u02bc]")
-_WITH_APOSTROPHE = re.compile(rf"\b\w+(?:{_APOSTROPHE.pattern}\w+)+")
+_UNSPACED_OR_APOSTROPHE = re.compile(_UNSPACED.pattern[:-1] + _APOSTROPHE.pattern[1:])
+_WITH_APOSTROPHE = re.compile(rf"\b\w++(?:{_APOSTROPHE.pattern}\w+)+")
 
 Word = tuple[str, ...]  # the forms of a query's word, of which any one may match
 
@@ -39,10 +40,10 @@ class TextIndex:
             .build()
         )
         builder = tantivy.SchemaBuilder().add_unsigned_field(_ROW, fast=True)
-        table: dict[str, Sequence[Any]] = {_ROW: range(len(columns.ids))}
+        table: dict[str, Iterable[Any]] = {_ROW: range(len(columns.ids))}
         for column in searched:
             builder.add_text_field(_words(column), tokenizer_name="words", index_option="freq")
-            table[_words(column)] = list(map(_indexed, column.texts()))
+            table[_words(column)] = map(_indexed, column.texts())
         for column in valued:
             if column.is_number:
                 builder.add_float_field(column.key, fast=True)
@@ -50,7 +51,7 @@ class TextIndex:
                 builder.add_text_field(
                     column.key, fast=True, tokenizer_name="raw", index_option="basic"
                 )
-            table[column.key] = [() if cell is None else cell for cell in column.values()]
+            table[column.key] = column.values()
         self._schema = builder.build()
         index = tantivy.Index(self._schema)
         index.config_reader("manual")
@@ -65,7 +66,7 @@ class TextIndex:
         self._searcher = index.searcher()
 
     def words(self, text: str) -> list[Word]:
-        text, analyze = _spaced(text), self._analyzer.analyze
+        text, analyze = _spaced(unicodedata.normalize("NFKC", text)), self._analyzer.analyze
         forms = [tuple(analyze(_both_forms(each))[:2]) for each in _WITH_APOSTROPHE.finditer(text)]
         plain = [(word,) for word in analyze(_WITH_APOSTROPHE.sub(" ", text))]
         return list(dict.fromkeys(forms + plain))[:MAX_WORDS]
@@ -134,8 +135,12 @@ def _words(column: Column) -> str:
 
 
 def _indexed(text: str) -> str:
-    text = _spaced(text)
-    return _WITH_APOSTROPHE.sub(_both_forms, text) if _APOSTROPHE.search(text) else text
+    if text.isascii() and "'" not in text:
+        return text
+    text = unicodedata.normalize("NFKC", text)
+    if not _UNSPACED_OR_APOSTROPHE.search(text):
+        return text
+    return _WITH_APOSTROPHE.sub(_both_forms, _spaced(text))
 
 
 def _both_forms(word: re.Match[str]) -> str:
@@ -145,9 +150,7 @@ def _both_forms(word: re.Match[str]) -> str:
 
 
 def _spaced(text: str) -> str:
-    if text.isascii():
-        return text
-    return _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFKC", text))
+    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
 
 
 def _number(column: Column, value: Any) -> float:
