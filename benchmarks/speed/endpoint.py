@@ -5,7 +5,7 @@
 It needs the servers of `.ci/servers`, with their variables in the environment. The time is all of
 the worker's, with its HTTP, its engine calls, its flushed log and the fold, for one caller alone
 and for many, in an experiment that has had 10,000 searches. The baseline is the same server as a
-bare relay, which passes the request on and the reply back.
+bare relay, which passes the request on and the reply back through the same HTTP client.
 """
 
 import json
@@ -24,7 +24,7 @@ from urllib.parse import urlencode
 import urllib3
 
 from benchmarks.measure import Timing, print_timings
-from benchmarks.speed.engines import metered_app
+from benchmarks.speed.engines import bare_client, metered_app
 from benchmarks.speed.serving import served
 from interleave.experiment.opening import open_experiments
 from testbed import products
@@ -65,17 +65,16 @@ def solr_call(text: str) -> Call:
 
 @contextmanager
 def app_with_relay(config: Path, url: str) -> Iterator[Any]:
-    with metered_app(config) as app, urllib3.PoolManager(maxsize=CALLERS) as pool:
+    post = bare_client(url)
+    with metered_app(config) as app:
 
         def route(environ: dict[str, Any], start: Callable[..., object]) -> Any:
             if not environ["PATH_INFO"].startswith(RELAY):
                 return app(environ, start)
-            address = url + environ["PATH_INFO"].removeprefix(RELAY)
             body = environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
-            headers = {"content-type": environ["CONTENT_TYPE"]}
-            reply = pool.urlopen("POST", address, body=body, headers=headers)
+            reply = post(environ["PATH_INFO"].removeprefix(RELAY), body, environ["CONTENT_TYPE"])
             start("200 OK", [("Content-Type", "application/json")])
-            return [reply.data]
+            return [reply]
 
         yield route
 

@@ -25,7 +25,9 @@ from flask import Flask
 from benchmarks.measure import Timing, cpu_seconds, print_timings
 from benchmarks.speed.serving import open_app, served
 from interleave.engines.base import Request
+from interleave.engines.http_client import HttpClient
 from interleave.engines.registry import open_engine
+from interleave.engines.server import Server
 from testbed import engine_servers
 
 FIELDS = ("title", "cast", "directors")
@@ -96,12 +98,24 @@ def bare_opensearch(url: str, index: str) -> Callable[[str], object]:
     return search
 
 
+def bare_client(url: str) -> Callable[[str, bytes, str], bytes]:
+    """Posts through libcurl, as the service does: that is quicker than any client in Python."""
+    client = HttpClient(Server(url, 60, None, {}, []))
+
+    def post(path: str, body: bytes, media_type: str) -> bytes:
+        headers, deadline = {"content-type": media_type}, time.monotonic() + 60
+        return client.send("POST", url + path, body, headers, deadline).body
+
+    return post
+
+
 def bare_solr(url: str, index: str) -> Callable[[str], object]:
-    pool = urllib3.PoolManager()
+    post, media_type = bare_client(url), "application/x-www-form-urlencoded"
 
     def search(query: str) -> object:
         forms = [{"q": query, "defType": "edismax", "qf": " ".join(f)} for f in RANKERS.values()]
-        return [pool.request("GET", f"{url}/{index}/select?{urlencode(f)}").json() for f in forms]
+        bodies = [urlencode(form).encode() for form in forms]
+        return [json.loads(post(f"/{index}/select", body, media_type)) for body in bodies]
 
     return search
 

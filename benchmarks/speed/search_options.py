@@ -21,9 +21,8 @@ from itertools import count
 from pathlib import Path
 from statistics import median
 
-import urllib3
-
 from benchmarks.measure import Timing
+from benchmarks.speed.engines import bare_client
 from interleave.experiment.opening import open_experiments
 from testbed.commands import running
 from testbed.engine_servers import serving
@@ -103,10 +102,15 @@ def cases(interface: str, search: Callable[..., None], url: str) -> Iterator[Tim
         ours, theirs = in_turns(partial(plain, **given), plain, 1000)
         yield Timing(f"interleave with {option}", interface, size, ours, "without", theirs)
 
-    with urllib3.PoolManager(maxsize=2) as client, ThreadPoolExecutor(1) as beside:
+    send = bare_client(url)
+
+    def post(path, body):
+        return json.loads(send(f"/{path}", json.dumps(body).encode(), "application/json"))
+
+    with ThreadPoolExecutor(1) as beside:
 
         def fetch(path, ranker, k):
-            return client.request("POST", f"{url}/{path}", json={"ranker": ranker, "k": k}).json()
+            return post(path, {"ranker": ranker, "k": k})
 
         def merge(a, b):
             search("lists", rankings={"a": [result["id"] for result in a], "b": b})
@@ -117,7 +121,7 @@ def cases(interface: str, search: Callable[..., None], url: str) -> Iterator[Tim
 
         def reranker():
             found = fetch("one", "a", 100)
-            reranked = client.request("POST", f"{url}/rerank", json={"results": found}).json()
+            reranked = post("rerank", {"results": found})
             merge(found[:10], reranked[:10])
 
         for by_hand, size in (engines, "two engines"), (reranker, "a reranker, window 100"):

@@ -21,7 +21,7 @@ _SOLR_FIELD = re.compile(
 )
 
 
-def facets_in_stead(controls_total: int, totals: Mapping[str, int]) -> str | None:
+def fuller_ranker(controls_total: int, totals: Mapping[str, int]) -> str | None:
     """The ranker that finds most, if the control finds too little to speak for the page."""
     most = max(totals, key=totals.__getitem__, default=None)
     return most if most and controls_total < min(totals[most], _FULL_PAGE) else None

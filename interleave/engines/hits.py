@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 
-class Hit(NamedTuple):
+class Hit(Struct):
     id: str
     content: dict[str, Any]
     holder: str = ""  # the index that holds it, where a search can span several
@@ -30,10 +32,10 @@ def results_of(
         for name, hit in zip(lists, rank, strict=True):
             if hit is None:
                 continue
-            key, content, index, group = hit
-            if holders.setdefault((searched[name], key), index) != index:
-                key = f"{index}/{key}"
-            if group is not None:
-                key, content = members.setdefault(group, (key, content))
+            key, content = hit.id, hit.content
+            if holders.setdefault((searched[name], key), hit.holder) != hit.holder:
+                key = f"{hit.holder}/{key}"
+            if hit.group is not None:
+                key, content = members.setdefault(hit.group, (key, content))
             results[name].setdefault(key, content)
     return results

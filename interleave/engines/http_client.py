@@ -1,93 +1,102 @@
-"""JSON over HTTP, for the servers that have no client of their own."""
+"""HTTP through libcurl, which takes under half of urllib3's CPU for a call."""
 
+import io
+import math
+import re
+import ssl
 import time
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any, TypeVar
-from urllib.parse import urlencode
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote_plus
 
 import msgspec
-import urllib3
-from urllib3.util import parse_url
+import pycurl
 
 from interleave.engines.base import Failure
 from interleave.engines.clauses import as_list
 from interleave.engines.forks import renew_now_and_after_forks
 from interleave.engines.placeholders import as_text
-from interleave.engines.server import POOL_SIZE, Server
+from interleave.engines.server import Server
 
 T = TypeVar("T")
 
 MAX_REPLY_BYTES = 64 * 2**20
+JSON_HEADERS = {"accept": "application/json", "content-type": "application/json"}
+_RESERVED = re.compile(r"[^\w.~-]+", re.ASCII)
+# Python's own errors, which `Server.failure` puts into words.
+_ERRORS: dict[int, type[OSError]] = {
+    pycurl.E_OPERATION_TIMEDOUT: TimeoutError,
+    pycurl.E_COULDNT_RESOLVE_HOST: ConnectionRefusedError,
+    pycurl.E_COULDNT_CONNECT: ConnectionRefusedError,
+    pycurl.E_PEER_FAILED_VERIFICATION: ssl.SSLCertVerificationError,
+    pycurl.E_SSL_CACERT_BADFILE: ssl.SSLCertVerificationError,
+    pycurl.E_SSL_CONNECT_ERROR: ssl.SSLError,
+}
+
+
+class HttpReply(NamedTuple):
+    status: int
+    content_type: str
+    body: bytes
 
 
 class HttpClient:
+    """Follows no redirect, which could carry the credentials elsewhere."""
+
     def __init__(self, server: Server) -> None:
         self._server = server
         renew_now_and_after_forks(self)
 
     def renew(self) -> None:
-        server = self._server
-        self._pools = urllib3.PoolManager(
-            num_pools=64,
-            maxsize=POOL_SIZE,
-            retries=False,
-            timeout=server.seconds,
-            ca_certs=server.ca_file,
-        )
-        self._route = lru_cache(maxsize=1024)(self._find_route)
-
-    def _find_route(self, address: str) -> tuple[urllib3.HTTPConnectionPool, str]:
-        return self._pools.connection_from_url(address), parse_url(address).request_uri
-
-    def call(
-        self, url: str, body: bytes | None, content_type: str, deadline: float
-    ) -> tuple[int, bytearray]:
-        """A POST, or a GET if there is no body."""
-        headers = {"accept": "application/json"}
-        if body is not None:
-            headers["content-type"] = content_type
-        status, _, content = self.send(
-            "GET" if body is None else "POST", url, body, headers, deadline
-        )
-        return status, content
+        self._idle: list[pycurl.Curl] = []  # each keeps its connections open
 
     def send(
         self, method: str, url: str, body: bytes | None, headers: dict[str, str], deadline: float
-    ) -> tuple[int, str, bytearray]:
-        """Gives the status, media type and content of the reply. A redirect, which could carry
-        the credentials elsewhere, is not followed."""
-        address, mark, query = url.partition("?")
-        pool, path = self._route(address)
-        reply = pool.urlopen(
-            method,
-            path + mark + query,
-            body=body,
-            headers=headers | self._server.headers,
-            redirect=False,
-            preload_content=False,
-        )
-        content = bytearray()
+    ) -> HttpReply:
+        """`deadline` is by time.monotonic, and covers the whole exchange."""
         try:
-            while chunk := reply.read1(2**20):
-                content += chunk
-                if len(content) > MAX_REPLY_BYTES:
-                    raise Failure(f"its reply is larger than {MAX_REPLY_BYTES >> 20} MB")
-                if time.monotonic() > deadline:
-                    raise self._server.too_slow()
-        except Failure:
-            reply.close()
-            raise
+            curl = self._idle.pop()
+        except IndexError:
+            curl = self._new_handle()
+        headers = {"expect": "", **headers, **self._server.headers}
+        curl.setopt(pycurl.URL, url)
+        curl.setopt(pycurl.CUSTOMREQUEST, method)
+        curl.setopt(*((pycurl.HTTPGET, True) if body is None else (pycurl.POSTFIELDS, body)))
+        curl.setopt(pycurl.HTTPHEADER, [f"{name}: {headers[name]}".encode() for name in headers])
+        curl.setopt(pycurl.TIMEOUT_MS, max(1, math.ceil((deadline - time.monotonic()) * 1000)))
+        try:
+            with io.BytesIO() as content:
+                curl.setopt(pycurl.WRITEDATA, content)
+                curl.perform()
+                status, content_type = map(curl.getinfo, (pycurl.HTTP_CODE, pycurl.CONTENT_TYPE))
+                return HttpReply(status, content_type or "", content.getvalue())
+        except pycurl.error as error:
+            if error.args[0] == pycurl.E_FILESIZE_EXCEEDED:
+                raise Failure(f"its reply is larger than {MAX_REPLY_BYTES >> 20} MB") from None
+            raise _ERRORS.get(error.args[0], ConnectionError) from None
         finally:
-            reply.release_conn()
-        return reply.status, reply.headers.get("content-type", ""), content
+            self._idle.append(curl)
 
     def close(self) -> None:
-        self._route.cache_clear()
-        self._pools.clear()
+        self._idle.clear()
+
+    def _new_handle(self) -> pycurl.Curl:
+        curl, usual, ca_file = pycurl.Curl(), ssl.get_default_verify_paths(), self._server.ca_file
+        options = {
+            pycurl.NOSIGNAL: True,  # as threads demand
+            pycurl.PROXY: "",  # not the environment's, which the engines' own clients ignore too
+            pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
+            pycurl.USERAGENT: "interleave",
+            pycurl.MAXFILESIZE: MAX_REPLY_BYTES,
+            pycurl.CAINFO: ca_file or usual.cafile,
+            pycurl.CAPATH: None if ca_file else usual.capath,
+        }
+        for option, value in options.items():
+            curl.setopt(option, value)
+        return curl
 
 
-def decode(content: bytearray, kind: type[T]) -> T:
+def decode(content: bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(content, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -96,5 +105,13 @@ def decode(content: bytearray, kind: type[T]) -> T:
 
 def form(params: Mapping[str, Any]) -> str:
     """URL-encoded; a list repeats its name."""
-    pairs = [(name, as_text(item)) for name, value in params.items() for item in as_list(value)]
-    return urlencode(pairs, errors="replace")
+    return "&".join(
+        f"{_RESERVED.sub(_quoted, name)}={_RESERVED.sub(_quoted, as_text(item))}"
+        for name, value in params.items()
+        for item in as_list(value)
+    )
+
+
+def _quoted(match: re.Match[str]) -> str:
+    """Most names and values need none of it, and `urlencode` is slow to find that out."""
+    return quote_plus(match[0], errors="replace")

@@ -1,4 +1,4 @@
-"""Any HTTP endpoint that answers a query with ids, as JSON."""
+"""The kind `http`: any service that answers a query with ids, as JSON."""
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
@@ -11,7 +11,7 @@ import msgspec
 from interleave.engines.base import Failure
 from interleave.engines.elastic.body import elastic_syntax
 from interleave.engines.hits import Hit
-from interleave.engines.http_client import HttpClient, decode, form
+from interleave.engines.http_client import JSON_HEADERS, HttpClient, decode, form
 from interleave.engines.placeholders import (
     Fill,
     Values,
@@ -73,7 +73,9 @@ class HttpEngine:
 
     def call(self, url: str, body: bytes | None, deadline: float) -> Answer:
         settings = self.settings
-        status, content = self._client.call(url, body, "application/json", deadline)
+        method = "GET" if body is None else "POST"
+        headers = {"accept": "application/json"} if body is None else JSON_HEADERS
+        status, _, content = self._client.send(method, url, body, headers, deadline)
         if status != 200:
             raise self.server.refusal(status)
         reply = decode(content, object)

@@ -12,7 +12,7 @@ from interleave.engines.base import Failure, Fetched, Request, Setting
 from interleave.engines.breakers import LATE, Breakers
 from interleave.engines.clauses import SortKey, read_sort
 from interleave.engines.deadline import Calls, Replies, next_reply
-from interleave.engines.facets import facets_in_stead
+from interleave.engines.facets import fuller_ranker
 from interleave.engines.fields import CommonFields
 from interleave.engines.hits import Hit, results_of
 from interleave.engines.placeholders import Values, values_of, with_knobs
@@ -151,7 +151,7 @@ class RemoteRankers:
             (controls.total, controls.aggregations) if isinstance(controls, Answer) else (0, None)
         )
         totals = {question.name: answer.total for question, answer in answered.items()}
-        if (name := facets_in_stead(total, totals)) is None:
+        if (name := fuller_ranker(total, totals)) is None:
             return facets or {}
         fullest = next(question for question in answered if question.name == name)
         others = answered[fullest].aggregations

@@ -17,7 +17,7 @@ from urllib3.util import parse_url
 from interleave.engines.base import Failure
 from interleave.errors import InputError, UnavailableError
 
-POOL_SIZE = 256  # connections kept open to a server, at most; they open as they are needed
+_NO_CONNECTION = NewConnectionError, ConnectionRefusedError
 _MAX_REASON = 300
 
 
@@ -63,10 +63,10 @@ class Server:
             (ssl.SSLCertVerificationError, "its TLS certificate is not trusted; set ca_file"),
             (ssl.SSLError, "the TLS handshake failed; check http or https in url"),
             (msgspec.DecodeError, "its reply is not valid JSON"),
-            (NewConnectionError, "cannot connect; check url, and that the server is up"),
+            (_NO_CONNECTION, "cannot connect; check url, and that the server is up"),
         ):
             if any(isinstance(cause, kinds) for cause in causes):
-                return Failure(reason, is_outage=kinds is NewConnectionError)
+                return Failure(reason, is_outage=kinds is _NO_CONNECTION)
         if any(isinstance(cause, TimeoutError | ReadTimeoutError) for cause in causes):
             return self.too_slow()
         return Failure(f"the exchange broke down ({type(error).__name__})", is_outage=True)

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from interleave.engines.base import Request
-from interleave.engines.endpoint.patches import REQUEST, MergedPage, OwnSearch, Patches, Reply, Sent
+from interleave.engines.endpoint.patches import REQUEST, HttpRequest, MergedPage, OwnSearch, Patches
+from interleave.engines.http_client import HttpReply
 from interleave.engines.placeholders import values_of
 from interleave.errors import InputError, UnavailableError
 from interleave.evidence.events import MAX_RESULTS
@@ -18,8 +19,8 @@ _log = logging.getLogger("interleave")
 
 
 def serve(
-    experiment: Experiment, patches: Patches, sent: Sent, options: dict[str, Any]
-) -> tuple[Reply, ServedPage | None]:
+    experiment: Experiment, patches: Patches, sent: HttpRequest, options: dict[str, Any]
+) -> tuple[HttpReply, ServedPage | None]:
     """Whenever no page can be made, the reply is the engine's own to the control's request.
 
     `options` are keys of a search.

@@ -13,7 +13,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 import msgspec
 from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
 
-from interleave.engines.endpoint.patches import NotAllowedError, Patches, Reply, Sent
+from interleave.engines.endpoint.patches import HttpRequest, NotAllowedError, Patches
+from interleave.engines.http_client import HttpReply
 from interleave.errors import InputError
 from interleave.experiment.experiment import Experiment
 from interleave.experiment.own_requests import serve
@@ -70,17 +71,17 @@ class _Endpoint:
             status, message = describe_error(error)
             status = 403 if isinstance(error, NotAllowedError) else status
             body = msgspec.json.encode(self._patches.error(status, message))
-            reply = Reply(status, "application/json", body)
+            reply = HttpReply(status, "application/json", body)
             headers += error_headers(error)
         seconds = time.perf_counter() - began
         metrics.count_request(self._experiment.name, "engine", reply.status, seconds)
         headers += ("Content-Type", reply.content_type), ("Content-Length", str(len(reply.body)))
         start(f"{reply.status} {_PHRASES.get(reply.status, 'Unknown')}", headers)
-        return [] if environ["REQUEST_METHOD"] == "HEAD" else [bytes(reply.body)]
+        return [] if environ["REQUEST_METHOD"] == "HEAD" else [reply.body]
 
-    def _answer(self, environ: WSGIEnvironment, path: str) -> Reply:
+    def _answer(self, environ: WSGIEnvironment, path: str) -> HttpReply:
         self._admit(environ)
-        sent = Sent(
+        sent = HttpRequest(
             environ["REQUEST_METHOD"],
             path,
             _as_text(environ.get("QUERY_STRING", "")),

@@ -319,6 +319,14 @@ def test_a_scroll_goes_on_through_an_alias_but_not_over_another_index(endpoint, 
             client.scroll(body={"scroll_id": theirs["_scroll_id"], "scroll": "1s"})
 
 
+def test_a_scroll_goes_on_over_the_controls_own_index(endpoint, opensearch):
+    with engine_servers.opensearch_index(opensearch["url"], {"a": {"n": 1}, "b": {"n": 2}}) as own:
+        home = endpoint(opensearch, f'{CURRENT}rankers.current.index = "{own}"')
+        first = via(home, opensearch, {"size": 1}, "scroll=1m").json
+        second = home.open("_search/scroll", json={"scroll_id": first["_scroll_id"]}).json
+    assert sorted(ids(first) + ids(second)) == ["a", "b"]
+
+
 def test_check_tries_patches_on_a_plain_search_or_on_the_teams_own(opensearch, tmp_path, capsys):
     careless = "rankers.careless.patch.query.match.name = '{{query}}'\n"
     config = write_config(tmp_path, opensearch, CURRENT + POPULAR + careless)

@@ -1,5 +1,6 @@
 """The endpoint beside a real Solr: what differs from Solr's own reply, and what not."""
 
+from unittest.mock import Mock
 from urllib.parse import urlencode
 
 import pytest
@@ -35,6 +36,7 @@ RICH = {
     "hl.fl": "name,description",
 }
 GROUPED = {**RICH, "fq": [*FILTERS, "{!collapse field=model}"], "expand": "true"}
+AS_ONE_LIST = {"group": "true", "group.field": "model", "group.main": "true"}
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +79,11 @@ def ids(reply):
         {**GROUPED, "q": "shoe", "start": 10, "fl": "name", "omitHeader": "true"},
         {**RICH, "defType": "dismax", "start": 3, "json.nl": "map"},
         {**RICH, "q": "nothing"},
+        {**RICH, "fl": ""},
+        {**GROUPED, "start": 900},
+        {**RICH, "mlt": "true", "mlt.fl": "description", "mlt.mindf": 1, "start": 3},
+        {**RICH, **AS_ONE_LIST},
+        {**RICH, **AS_ONE_LIST, "start": 2, "rows": 3},
         {"q": "{!edismax qf=name v=$text}", "text": "boot", "echoParams": "none"},
     ],
 )
@@ -131,6 +138,30 @@ def test_every_document_is_shown_as_the_control_would_show_it(endpoint, solr, ri
     assert rival is not WIDER or set(seen) - set(ids(own))
 
 
+@pytest.mark.parametrize(
+    ("rival", "calls"),
+    [(POPULAR, 2), ('rankers.b.patch = { bq = "name:boot^9", pf = "description" }', 2), (WIDER, 3)],
+    ids=["boost", "phrases", "wider"],
+)
+def test_a_patch_that_only_orders_needs_no_call_for_highlights(
+    endpoint, solr, monkeypatch, rival, calls
+):
+    home, params = endpoint(solr, CURRENT + rival), {**RICH, "mm": 1}
+    client = home.experiment.patches.client
+    monkeypatch.setattr(client, "send", Mock(wraps=client.send))
+    reply = via(home, solr, params).json
+    own = direct(solr, {**params, "q": "*:*", "hl.q": RICH["q"], "rows": 300}).json()
+    assert reply["highlighting"] == {key: own["highlighting"][key] for key in ids(reply)}
+    assert (ids(reply) != ids(direct(solr, params).json()), client.send.call_count) == (True, calls)
+
+
+def test_groups_in_one_list_come_once(endpoint, solr):
+    home, params = endpoint(solr, CURRENT + POPULAR), {**RICH, **AS_ONE_LIST, "q": "shoe"}
+    pages = [via(home, solr, {**params, "start": at, "rows": 8}).json for at in (0, 8, 16)]
+    models = {products()[key]["model"] for page in pages for key in ids(page)}
+    assert (len(models), home.searches) == (24, 1)
+
+
 def test_a_group_comes_once_and_is_expanded_without_its_head(endpoint, solr):
     home, params = endpoint(solr, CURRENT + POPULAR), {**GROUPED, "q": "shoe", "rows": 8}
     models = []
@@ -158,7 +189,9 @@ def test_the_facets_are_of_what_is_shown_when_the_control_finds_nothing(endpoint
         {**RICH, "sort": "score desc,id asc", "cursorMark": "*"},
         {**RICH, "rows": 0},
         {**RICH, "group": "true", "group.field": "model"},
+        {**RICH, "expand": "true", "expand.field": "model", "start": 2},
         {**RICH, "fl": "id,[explain]"},
+        {**RICH, "fl": "id,by:query({!edismax v=$q})"},
         {**RICH, "wt": "xml", "omitHeader": "true"},
         {**RICH, "json.limit": 3},
         {**RICH, "qf": "nowhere"},

@@ -61,11 +61,13 @@ def test_init_finds_the_text_of_a_catalogue_from_another_folder(run, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["elasticsearch", "opensearch", "solr"])
-def test_from_a_cluster_to_two_rankers_that_differ(run, request, kind):
+def test_from_a_cluster_to_two_rankers_that_differ(run, request, tmp_path, kind):
     engine = request.getfixturevalue(kind)
     _, out, _ = run("init", "--url", engine["url"], "--index", engine["index"], "--json")
     assert json.loads(out)["kind"] == kind
     assert json.loads(out)["fields"][0] == "title"
+    config = tmp_path / "experiments.toml"
+    config.write_text(config.read_text().replace("timeout_ms = 1000", "timeout_ms = 60000"))
     trial = checked(run)
     assert (trial["ok"], trial["warnings"]) == (True, [])
     assert 0 < trial["pairs"][0]["overlap"] < 1

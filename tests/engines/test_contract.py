@@ -117,6 +117,10 @@ def test_facets_are_the_controls_whoever_is_asked(rankers):
     assert list(without.fields) == without.rankings["people"]
 
 
+def test_a_search_that_finds_nothing_has_its_facets_too(rankers):
+    assert fetch(rankers, "zzzqqq").aggregations["genres"]["buckets"] == []
+
+
 @pytest.mark.parametrize("query", ["schwarzenegger", "hanks", "ford"])
 def test_where_the_control_finds_little_the_facets_count_its_rivals_results(rankers, query):
     everything = fetch(rankers, query, k=1000)

@@ -130,7 +130,7 @@ def test_a_server_that_is_down_fails_every_ranker_and_names_no_address(rankers_a
     )
 
 
-def test_stuck_calls_do_not_pile_up_and_the_ranker_comes_back(rankers_at):
+def test_stuck_calls_do_not_pile_up_and_the_ranker_comes_back(rankers_at, kind):
     stuck = threading.Event()
 
     def trickle(request):
@@ -150,8 +150,11 @@ def test_stuck_calls_do_not_pile_up_and_the_ranker_comes_back(rankers_at):
         finally:
             stuck.clear()
         assert replies[-1].rankings == {"good": ["a"]}
-        # Not always the last one: a stuck call that ends makes room for another.
-        assert any("still stuck" in reply.failures["other"] for reply in replies)
+        # Only the makers' clients wait past the deadline. Not always in the last search: a stuck
+        # call that ends makes room for another.
+        assert all("other" in reply.failures for reply in replies)
+        is_held = any("still stuck" in reply.failures["other"] for reply in replies)
+        assert is_held or kind in ("solr", "http")
         return rankers
 
     with serving(for_other(lambda r: (trickle if stuck.is_set() else answer)(r))) as server:
@@ -194,9 +197,16 @@ def test_a_stuck_call_does_not_hold_up_an_exit():
         assert subprocess.run(command, capture_output=True, timeout=60).stdout.split() == [b"a"]
 
 
-def test_an_endless_reply_is_cut_off(open_rankers, monkeypatch):
+def endless(request):
+    request.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+    while True:
+        request.wfile.write(b" " * 2**16)
+
+
+@pytest.mark.parametrize("respond", [lambda request: request.reply(b" " * 2**22), endless])
+def test_an_endless_reply_is_cut_off(open_rankers, monkeypatch, respond):
     monkeypatch.setattr(http_client, "MAX_REPLY_BYTES", 2**20)
-    with serving(lambda request: request.reply(b" " * 2**22)) as server:
+    with serving(respond) as server:
         table = {"kind": "http", "url": server.url, "timeout_ms": 20_000}
         fetched = open_rankers(table, RANKERS["http"]).fetch(Request("x"), ["good"])
     assert fetched.failures == {"good": "its reply is larger than 1 MB"}
@@ -264,9 +274,26 @@ def certificate(tmp_path_factory):
     return path
 
 
-def test_certificates_are_verified(rankers_at, certificate):
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, certificate.with_suffix(".key"))
+@pytest.fixture
+def tls(certificate):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+    return context
+
+
+@pytest.mark.parametrize("kind", ["solr", "http"])
+def test_the_systems_certificates_are_trusted_and_its_proxy_is_not_used(
+    rankers_at, certificate, tls, monkeypatch
+):
+    monkeypatch.setenv("SSL_CERT_FILE", os.fspath(certificate))
+    monkeypatch.delenv("no_proxy", raising=False)
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    with serving(answer, tls) as server, serving(hang_up) as proxy:
+        monkeypatch.setenv("https_proxy", proxy.url)
+        assert rankers_at(server.url).fetch(Request("x"), BOTH).failures == {}
+
+
+def test_certificates_are_verified(rankers_at, certificate, tls):
     with serving(answer, tls) as server:
         refused = rankers_at(server.url).fetch(Request("x"), BOTH)
         trusted = rankers_at(server.url, ca_file=os.fspath(certificate)).fetch(Request("x"), BOTH)

@@ -8,7 +8,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from interleave.engines.base import Failure, Fetched, Rankers, Request
+from interleave.engines.base import Failure, Fetched, Rankers, Request, milliseconds_since
 from interleave.engines.breakers import Breakers
 from interleave.engines.combining.rerank import Reranker
 from interleave.engines.deadline import Calls, Replies
@@ -125,9 +125,10 @@ class CombinedRankers:
             fetched.failures[name] = str(failure)
             breakers.failed(name, request.user or request.query, str(failure), failure.is_outage)
         else:
-            own = round((time.monotonic() - started) * 1000)
             fetched.rankings[name] = ids
-            fetched.milliseconds[name] = fetched.milliseconds.get(base, 0) + own
+            fetched.milliseconds[name] = fetched.milliseconds.get(base, 0) + milliseconds_since(
+                started
+            )
         finally:
             breakers.left(name, started)
 

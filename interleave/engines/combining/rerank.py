@@ -12,7 +12,7 @@ import msgspec
 
 from interleave.engines.base import Failure, Request
 from interleave.engines.deadline import Calls, Replies, next_reply
-from interleave.engines.http_client import HttpClient, decode
+from interleave.engines.http_client import JSON_HEADERS, HttpClient, decode
 from interleave.engines.ranker_specs import fingerprint
 from interleave.engines.server import ServerSettings, read_server, read_url
 from interleave.evidence.events import MAX_RESULTS
@@ -78,8 +78,8 @@ class Reranker:
         }
         if request.knobs:
             body["knobs"] = request.knobs
-        status, content = self._client.call(
-            self._server.url, msgspec.json.encode(body), "application/json", deadline
+        status, _, content = self._client.send(
+            "POST", self._server.url, msgspec.json.encode(body), JSON_HEADERS, deadline
         )
         if status != 200:
             raise self._server.refusal(status)

@@ -7,9 +7,10 @@ import msgspec
 
 from interleave.engines.base import Failure
 from interleave.engines.elastic.body import Body
-from interleave.engines.server import POOL_SIZE, Server
+from interleave.engines.server import Server
 from interleave.errors import missing_extra
 
+_POOL_SIZE = 256  # connections kept open to a server, at most; they open as they are needed
 # Servers 8 and 9 both speak version 8. Left alone, client 9 asks for its own, which 8 refuses.
 _MEDIA_TYPE = "application/vnd.elasticsearch+{}; compatible-with=8"
 
@@ -29,7 +30,7 @@ class ElasticsearchClient:
             headers=server.headers,
             request_timeout=server.seconds,
             max_retries=0,
-            connections_per_node=POOL_SIZE,
+            connections_per_node=_POOL_SIZE,
             serializer=Json(),
             **(trust if server.url.startswith("https") else {}),
         )
@@ -81,7 +82,7 @@ class OpenSearchClient:
             headers=server.headers,
             timeout=server.seconds,
             max_retries=0,
-            pool_maxsize=POOL_SIZE,
+            pool_maxsize=_POOL_SIZE,
             serializer=Json(),
             ca_certs=server.ca_file,
         )

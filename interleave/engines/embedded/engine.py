@@ -16,7 +16,7 @@ from interleave.engines.clauses import SortKey, read_condition, read_sort
 from interleave.engines.embedded.catalogue import Document, read_catalogue
 from interleave.engines.embedded.columns import Column, Columns
 from interleave.engines.embedded.text_index import TextIndex, Word
-from interleave.engines.facets import by_ignored, choices_in, facets_in_stead, ignored_clauses
+from interleave.engines.facets import by_ignored, choices_in, fuller_ranker, ignored_clauses
 from interleave.engines.placeholders import (
     KNOBS,
     PLACEHOLDER,
@@ -152,7 +152,7 @@ class EmbeddedRankers:
             control, rivals = self._control, dict(sorted(totals.items()))
             if control not in totals:
                 _, totals[control] = index.search(query(control), 1, None, None)
-            ranker = facets_in_stead(totals[control], rivals) or control
+            ranker = fuller_ranker(totals[control], rivals) or control
             for ignored, aggs in by_ignored(self._aggs, self._ignored, filters).items():
                 if aggs:
                     fetched.aggregations |= index.aggregate(query(ranker, ignored), aggs)

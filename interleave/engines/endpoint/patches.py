@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from interleave.engines.base import Failure
-from interleave.engines.http_client import HttpClient
+from interleave.engines.http_client import HttpClient, HttpReply
 from interleave.engines.placeholders import Values, placeholders_in
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint
 from interleave.engines.remote import Answer, Answers, Question, Questions, Search
@@ -29,8 +29,8 @@ class RefusedError(InputError):
     """The engine refuses the caller's own request, which is no fault of a ranker."""
 
 
-class Sent(NamedTuple):
-    """An HTTP request as the engine would have got it."""
+class HttpRequest(NamedTuple):
+    """As the engine would have got it."""
 
     method: str
     path: str  # decoded, and without a slash at either end
@@ -38,12 +38,6 @@ class Sent(NamedTuple):
     body: bytes
     content_type: str = ""
     accept: str = ""
-
-
-class Reply(NamedTuple):
-    status: int
-    content_type: str
-    body: bytes | bytearray
 
 
 class MergedPage(NamedTuple):
@@ -63,7 +57,7 @@ class OwnRequest(ABC):
     text: str = ""  # what the searcher typed, as far as the request shows
 
     @abstractmethod
-    def forward(self, values: Values) -> Reply:
+    def forward(self, values: Values) -> HttpReply:
         """The engine's reply to the control's form of it."""
 
 
@@ -89,6 +83,7 @@ class OwnSearch(OwnRequest):
     def ask(self, questions: Questions, search: Search) -> Answers:
         """Raises RefusedError: what even the control is refused is the caller's fault."""
         for values in map(search.values_for, questions):
+            # Without this search itself, or its replies would wait for the garbage collector.
             self._values |= {key: each for key, each in values.items() if each is not self}
         answers: list[Answer | Failure] = []
         for (name, _, facets, _), outcome in zip(
@@ -112,7 +107,7 @@ class OwnSearch(OwnRequest):
         """The ranker whose total the page gives."""
         return max(page.rankers, key=self._totals.__getitem__)
 
-    def _framer(self, page: MergedPage) -> str:
+    def _facets_ranker(self, page: MergedPage) -> str:
         """The ranker whose reply gives all but the hits: the control, or one asked in its stead."""
         if not self._with_facets:  # the control has used up the deadline
             question = Question(self._fullest(page), False, True)
@@ -126,7 +121,7 @@ class OwnSearch(OwnRequest):
         return self._patches.specs[ranker].index or self._index
 
     @abstractmethod
-    def reply(self, page: MergedPage) -> Reply:
+    def reply(self, page: MergedPage) -> HttpReply:
         """The page in the engine's own shape. It may ask the engine again, and so may fail."""
 
     @abstractmethod
@@ -152,10 +147,9 @@ class Patches(ABC):
         self.warnings: list[str] = []
         self.client = HttpClient(server)
         self._patient = replace(server, seconds=max(server.seconds, FORWARD_SECONDS))
-        self._patient_client = HttpClient(self._patient)
 
     @abstractmethod
-    def read(self, sent: Sent) -> OwnRequest:
+    def read(self, sent: HttpRequest) -> OwnRequest:
         """Raises NotAllowedError, or InputError if what it asks for cannot be told."""
 
     @abstractmethod
@@ -174,18 +168,18 @@ class Patches(ABC):
         example.is_example = True
         answers = example.ask(questions, search)
         for answer in answers:
-            if not isinstance(answer, Exception):
-                answer.hits = [h._replace(content=example.document(h.content)) for h in answer.hits]
+            for hit in answer.hits if isinstance(answer, Answer) else ():
+                hit.content = example.document(hit.content)
         return answers
 
     def deadline(self) -> float:
         """For a call that completes a page."""
         return time.monotonic() + self.server.seconds
 
-    def forward(self, method: str, url: str, body: bytes, headers: dict[str, str]) -> Reply:
+    def forward(self, method: str, url: str, body: bytes, headers: dict[str, str]) -> HttpReply:
         deadline = time.monotonic() + self._patient.seconds
         with self._patient.outside_a_search():
-            return Reply(*self._patient_client.send(method, url, body, headers, deadline))
+            return self.client.send(method, url, body, headers, deadline)
 
     def admit_indexes(self, expression: str) -> None:
         """A name must be one that the config gives, or a plain one that fits a pattern there."""
@@ -217,7 +211,7 @@ def whole_number(value: Any) -> int | None:
     return int(text) if len(text) < 10 and text.isascii() and text.isdecimal() else None
 
 
-def read_object(content: bytes | bytearray | str) -> dict[str, Any]:
+def read_object(content: bytes | str) -> dict[str, Any]:
     try:
         return msgspec.json.decode(content, type=dict[str, Any])
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

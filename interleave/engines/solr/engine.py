@@ -12,8 +12,8 @@ from urllib.parse import quote
 import msgspec
 
 from interleave.engines.base import Failure
-from interleave.engines.clauses import as_list
-from interleave.engines.http_client import HttpClient, decode, form
+from interleave.engines.clauses import SortKey, as_list
+from interleave.engines.http_client import HttpClient, HttpReply, decode, form
 from interleave.engines.placeholders import as_text, forbid_placeholders
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.engines.remote import Answer, Answers, Questions, RemoteRankers, Search
@@ -24,7 +24,7 @@ from interleave.errors import InputError
 from interleave.validation import convert
 
 _Scalar = str | int | float | bool
-FORM = "application/x-www-form-urlencoded; charset=UTF-8"
+FORM_HEADERS = {"content-type": "application/x-www-form-urlencoded; charset=UTF-8"}
 _TELLTALE_FIELDS = ("score", "_version_", "_root_")
 _ALWAYS = {
     "wt": "json",
@@ -60,8 +60,11 @@ class _Results(msgspec.Struct, rename="camel"):
 
 
 class _Reply(msgspec.Struct, rename="camel"):
-    response: _Results | None = None
+    response: _Results
     response_header: dict[str, Any] = {}
+
+
+class _Error(msgspec.Struct):
     error: dict[str, Any] = {}
 
 
@@ -82,7 +85,6 @@ class SolrEngine:
         self.settings, self.folder = settings, folder
         self.server = read_server(settings, where, folder)
         self._client = HttpClient(self.server)
-        self._root = root_of(self.server)
 
     def rankers(self, table: Mapping[str, Any], where: str, control: str | None) -> RemoteRankers:
         asker = _Asker(self, read_specs(table, where, control, Spec))
@@ -98,8 +100,7 @@ class SolrEngine:
         self._client.close()
 
     def address(self, spec: Spec) -> str:
-        index = quote(spec.index or self.settings.index, safe=",")
-        return f"{self._root}/{index}/{quote(spec.handler.strip('/'))}"
+        return address_of(self.server, spec.index or self.settings.index, spec.handler)
 
     def select(self, address: str, params: dict[str, Any], deadline: float) -> Answer:
         own = {name: value for name, value in params.items() if name not in _ALWAYS}
@@ -110,7 +111,8 @@ class SolrEngine:
             if not any(fnmatchcase(collapsed_on, each) for each in asked):
                 hidden.append(collapsed_on)
         body = f"{form(own)}&{_ALWAYS_ENCODED}".encode()
-        reply = read_reply(*self._client.call(address, body, FORM, deadline), self.server)
+        received = self._client.send("POST", address, body, FORM_HEADERS, deadline)
+        reply = read_reply(received, self.server)
         results = reply["response"]
         hits = [read_hit(each, self.settings.id_field, collapsed_on) for each in results["docs"]]
         for hit in hits:
@@ -121,24 +123,33 @@ class SolrEngine:
         return Answer(hits, results["numFound"], found)
 
 
-def root_of(server: Server) -> str:
+def address_of(server: Server, index: str, handler: str = "select") -> str:
     root = server.url.rstrip("/")
-    return root if root.count("/") > 2 else f"{root}/solr"
+    root = root if root.count("/") > 2 else f"{root}/solr"
+    return f"{root}/{quote(index, safe=',')}/{quote(handler.strip('/'))}"
 
 
-def read_reply(status: int, content: bytearray, server: Server) -> dict[str, Any]:
+def sort_param(sort: list[SortKey]) -> str:
+    return ",".join(f"{'score' if field == '_score' else field} {order}" for field, order in sort)
+
+
+def read_reply(received: HttpReply, server: Server) -> dict[str, Any]:
     """Raises Failure unless it holds a whole list."""
-    if status != 200:
-        detail = "no such index or handler" if status in (404, 405) else ""
+    if received.status != 200:
+        detail = "no such index or handler" if received.status in (404, 405) else ""
         with suppress(Failure):
-            detail = str(decode(content, _Reply).error.get("msg", detail))
-        raise server.refusal(status, detail)
-    checked = decode(content, _Reply)
-    if checked.response_header.get("partialResults"):
+            detail = str(decode(received.body, _Error).error.get("msg", detail))
+        raise server.refusal(received.status, detail)
+    reply = decode(received.body, dict[str, Any])
+    try:
+        header = msgspec.convert(reply, _Reply).response_header
+    except msgspec.ValidationError:
+        raise Failure(
+            "its reply has no list of documents; grouping needs group.main=true"
+        ) from None
+    if header.get("partialResults"):
         raise Failure("partial results: time ran out, or a shard did not answer")
-    if checked.response is None:
-        raise Failure("its reply has no list of documents; grouping needs group.main=true")
-    return decode(content, dict[str, Any])
+    return reply
 
 
 class _Asker:
@@ -176,9 +187,7 @@ class _Asker:
             params["json.facet"] = own.facets
         if search.sort:
             params.pop("rq", None)
-            params["sort"] = ",".join(
-                f"{'score' if field == '_score' else field} {order}" for field, order in search.sort
-            )
+            params["sort"] = sort_param(search.sort)
         return [self._engine.select(self._addresses[question.ranker], params, search.deadline)]
 
 

@@ -12,9 +12,13 @@ from interleave.engines.placeholders import as_text
 _COLLAPSE = re.compile(r"""\s*\{!(?=(?:[^}]*\btype=)?collapse\b)[^}]*?\bfield=['"]?([^\s'"}]+)""")
 
 
+def is_on(params: Mapping[str, Any], name: str) -> bool:
+    return as_text(params.get(name)).startswith(("true", "on", "yes"))
+
+
 def collapse_field(params: Mapping[str, Any]) -> str | None:
     """By `{!collapse}` or by grouping. `fl` must name it, for `read_hit` to see it."""
-    if as_text(params.get("group")) in ("true", "on", "yes") and "group.field" in params:
+    if is_on(params, "group") and "group.field" in params:
         is_one_each = as_text(params.get("group.limit", 1)) == "1"
         return as_text(as_list(params["group.field"])[0]) if is_one_each else None
     for clause in as_list(params.get("fq", ())):

@@ -33,7 +33,8 @@ class RankerParams:
             )
         ignored = ignored_clauses(specs.aggs, chosen)
         facets = {name: _ignoring(facet, ignored[name]) for name, facet in specs.aggs.items()}
-        self.facets = msgspec.json.encode(facets).decode()
+        # Without `processEmpty`, a search that finds nothing would come without its facets.
+        self.facets = msgspec.json.encode({**facets, "processEmpty": True}).decode()
         # Without its param, one that is referred to takes only what refers to it along.
         optional = self._references.targets - {"q"}
         self._needed = [fill for name, fill in fills.items() if name not in optional]

@@ -17,10 +17,10 @@ from interleave.engines.solr.writers import SEPARATOR, Parser
 from interleave.errors import InputError
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-_LOCAL_PARAMS = re.compile(rf"""\{{!((?:{_QUOTED}|[^}}'"])*)\}}""")
+LOCAL_PARAMS = re.compile(rf"""\{{!((?:{_QUOTED}|[^}}'"])*)\}}""")
 _LOCAL_PARAM = re.compile(rf"([\w.-]+)(?:\s*=\s*({_QUOTED}|\S+))?")
 _REFERENCE = re.compile(r"\$([\w.]+)")
-_BLOCK_OR_REFERENCE = re.compile(f"{_LOCAL_PARAMS.pattern}|{_REFERENCE.pattern}")
+_BLOCK_OR_REFERENCE = re.compile(f"{LOCAL_PARAMS.pattern}|{_REFERENCE.pattern}")
 _BEFORE_A_TERM = re.compile(r"\b(?:(?:termfreq|docfreq|t?tf|idf|payload)\([^(),]+,|literal\()\s*$")
 _HARMLESS = re.compile(r"^\{!(\s*(tag|cache|cost)=[\w,]+)+\s*\}")
 _NESTING = ("boost", "query", "parent", "child")  # their `defType` reads their value
@@ -95,7 +95,7 @@ class References:
     def _with_value_apart(self, text: str) -> str:
         """`{!term f=a}VALUE` gets its value by reference: a `defType` that takes no local params
         would read unescaped text as its own syntax."""
-        block = _LOCAL_PARAMS.match(text)
+        block = LOCAL_PARAMS.match(text)
         if not block or _HARMLESS.match(text) or not placeholders_in(value := text[block.end() :]):
             return text
         local = _read_block(block[1])
@@ -108,7 +108,7 @@ class References:
 
 def tagged(clause: str, tag: str) -> str:
     """A filter that a facet can name, with the tags that it had."""
-    block = _LOCAL_PARAMS.match(clause)
+    block = LOCAL_PARAMS.match(clause)
     if not block:
         return f"{{!tag={tag}}}{clause}"
     tags = ",".join(filter(None, (_read_block(block[1]).get("tag"), tag)))

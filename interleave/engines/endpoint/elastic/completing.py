@@ -6,13 +6,13 @@ from typing import Any
 from interleave.engines.base import Failure
 from interleave.engines.elastic.body import Body
 from interleave.engines.endpoint.elastic.bodies import for_documents, for_groups, group_names
-from interleave.engines.endpoint.elastic.reply import Hit
+from interleave.engines.endpoint.elastic.reply import RawHit
 
 # Runs each body on the index of the ranker named with it.
-Searcher = Callable[[Sequence[tuple[str, Body]]], list[list[Hit]]]
+Searcher = Callable[[Sequence[tuple[str, Body]]], list[list[RawHit]]]
 
 
-def show(hits: list[Hit], body: Body, rankers: list[str], search: Searcher, index: str) -> None:
+def show(hits: list[RawHit], body: Body, rankers: list[str], search: Searcher, index: str) -> None:
     """Replaces each hit by what `body` makes of it, in the first ranker's index that has it."""
     asked = for_documents(body, [hit["_id"] for hit in hits])
     own, *others = search([(name, asked) for name in rankers])
@@ -28,7 +28,7 @@ def show(hits: list[Hit], body: Body, rankers: list[str], search: Searcher, inde
 
 
 def list_groups(
-    hits: list[Hit], known: list[Hit], bodies: Mapping[str, Body], search: Searcher
+    hits: list[RawHit], known: list[RawHit], bodies: Mapping[str, Body], search: Searcher
 ) -> None:
     """Gives each hit the members of its group, by the first of `bodies` that matches any.
 
@@ -37,7 +37,7 @@ def list_groups(
     first = next(iter(bodies.values()))
     field, names = first["collapse"]["field"], group_names(first)
 
-    def group_of(hit: Hit) -> Any:
+    def group_of(hit: RawHit) -> Any:
         return hit.get("fields", {}).get(field, [None])[0]
 
     members = {group_of(hit): hit["inner_hits"] for hit in known if "inner_hits" in hit}
@@ -53,6 +53,6 @@ def list_groups(
         hit["inner_hits"] = hit.get("inner_hits", {}) | {n: found[n] for n in names if n in found}
 
 
-def _replace(hit: Any, whole: Hit) -> None:
+def _replace(hit: Any, whole: RawHit) -> None:
     hit.clear()
     hit.update(whole)

@@ -14,14 +14,14 @@ from interleave.engines.endpoint.elastic.bodies import FILTERS, ORIGINAL, BodyPa
 from interleave.engines.endpoint.elastic.query import looked_up
 from interleave.engines.endpoint.elastic.search import OwnElasticSearch, Route
 from interleave.engines.endpoint.patches import (
+    HttpRequest,
     NotAllowedError,
     OwnRequest,
     Patches,
-    Reply,
-    Sent,
     Spec,
     read_object,
 )
+from interleave.engines.http_client import HttpReply
 from interleave.engines.placeholders import Values, compile_template, placeholders_in
 from interleave.engines.ranker_specs import RankerSpecs
 from interleave.engines.remote import Search
@@ -53,7 +53,7 @@ class ElasticPatches(Patches):
                 and not placeholders_in(spec.patch[key]) & {"original", "filters"}
             )
 
-    def read(self, sent: Sent) -> OwnRequest:
+    def read(self, sent: HttpRequest) -> OwnRequest:
         index, _, action = sent.path.partition("/")
         is_scroll = sent.path == "_search/scroll" and sent.method in ("GET", "POST", "DELETE")
         if not (is_scroll or (action == self.handler and sent.method in ("GET", "POST"))):
@@ -114,7 +114,7 @@ class _Scroll(OwnRequest):
         if "_all" in ids or not any(ids):
             raise NotAllowedError("name a scroll by its id")
 
-    def forward(self, values: Values) -> Reply:
+    def forward(self, values: Values) -> HttpReply:
         reply = self._send(self._method, f"_search/scroll?{urlencode(self._params)}", self._body)
         unknown = set()
         for hit in _read_scrolled(reply.body).hits.hits if reply.status == 200 else ():
@@ -122,13 +122,14 @@ class _Scroll(OwnRequest):
                 self._patches.admit_indexes(hit.index)
                 continue
             unknown.add(hit.index)
-        if unknown:  # the config may name an alias
-            path = f"{quote(self._patches.index, safe=',*')}/_field_caps?fields=_id"
+        if unknown:  # the config may name an alias, or give the control an index of its own
+            index = self._patches.specs[self._patches.control].index or self._patches.index
+            path = f"{quote(index, safe=',*')}/_field_caps?fields=_id"
             if not unknown <= set(read_object(self._send("GET", path, {}).body).get("indices", ())):
                 raise NotAllowedError("that scroll is over an index that the config does not name")
         return reply
 
-    def _send(self, method: str, path: str, body: Body) -> Reply:
+    def _send(self, method: str, path: str, body: Body) -> HttpReply:
         content = msgspec.json.encode(body) if body else b""
         route = self._route
         return self._patches.forward(method, f"{route.root}/{path}", content, route.headers("json"))

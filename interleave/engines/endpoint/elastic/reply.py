@@ -8,7 +8,7 @@ from msgspec import Raw
 from interleave.engines.endpoint.patches import score_at
 
 
-class Hit(TypedDict, total=False):
+class RawHit(TypedDict, total=False):
     """Whatever is not named here is dropped, such as `_explanation` and `matched_queries`."""
 
     _index: str
@@ -33,7 +33,7 @@ class Hit(TypedDict, total=False):
 class Hits(TypedDict):
     total: NotRequired[dict[str, Any] | int]
     max_score: NotRequired[float | str | None]
-    hits: list[Hit]
+    hits: list[RawHit]
 
 
 class InnerHits(TypedDict):
@@ -88,6 +88,6 @@ def blind(hits: Hits, offset: int, keeps_sort: bool, keeps_inner_sort: bool) -> 
                 blind(inner["hits"], 0, keeps_inner_sort, keeps_inner_sort)
 
 
-def fields_of(hit: Hit) -> dict[str, Any]:
+def fields_of(hit: RawHit) -> dict[str, Any]:
     source: dict[str, Any] = msgspec.json.decode(hit["_source"]) if "_source" in hit else {}
     return hit.get("fields", {}) | source

@@ -30,9 +30,9 @@ from interleave.engines.endpoint.elastic.params import OF_THE_QUERY, moved, with
 from interleave.engines.endpoint.elastic.query import typed_text
 from interleave.engines.endpoint.elastic.reply import (
     Batch,
-    Hit,
     Hits,
     Item,
+    RawHit,
     blind,
     count_at_least,
     fields_of,
@@ -43,11 +43,10 @@ from interleave.engines.endpoint.patches import (
     OwnSearch,
     Patches,
     RefusedError,
-    Reply,
     score_at,
     whole_number,
 )
-from interleave.engines.http_client import decode
+from interleave.engines.http_client import HttpReply, decode
 from interleave.engines.placeholders import Values
 from interleave.engines.remote import Answer, Question, Questions, Search
 
@@ -95,7 +94,7 @@ class OwnElasticSearch(OwnSearch):
         self._has_inner_hits = False
         self._control: Body | None = None
 
-    def forward(self, values: Values) -> Reply:
+    def forward(self, values: Values) -> HttpReply:
         params, body, content = self._sent
         control = self._patches.control
         if self._body_patches[control].keys:
@@ -123,33 +122,33 @@ class OwnElasticSearch(OwnSearch):
         ]
 
     def _answer(self, question: Question, item: Item, search: Search) -> Answer:
-        shown = self._shown()
+        control_body = self._control_body()
         by = question.ranker if self._is_whole(question.ranker, search) else None
-        collapsed_on = collapse_field(shown)
+        collapsed_on = collapse_field(control_body)
         hits = [
             read_hit(cast(Body, hit), collapsed_on, {"hit": hit, "shown_by": by})
             for hit in item["hits"]["hits"]
         ]
-        lacks_facets = not (question.facets or FACETS.isdisjoint(shown))
+        lacks_facets = not (question.facets or FACETS.isdisjoint(control_body))
         return Answer(hits, total_of(item), None if lacks_facets else {}, item.get("took"))
 
-    def reply(self, page: MergedPage) -> Reply:
-        frame, hits = self._replies[self._framer(page)], self._completed(page)
+    def reply(self, page: MergedPage) -> HttpReply:
+        rest, hits = self._replies[self._facets_ranker(page)], self._completed(page)
         found: Hits = self._replies[self._fullest(page)]["hits"].copy()
         found["max_score"], found["hits"] = score_at(0) if hits else None, hits
         count_at_least(found, self.offset + len(hits) if hits else 0)
-        keeps_inner_sort = self._has_inner_hits and not bodies.sorts_by_score(self._shown())
+        keeps_inner_sort = self._has_inner_hits and not bodies.sorts_by_score(self._control_body())
         blind(found, self.offset, False, keeps_inner_sort)
         ours: Body = {"id": page.id}
         if list(page.results) != [hit["_id"] for hit in hits]:
             ours["docs"] = list(page.results)
         took = max(self._replies[name].get("took", 0) for name in page.rankers)
-        reply = {**frame, "took": took, "hits": found, "interleave": ours}
+        reply = {**rest, "took": took, "hits": found, "interleave": ours}
         reply.pop("status", None)
-        return Reply(200, self._route.media_type.format("json"), _encode(reply))
+        return HttpReply(200, self._route.media_type.format("json"), _encode(reply))
 
-    def _completed(self, page: MergedPage) -> list[Hit]:
-        control, shown = self._patches.control, self._shown()
+    def _completed(self, page: MergedPage) -> list[RawHit]:
+        control, control_body = self._patches.control, self._control_body()
         rankers = list(dict.fromkeys((control, *page.rankers)))
         hits, lacking = [], []
         for content in page.results.values():
@@ -161,8 +160,8 @@ class OwnElasticSearch(OwnSearch):
         if lacking:
             by_index = {self._searched(name): name for name in reversed(rankers)}
             readers = [name for name in rankers if name in by_index.values()]
-            completing.show(lacking, shown, readers, self._hits_of, self._searched(control))
-        if bodies.group_names(shown):
+            completing.show(lacking, control_body, readers, self._hits_of, self._searched(control))
+        if bodies.group_names(control_body):
             known = self._replies[control]["hits"]["hits"] if control in self._replies else []
             asked = {name: self._body_of(name, self._values) for name in rankers}
             completing.list_groups(hits, known, asked, self._hits_of)
@@ -171,8 +170,7 @@ class OwnElasticSearch(OwnSearch):
     def document(self, content: Body) -> Body:
         return fields_of(content["hit"])
 
-    def _shown(self) -> Body:
-        """The control's body."""
+    def _control_body(self) -> Body:
         if self._control is None:
             patch = self._body_patches[self._patches.control](self._body, self._values)
             body = bodies.patched(self._body, without(patch, TELLTALE))
@@ -181,11 +179,13 @@ class OwnElasticSearch(OwnSearch):
         return self._control
 
     def _body_of(self, ranker: str, values: Values) -> Body:
-        shown = self._shown()
+        control_body = self._control_body()
         if ranker == self._patches.control:
-            return shown
+            return control_body
         patch = without(self._body_patches[ranker](self._body, values), _CONTROLS | TELLTALE)
-        shared = {key: item for key, item in shown.items() if key in _CONTROLS or key == "collapse"}
+        shared = {
+            key: item for key, item in control_body.items() if key in _CONTROLS or key == "collapse"
+        }
         return bodies.patched(self._body, patch) | shared
 
     def _is_whole(self, ranker: str, search: Search) -> bool:
@@ -198,7 +198,7 @@ class OwnElasticSearch(OwnSearch):
         return (
             self._body_patches[ranker].keys | self._body_patches[control].keys <= ORDER | _CONTROLS
             and self._searched(ranker) == self._searched(control)
-            and not (self._has_inner_hits and bodies.has_own_inner_hits(self._shown()))
+            and not (self._has_inner_hits and bodies.has_own_inner_hits(self._control_body()))
         )
 
     def _question(self, question: Question, search: Search) -> Body:
@@ -215,7 +215,7 @@ class OwnElasticSearch(OwnSearch):
             return sorted_by(without_retriever(body), search.sort) | {"size": search.k}
         return body | {"size": within_window(body, search.k)}
 
-    def _hits_of(self, asked: Sequence[tuple[str, Body]]) -> list[list[Hit]]:
+    def _hits_of(self, asked: Sequence[tuple[str, Body]]) -> list[list[RawHit]]:
         found = []
         for item in self._msearch(asked, self._patches.deadline()):
             if isinstance(item, Failure):
@@ -245,7 +245,7 @@ class OwnElasticSearch(OwnSearch):
         return [failure_of(cast(Body, item), server) or item for item in items]
 
 
-def _cause(content: bytearray) -> str:
+def _cause(content: bytes) -> str:
     try:
         return root_cause(decode(content, object))
     except Failure:

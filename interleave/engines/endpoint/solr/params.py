@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 from urllib.parse import parse_qsl
 
 import msgspec
 
 from interleave.engines.clauses import as_list
-from interleave.engines.endpoint.patches import NotAllowedError, Sent, read_object
+from interleave.engines.endpoint.patches import HttpRequest, NotAllowedError, read_object
 from interleave.engines.placeholders import as_text
+from interleave.engines.solr.references import LOCAL_PARAMS
 from interleave.errors import InputError
 
-Query = dict[str, list[str]]  # a request's parameters
+Params = dict[str, list[str]]
 
 _FROM_JSON = {"query": "q", "offset": "start", "limit": "rows", "sort": "sort"}
 _ADDED_FROM_JSON = {"filter": "fq", "fields": "fl"}
@@ -31,72 +33,66 @@ _FROM_INDEX = re.compile(
 )
 _REMOTE = re.compile("zkHost|solrUrl|xmlparser")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))", re.DOTALL)
-_LOCAL_PARAMS = re.compile(r"""\{!((?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^}'"])*)\}""")
 _VALUE = re.compile(r"""\bv=(?:\$([\w.-]+)|'([^']*)'|"([^"]*)")""")
 _MOST_ESCAPES = 8
 
 
-def read_query(sent: Sent) -> Query:
+def read_params(sent: HttpRequest) -> Params:
     """From the address and the body, which is a form or in the JSON Request API."""
-    query: Query = {}
+    params: Params = {}
     is_json = "json" in sent.content_type or sent.body.lstrip().startswith(b"{")
     if sent.body and not is_json and "form-urlencoded" not in sent.content_type:
         raise InputError("send a form or JSON as the body")
     form = "" if is_json else sent.body.decode(errors="replace")
     for name, value in parse_qsl(f"{sent.query}&{form}", keep_blank_values=True):
-        query.setdefault(name, []).append(value)
-    query.pop("ie", None)  # they go on in UTF-8
-    for text in [*([sent.body] if is_json and sent.body else ()), *query.pop("json", ())]:
-        if rest := _lift(read_object(text), query):
-            query.setdefault("json", []).append(msgspec.json.encode(rest).decode())
-    return query
+        params.setdefault(name, []).append(value)
+    params.pop("ie", None)  # they go on in UTF-8
+    for text in [*([sent.body] if is_json and sent.body else ()), *params.pop("json", ())]:
+        if rest := _lift(read_object(text), params):
+            params.setdefault("json", []).append(msgspec.json.encode(rest).decode())
+    return params
 
 
-def _lift(request: dict[str, Any], query: Query) -> dict[str, Any]:
+def _lift(request: dict[str, Any], params: Params) -> dict[str, Any]:
     """Moves what has a parameter of its own there, and gives the rest."""
-    params = request.pop("params", {})
-    if not isinstance(params, dict) or "json" in params:
+    plain = request.pop("params", {})
+    if not isinstance(plain, dict) or "json" in plain:
         raise InputError("`params` must be an object of plain parameters")
-    for name, value in params.items():
+    for name, value in plain.items():
         if value is not None:
-            query.setdefault(name, list(map(as_text, as_list(value))))
+            params.setdefault(name, list(map(as_text, as_list(value))))
     for key, name in (_FROM_JSON | _ADDED_FROM_JSON).items():
         items = as_list(request.get(key))
         if all(isinstance(item, str | int) for item in items):
             del request[key]
-            earlier = query.get(name, []) if key in _ADDED_FROM_JSON else []
-            query[name] = [*earlier, *map(as_text, items)]
+            earlier = params.get(name, []) if key in _ADDED_FROM_JSON else []
+            params[name] = [*earlier, *map(as_text, items)]
     return request
 
 
-def first(query: Query, name: str, default: str = "") -> str:
-    return next(iter(query.get(name, ())), default)
+def first(params: Params, name: str, default: str = "") -> str:
+    return next(iter(params.get(name, ())), default)
 
 
-def is_on(query: Query, name: str) -> bool:
-    return first(query, name).startswith(("true", "on", "yes"))
-
-
-def typed_text(query: Query) -> str:
-    text = first(query, "q")
-    if local := _LOCAL_PARAMS.match(text):
+def typed_text(params: Params) -> str:
+    text = first(params, "q")
+    if local := LOCAL_PARAMS.match(text):
         value = _VALUE.search(local[1])
         text = text[local.end() :]
         if value:
-            text = first(query, value[1]) if value[1] else value[2] or value[3] or ""
+            text = first(params, value[1]) if value[1] else value[2] or value[3] or ""
     return "" if text.strip() in ("*", "*:*") else text
 
 
-def without_macros(query: Query) -> Query:
+def without_macros(params: Params) -> Params:
     """A macro could spell out anything, from a searcher's text too."""
-    if not any("${" in value for values in query.values() for value in values):
-        return query
-    return query | {"expandMacros": ["false"]}
+    has_macro = "${" in " ".join(chain.from_iterable(params.values()))
+    return params | {"expandMacros": ["false"]} if has_macro else params
 
 
-def indexes_reached(query: Query) -> Iterator[str]:
+def indexes_reached(params: Params) -> Iterator[str]:
     """Raises NotAllowedError for what leads to other handlers, servers or files."""
-    for name, values in query.items():
+    for name, values in params.items():
         is_plain = (name, values) in (("qt", ["/select"]), ("qt", ["standard"]))
         if (_FORBIDDEN.fullmatch(name) and not is_plain) or "${" in name:
             raise NotAllowedError(f"the parameter {name[:100]!r} is not taken here")
@@ -105,13 +101,13 @@ def indexes_reached(query: Query) -> Iterator[str]:
         if _NAMES_AN_INDEX.fullmatch(name):
             yield from values
         for value in values:
-            if "${" in value and _is_of_subquery(name, query):  # which would expand it
+            if "${" in value and _is_of_subquery(name, params):  # which would expand it
                 raise NotAllowedError(f"the parameter {name[:100]!r} cannot hold a macro here")
             yield from _joined(value, name.partition(".")[0] == "json" or ".json." in name)
 
 
-def _is_of_subquery(name: str, query: Query) -> bool:
-    fields = " ".join(query.get("fl", ()))
+def _is_of_subquery(name: str, params: Params) -> bool:
+    fields = " ".join(params.get("fl", ()))
     return "." in name and "[" in fields and name.partition(".")[0] in re.findall(r"\w+", fields)
 
 
