@@ -5,7 +5,7 @@ Left to itself it also does so for each of them, with all that it calls, which t
 
 from typing import Any
 
-from llvmlite.binding import Linkage
+from llvmlite.binding import Linkage, create_pass_builder, create_pipeline_tuning_options
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -25,11 +25,21 @@ class _CalleeCode(JITCodeLibrary):  # type: ignore[misc]
 
 
 class _OutermostCode(JITCodeLibrary):  # type: ignore[misc]
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            # The wrapper that unpacks the arguments is long, and runs only once a call.
+            if function.blocks and "cpython" in function.name:
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
+
     def _optimize_final_module(self) -> None:
-        super()._optimize_final_module()
-        # One round over callees that are still raw leaves searches on judged queries 25% slower.
-        passes, builder = self._codegen._module_pass_manager(opt=1)
-        passes.run(self._final_module, builder)
+        """Most loops here are short, so unrolling them would slow this step and gain little."""
+        options = create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization = True
+        options.loop_unrolling = options.loop_interleaving = options.slp_vectorization = False
+        builder = create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class CalleeCompiler(Compiler):  # type: ignore[misc]

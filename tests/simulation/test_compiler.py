@@ -1,11 +1,16 @@
-"""Each case is a new process, as it is the cache on disk that is tested."""
+"""The cache of machine code on disk."""
 
 import os
+import runpy
 import subprocess
 import sys
 import time
+from unittest.mock import patch
 
+import numba
 import pytest
+
+from interleave.simulation import compiler
 
 OUTER = """
 import os, inner
@@ -19,35 +24,35 @@ def make(scaled):
     return lambda x: middle(x)
 
 fast = compiled(make(inner.scaled), 1)
-print(fast(10), sum(fast.stats.cache_hits.values()))
+print(result := (fast(10), sum(fast.stats.cache_hits.values())))
 """
 INNER = "from factor import FACTOR\nONE = 1\ndef scaled(x):\n    return x {} FACTOR\n"
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, monkeypatch):
     (tmp_path / "outer.py").write_text(OUTER)
     (tmp_path / "inner.py").write_text(INNER.format("*"))
     (tmp_path / "factor.py").write_text("FACTOR = 2")
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.syspath_prepend(tmp_path)
     return tmp_path
 
 
-def run(folder, **variables):
-    """The result, and whether it came from the cache."""
-    environment = {name: value for name, value in os.environ.items() if "NUMBA" not in name}
-    done = subprocess.run(
-        [sys.executable, "-B", "outer.py"],
-        cwd=folder,
-        env=environment | variables,
-        capture_output=True,
-        text=True,
-    )
-    assert done.stderr == ""
-    return tuple(map(int, done.stdout.split()))
+def run(folder):
+    """The result, and whether it came from the cache. Nothing is kept in memory between runs."""
+    try:
+        with patch.object(compiler, "_compiled", {}):
+            return runpy.run_path(str(folder / "outer.py"), run_name="__main__")["result"]
+    finally:
+        del sys.modules["inner"], sys.modules["factor"]
 
 
 def test_the_cache_is_used_until_anything_that_was_compiled_changes(folder):
-    assert [run(folder), run(folder)] == [(21, 0), (21, 1)]
+    other_process = subprocess.check_output([sys.executable, "-B", "outer.py"], cwd=folder)
+    assert (other_process, run(folder)) == (b"(21, 0)\n", (21, 1))
     (folder / "inner.py").write_text(INNER.format("-"))
     assert run(folder) == (9, 0)
     (folder / "factor.py").write_text("FACTOR = 3")
@@ -73,7 +78,9 @@ def test_only_code_in_recent_use_is_kept(folder):
     assert set(cache.iterdir()) == own | others
 
 
-def test_code_runs_where_no_cache_can_be_written(folder):
+def test_code_runs_where_no_cache_can_be_written(folder, monkeypatch):
     # A file in the folder's place stops root too, which permissions would not.
     (blocked := folder / "__pycache__").touch()
-    assert run(folder, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == (21, 0)
+    for name in "HOME", "XDG_CACHE_HOME":
+        monkeypatch.setenv(name, str(blocked))
+    assert [run(folder), run(folder)] == [(21, 0), (21, 0)]

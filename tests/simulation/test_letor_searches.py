@@ -117,7 +117,7 @@ def test_a_result_that_only_the_longer_list_could_supply_is_its_point(method, sh
 
 @pytest.mark.parametrize("method", ALL_METHODS)
 def test_every_method_finds_the_better_ranker(method, request):
-    if method != "probabilistic":  # its masses need the compiler's 64-bit arithmetic
+    if method != "probabilistic":  # its masses must also fit the compiler's 64 bits
         request.getfixturevalue("uncompiled")
     options = {"features": [5, 1, 4], "click_model": "Perfect", "until_verdict": True}
     (run,) = simulate(method=method, steps=6000, **options).results[0].runs
