@@ -7,6 +7,7 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from interleave.errors import InputError, unknown
+from interleave.policies.dueling.kernels import WIDE_KERNELS
 from interleave.policies.kernel import resolve
 from interleave.simulation.options import MAX_WAITING, Meter, Progress, plain, read_effort, whole
 from interleave.simulation.problem import MAX_RANKERS, Problem
@@ -64,8 +65,12 @@ def simulate(
         )
     costs = np.asarray(problem.regrets[kind], np.float64)
     marks = np.unique(np.geomspace(1, steps, _MARKS).round().astype(np.int64))
-    configs = {}
-    for name, own in _share_out(_policies(problem, policy), parameters or {}, problem).items():
+    configs, names = {}, _policies(problem, policy)
+    if (rankers_per_page or 2) > 2 and WIDE_KERNELS.keys().isdisjoint(names):
+        raise InputError(
+            f"more than two rankers a page need the policy {' or '.join(WIDE_KERNELS)}"
+        )
+    for name, own in _share_out(names, parameters or {}, problem).items():
         environment = problem.environments[name]
         lag = whole("delay", delay, 0, MAX_WAITING // environment.users.observations_per_page)
         resolve(environment.kernel.parameters, own)  # refuses bad values before any work

@@ -197,6 +197,7 @@ def test_weights_in_any_form_and_at_any_scale(uncompiled):
         ({"features": [1, 2], "method": "teamdraft"}, "did you mean 'team-draft'"),
         ({"features": [1, 2], "rankers_per_page": 17}, "from 2 to 16"),
         ({"features": [1, 2], "method": "balanced", "rankers_per_page": 3}, "two rankers a page"),
+        ({"features": [1, 2, 3], "policy": "dts", "rankers_per_page": 3}, "auto or uniform"),
         ({"features": [1, 2], "click_model": "navigation"}, "did you mean 'navigational'"),
         ({"features": [1, 2], "letor": "absent.txt"}, "cannot read"),
     ],
