@@ -55,22 +55,23 @@ def command(
     asked: dict[str, list[str]] = {}
     with open_experiments(config, MEMORY) as experiments:
         for name, experiment in experiments.items():
-            trials[name], asked[name] = Trial([], [], []), []
-            if experiment.has_engine:
-                table = tables.experiments[name]
-                sample = [] if given else sample_of(engine_of(table))
-                asked[name] = given or likely_queries(sample, _DRAWN_QUERIES) or _COMMON_WORDS
-                patches = experiment.patches
-                preview = partial(experiment.preview, context=values | own if patches else values)
-                fetch = partial(preview, params=params)
-                trials[name], answered = try_rankers(fetch, experiment.rankers, asked[name])
-                refiner = Refiner(trials[name], preview, answered, params, sample)
-                refiner.page_two()
-                if patches:  # a sort never reaches them, and the filters are the caller's
-                    trials[name].warnings += patches.warnings + ([] if request else [_PLAIN])
-                else:
-                    refiner.sort(sort)
-                    refiner.filter(as_list(table.get("filter", [])))
+            table, patches = tables.experiments[name], experiment.patches
+            if (engine := engine_of(table)) is None:
+                trials[name], asked[name] = Trial([], [], []), []
+                continue
+            sample = [] if given else sample_of(engine)
+            asked[name] = given or likely_queries(sample, _DRAWN_QUERIES) or _COMMON_WORDS
+            preview = partial(experiment.preview, context=values | own if patches else values)
+            fetch = partial(preview, params=params)
+            trials[name], answered = try_rankers(fetch, experiment.rankers, asked[name])
+            refiner = Refiner(trials[name], preview, answered, params, sample)
+            refiner.page_two()
+            if patches:  # a sort never reaches them, and the filters and fields are the caller's
+                trials[name].warnings += patches.warnings + ([] if request else [_PLAIN])
+            else:
+                refiner.fields(tables.engines[engine].get("fields", []))
+                refiner.sort(sort)
+                refiner.filter(as_list(table.get("filter", [])))
     ok = all(trial.ok for trial in trials.values())
     if as_json:
         results = {
@@ -130,8 +131,8 @@ def _show(name: str, trial: Trial, queries: int, *, own_queries: bool) -> None:
     if not trial.rankers:
         print(f"{name}: the config is valid. It has no engine, so there are no rankers to try.\n")
         return
-    hint = "" if own_queries else " that were made up here; pass real ones with --queries"
-    print(f"{name}: the top 10 for {queries} queries{hint}\n")
+    hint = "" if own_queries else " made up here; pass real ones with --queries"
+    print(f"{name}: the top 10 for {queries} {'query' if queries == 1 else 'queries'}{hint}\n")
     _print_table(
         ["ranker", "answered", "failed", "no results", "median ms"],
         [

@@ -1,6 +1,7 @@
 """`interleave init`: writes a first config, from a look at the index if one is named."""
 
 import os
+import re
 import shlex
 from contextlib import closing
 from pathlib import Path
@@ -10,12 +11,14 @@ import typer
 from typer import Option
 
 from interleave.cli.output import JsonFlag, print_json
+from interleave.engines.base import UnreadableIndexError
 from interleave.engines.onboarding.sampling import SAMPLE_SIZE, text_fields
 from interleave.engines.onboarding.starter import WITHOUT_ENGINE, starter_config
 from interleave.engines.registry import KINDS, open_engine
 from interleave.errors import InputError, UnavailableError, unknown
 
 _TIMEOUT_MS = 10_000
+_KEY = re.compile(r"engines\.main(?:\.(\w+)|: )")
 _USUAL_FIELDS = ["title", "description"]
 
 
@@ -85,7 +88,7 @@ def _kinds(kind: str | None, settings: dict[str, str]) -> list[str]:
 
 def _look(kinds: list[str], settings: dict[str, str], folder: Path) -> tuple[str, list[str]]:
     """The first of `kinds` that answers, and its text fields."""
-    reasons = {}
+    reasons: dict[str, Exception] = {}
     for kind in kinds:
         table: dict[str, Any] = {"kind": kind, **settings}
         if "url" in table:
@@ -93,9 +96,19 @@ def _look(kinds: list[str], settings: dict[str, str], folder: Path) -> tuple[str
         try:
             with closing(open_engine(table, "engines.main", folder)) as engine:
                 return kind, text_fields(engine.sample(SAMPLE_SIZE))
+        except UnreadableIndexError as error:
+            reasons = {kind: error}
+            break
         except (UnavailableError, InputError) as error:
             reasons[kind] = error
     if all(isinstance(error, InputError) for error in reasons.values()):
-        raise reasons[kinds[0]]
+        raise InputError(_KEY.sub(_as_option, str(reasons[kinds[0]])))
+    if len(distinct := set(map(str, reasons.values()))) == 1:
+        raise UnavailableError(f"cannot read the index, so nothing was written: {distinct.pop()}")
     lines = "".join(f"\n  as {kind}: {error}" for kind, error in reasons.items())
     raise UnavailableError(f"cannot read the index, so nothing was written:{lines}")
+
+
+def _as_option(key: re.Match[str]) -> str:
+    """The config that an error would point into is not written yet."""
+    return f"--{key[1].replace('_', '-')}" if key[1] else ""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from interleave.engines.breakers import Breakers
+from interleave.errors import UnavailableError
 
 
 class Setting(NamedTuple):
@@ -63,6 +64,10 @@ class Failure(Exception):
         super().__init__(reason)
         self.status = status
         self.is_outage = is_outage or status in (429, 502, 503, 504)  # whatever the search
+
+
+class UnreadableIndexError(UnavailableError):
+    """The server is of the kind that was named, but cannot search this index."""
 
 
 class Rankers(Protocol):

@@ -75,15 +75,24 @@ def test_from_a_cluster_to_two_rankers_that_differ(run, request, tmp_path, kind)
 
 def test_init_writes_nothing_if_the_cluster_cannot_be_read(run, tmp_path):
     status, _, error = run("init", "--url", f"http://127.0.0.1:{free_port()}", "--index", "a")
-    assert (status, "cannot connect" in error) == (1, True)
+    assert (status, error.count("cannot connect")) == (1, 1)
     assert not (tmp_path / "experiments.toml").exists()
+
+
+def test_init_gives_only_the_reason_of_the_kind_that_answered(run, opensearch_server):
+    status, _, error = run("init", "--url", opensearch_server["url"], "--index", "prodcuts")
+    assert (status, "no such index" in error, "set kind" in error) == (1, True, False)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--url", "http://127.0.0.1:1"], "give --url and --index"),
-        (["--url", "127.0.0.1:1", "--index", "a"], "starts with http"),
+        (["--url", "127.0.0.1:1", "--index", "a"], "--url must be an address"),
+        (
+            ["--url", "http://127.0.0.1:1", "--index", "a", "--api-key-env", "UNSET"],
+            "--api-key-env: ",
+        ),
         (["--kind", "solar"], "did you mean 'solr'"),
         (["--catalogue", "absent.csv"], "cannot read"),
     ],
@@ -123,6 +132,15 @@ def test_the_configs_in_the_manual_are_valid(tmp_path, monkeypatch):
         (tmp_path / "experiments.toml").write_text(block)
         with open_experiments(tmp_path / "experiments.toml", ":memory:") as experiments:
             assert all(experiment.has_engine for experiment in experiments.values())
+
+
+def test_check_warns_of_a_field_that_no_result_has(run, tmp_path):
+    with serving(lambda request: request.reply([{"id": 1, "title": "hat"}])) as server:
+        engine = {"kind": "http", "url": server.url, "fields": ["id", "title", "pirce"]}
+        head = configs.head(engine | {"timeout_ms": 60_000})
+        (tmp_path / "experiments.toml").write_text(head + "rankers.a = {}")
+        warnings = checked(run, "--query", "hat")["warnings"]
+    assert warnings == ["no result has 'pirce', which the engine's `fields` names"]
 
 
 def test_check_fails_with_the_rankers_reason(run):

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from interleave.engines.base import Failure
+from interleave.engines.base import Failure, UnreadableIndexError
 from interleave.engines.elastic.body import (
     Body,
     aggs_of,
@@ -90,8 +90,8 @@ class ElasticEngine:
     def sample(self, count: int) -> list[dict[str, Any]]:
         with self.server.outside_a_search():
             (answer,) = self.msearch([{"index": self.settings.index}, {"size": count}])
-            if isinstance(answer, Failure):
-                raise answer
+        if isinstance(answer, Failure):
+            raise UnreadableIndexError(str(answer))
         return [hit.content for hit in answer.hits]
 
     def close(self) -> None:

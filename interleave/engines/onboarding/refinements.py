@@ -1,5 +1,6 @@
 """Tries what a searcher does after the first page: the next one, a sort and a filter."""
 
+import fnmatch
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -62,6 +63,13 @@ class Refiner:
                     "raise its `rank_window_size`, its `k` or its own limit"
                 )
         self._trial.refinements.append(Refinement("page 2", f"results 11 to {2 * _PAGE}", failures))
+
+    def fields(self, wanted: Sequence[str]) -> None:
+        """An engine passes over a field that it does not know."""
+        found = {"id"}.union(*self._documents)
+        for field in wanted if self._documents else ():
+            if not (fnmatch.filter(found, field) or fnmatch.filter(found, field.partition(".")[0])):
+                self._warn(f"no result has {field!r}, which the engine's `fields` names")
 
     def sort(self, given: str | None) -> None:
         """A field that is guessed and suits no ranker may just be one that cannot be sorted."""
