@@ -21,6 +21,7 @@ from interleave.evidence.events import (
     user_digest,
 )
 from interleave.evidence.fold import Change
+from interleave.statistics.calendar import DAY, microseconds
 from interleave.stores.checkpoints import load_cursor
 from interleave.stores.people import (
     DROPPED,
@@ -123,7 +124,9 @@ class Attribution:
             people[name] = replace(people[name], rows=(*people[name].rows, position))
             if isinstance(event, Identity):
                 self._join(event.anonymous, name)
-            elif gone.get(key := keys[position]) != DROPPED:
+                continue
+            people.summary.days.setdefault(microseconds(event.time) // DAY, position)
+            if gone.get(key := keys[position]) != DROPPED:
                 earlier = self._take(key, people.name_of(owners[key])) if key in owners else None
                 entry = Entry(
                     key,

@@ -79,11 +79,25 @@ def load(repository: Repository, run: int) -> Checkpoint:
     return checkpoint
 
 
+class ByRun(dict[int, Checkpoint]):
+    """Loads each as it is asked for: an order may belong to a search of any run."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+
+    def __missing__(self, run: int) -> Checkpoint:
+        return self.setdefault(run, load(self._repository, run))
+
+
 def load_all(repository: Repository) -> dict[int, Checkpoint]:
     """By run. Only the holder of the fold's turn gets them all as of one position."""
     position = load_cursor(repository) or 0
     found = map(_decode, repository.get_all("tallies/"))
     return {each.run: msgspec.structs.replace(each, position=position) for each in found}
+
+
+def stored_runs(repository: Repository) -> set[int]:
+    return {int(key.removeprefix("tallies/")) for key in repository.keys("tallies/")}
 
 
 def start_over(repository: Repository) -> None:

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice, takewhile
+from itertools import groupby
 
 from interleave.evidence.events import (
     Control,
@@ -18,7 +18,7 @@ from interleave.statistics.calendar import extent
 from interleave.stores import checkpoints
 from interleave.stores.attribution import Attribution
 from interleave.stores.checkpoints import Checkpoint
-from interleave.stores.exclusion import exclude, is_exclusion, joined_to_excluded
+from interleave.stores.exclusion import exclude, joined_to_excluded
 from interleave.stores.people import People
 from interleave.stores.recounting import Count, Remover, count_afresh, is_closed, is_left_out
 from interleave.stores.repository import Repository
@@ -28,7 +28,7 @@ _PEOPLE = 400  # conversions and identities, each of which writes to several sca
 
 
 @contextmanager
-def _without_gc() -> Iterator[None]:
+def without_gc() -> Iterator[None]:
     """A step holds many objects but makes no cycles, and looking for those took a sixth of it."""
     if not gc.isenabled():
         yield
@@ -40,7 +40,7 @@ def _without_gc() -> Iterator[None]:
         gc.enable()
 
 
-@_without_gc()
+@without_gc()
 def fold_some(repository: Repository, end: int | None = None, least: int = 0) -> bool:
     """Folds the next events, if there are `least` of them. Tells whether it left some behind."""
     cursor = find_cursor(repository)
@@ -50,14 +50,15 @@ def fold_some(repository: Repository, end: int | None = None, least: int = 0) ->
     until = end
     if end - cursor > _PEOPLE:  # searches wait while a step is saved
         until = min(end, repository.nth_about_people(cursor, _CHUNK, _PEOPLE))
-    events = repository.numbered_events(cursor, until, _CHUNK)
-    if exclusions := dict(takewhile(lambda each: is_exclusion(each[1]), events.items())):
-        users = [each.user for each in exclusions.values() if isinstance(each, Control)]
-        exclude(repository, list(filter(None, users)), cursor, max(exclusions))
-        return max(exclusions) < end
-    events = dict(takewhile(lambda each: not is_exclusion(each[1]), events.items()))
-    runs = {run: checkpoints.load(repository, run) for run in {e.run for e in events.values()}}
-    events, excluded = up_to_a_snapshot(events, runs), repository.excluded()
+    runs = checkpoints.ByRun(repository)
+    # Exclusions are a step of their own.
+    stretches = groupby(repository.numbered_events(cursor, until, _CHUNK), _is_exclusion)
+    excludes, stretch = next(stretches, (False, iter(())))
+    events, excluded = up_to_a_snapshot(stretch, runs), repository.excluded()
+    if excludes:
+        users = [each.user for each in events.values() if isinstance(each, Control) and each.user]
+        exclude(repository, users, cursor, max(events))
+        return max(events) < end
     if joining := joined_to_excluded(events.values(), excluded):
         exclude(repository, joining, cursor, cursor)
         return True
@@ -65,7 +66,6 @@ def fold_some(repository: Repository, end: int | None = None, least: int = 0) ->
     changes = _changes(repository, events.values(), cursor)
     step = Attribution(people, events, changes, cursor, excluded)
     changes = [change for change in step.changes if not is_left_out(change.after, excluded)]
-    runs = _Runs(repository, runs)
     so_far, closed = Count.begin(repository)
     ended: list[Change] = []
     ongoing: list[Change] = []
@@ -109,18 +109,15 @@ def close_some(repository: Repository, run: int, horizon: int) -> bool:
     return close_next(repository, checkpoints.load(repository, run), horizon)
 
 
-@_without_gc()
+@without_gc()
 def close_next(repository: Repository, checkpoint: Checkpoint, horizon: int) -> bool:
     """As `close_some`, for a checkpoint that was loaded during this turn at the fold."""
     run = checkpoint.run
     if (times := next_to_close(repository, checkpoint, horizon)) is None:
         return False
     searches = repository.searches_between(times.start, times.stop, checkpoint.position)
-    fold, people, excluded = (
-        Count.begin(repository).closed,
-        People(repository),
-        repository.excluded(),
-    )
+    fold, people = Count.begin(repository).closed, People(repository)
+    excluded = repository.excluded()
     counted = people.all_as_counted(
         [own for own in searches if own[0].run == run and not is_left_out(own, excluded)]
     )
@@ -133,14 +130,24 @@ def close_next(repository: Repository, checkpoint: Checkpoint, horizon: int) -> 
     return True
 
 
-def up_to_a_snapshot(events: dict[int, Event], runs: dict[int, Checkpoint]) -> dict[int, Event]:
-    room = {run: checkpoint.so_far.room for run, checkpoint in runs.items()}
-    for place, event in enumerate(events.values(), 1):
-        if isinstance(event, Search):
-            room[event.run] -= 1
-            if not room[event.run]:
-                return dict(islice(events.items(), place))
-    return events
+def up_to_a_snapshot(
+    events: Iterable[tuple[int, Event]], runs: Mapping[int, Checkpoint]
+) -> dict[int, Event]:
+    """By position, as far as the search at which a run's charts want their next point."""
+    taken: dict[int, Event] = {}
+    room: dict[int, int] = {}
+    for position, event in events:
+        taken[position] = event
+        if event.run not in room:
+            room[event.run] = runs[event.run].so_far.room
+        room[event.run] -= type(event) is Search
+        if not room[event.run]:
+            break
+    return taken
+
+
+def _is_exclusion(numbered: tuple[int, Event]) -> bool:
+    return isinstance(event := numbered[1], Control) and event.action == "exclude"
 
 
 def _changes(repository: Repository, events: Iterable[Event], cursor: int) -> list[Change]:
@@ -154,17 +161,6 @@ def _changes(repository: Repository, events: Iterable[Event], cursor: int) -> li
         Change(before[search], before[search] + new) if search in before else Change((), new)
         for search, new in added.items()
     ]
-
-
-class _Runs(dict[int, Checkpoint]):
-    """Loads more as they are asked for: an order may belong to a search of any run."""
-
-    def __init__(self, repository: Repository, loaded: Mapping[int, Checkpoint]) -> None:
-        super().__init__(loaded)
-        self._repository = repository
-
-    def __missing__(self, run: int) -> Checkpoint:
-        return self.setdefault(run, checkpoints.load(self._repository, run))
 
 
 def _add(count: Count, runs: Mapping[int, Checkpoint]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from interleave.evidence.ab_tests.outcomes import count_arm_votes
-from interleave.evidence.events import Control, Event, Identity, user_digest
+from interleave.evidence.events import Event, Identity, user_digest
 from interleave.evidence.fold import count_stored_votes
 from interleave.statistics.tallies import Totals, add_counts
 from interleave.stores import checkpoints
@@ -11,10 +11,6 @@ from interleave.stores.people import People
 from interleave.stores.recounting import Remover, count_afresh
 from interleave.stores.repository import Repository
 from interleave.stores.state import read_state
-
-
-def is_exclusion(event: Event) -> bool:
-    return isinstance(event, Control) and event.action == "exclude"
 
 
 def joined_to_excluded(events: Iterable[Event], excluded: Collection[bytes]) -> list[str]:
@@ -33,10 +29,10 @@ def exclude(repository: Repository, named: Collection[str], cursor: int, until: 
     people.load(named)
     names = {name for name in map(people.name_of, named) if user_digest(name) not in excluded}
     users = {user_digest(user) for name in names for user in people.ids_of(name)}
-    searches = people.searches_of(names, cursor)
+    searches = map(people.as_counted, people.searches_of(names, cursor))
     runs, base = checkpoints.load_all(repository), repository.base
     base_runs = checkpoints.load_all(base)
-    so_far, closed = count_afresh(people, names, people.all_as_counted(searches), runs)
+    so_far, closed = count_afresh(people, names, searches, runs)
     votes = {key: vote for user in users for key, vote in base.votes_by(user).items()}
     tests = read_state(repository.head().state).tests
     for run, checkpoint in runs.items():

@@ -23,15 +23,18 @@ def export(store: Store) -> Iterator[bytes]:
     """The log in short reads: one long read would keep SQLite from trimming its journal."""
     with store.reading() as repository:
         position, end = 0, repository.head().position
-        trimmed = checkpoints.load_all(repository.base)
-    for run in trimmed:
-        trim = Control(action="trim", experiment=store.experiment, run=run)
-        yield msgspec.json.encode(trim) + b"\n"
+    trimmed: set[int] = set()
     while position < end:
         with store.reading() as repository:
             first = repository.first_position(after=position) or end
             position = min(first + _LINES_AT_ONCE - 1, end)
             lines = repository.lines_between(first, position)
+            # Retention may begin to drop a run's events while they are being read.
+            runs = checkpoints.stored_runs(repository.base) - trimmed
+        for run in sorted(runs):
+            trim = Control(action="trim", experiment=store.experiment, run=run)
+            yield msgspec.json.encode(trim) + b"\n"
+        trimmed |= runs
         yield from lines
 
 

@@ -1,7 +1,7 @@
 """What the fold keeps on each person who has converted or been identified: their ids and orders."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from copy import copy
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from copy import copy, deepcopy
 from hashlib import blake2b
 
 import msgspec
@@ -42,6 +42,7 @@ class Person(Struct, array_like=True, omit_defaults=True, gc=False):
 class Summary(Struct):
     any: bool = False  # until then, no search needs a look at its user
     window: int = 0  # the longest attribution window of any run
+    days: dict[int, int] = {}  # those with conversions, each with the position of its first
 
 
 NOBODY = Person()
@@ -57,7 +58,7 @@ class People:
         self.repository = repository
         stored = repository.get(_SUMMARY).get(_SUMMARY)
         self._saved = msgspec.msgpack.decode(stored, type=Summary) if stored else Summary()
-        self.summary = copy(self._saved)
+        self.summary = deepcopy(self._saved)
         self._stored: dict[str, Person] = {}
         self._changed: dict[str, Person] = {}
         self._standing: dict[str, tuple[list[Order], dict[str, list[Credited]]]] = {}
@@ -113,10 +114,10 @@ class People:
         found = self.repository.searches_by(by_user, position)
         return {name: [own for user in users for own in found[user]] for name, users in ids.items()}
 
-    def searches_of(self, names: Iterable[str], position: int) -> list[list[SearchEvent]]:
+    def searches_of(self, names: Iterable[str], position: int) -> Iterator[list[SearchEvent]]:
         """All that these people have in the log."""
-        found = self.searches_in(dict.fromkeys(names, Period()), position)
-        return [own for searches in found.values() for own in searches]
+        users = {user for name in names for user in self.ids_of(name)}
+        return self.repository.all_searches_by(users, position)
 
     def as_counted(self, events: Sequence[SearchEvent]) -> Sequence[SearchEvent]:
         """A search's events under its person's name, with the orders that it has earned."""

@@ -1,6 +1,7 @@
 """Counts some people from nothing, so that all they add to the tallies can be taken out or in."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from interleave.evidence.conversions import Converted
@@ -10,7 +11,7 @@ from interleave.statistics.calendar import Calendar
 from interleave.statistics.tallies import Totals
 from interleave.stores.checkpoints import Checkpoint, Series
 from interleave.stores.people import People
-from interleave.stores.repository import Repository
+from interleave.stores.repository import SEARCHES_AT_ONCE, Repository
 from interleave.stores.state import read_state
 
 _SECOND = 1_000_000
@@ -29,14 +30,18 @@ class Count(NamedTuple):
 def count_afresh(
     people: People,
     users: Iterable[str],
-    searches: Collection[Sequence[SearchEvent]],
+    searches: Iterable[Sequence[SearchEvent]],
     runs: Mapping[int, Checkpoint],
 ) -> Count:
     """Folds all that these users have in the log, on top of the votes that the rest left."""
     orders = {user: Converted((), own) for user in users if (own := people.orders_of(user))}
     count, votes = Count.begin(people.repository), people.repository.base.votes
-    count.so_far.add((Change((), own) for own in searches), votes, orders)
-    count.closed.add((Change((), own) for own in searches if is_closed(own, runs)), votes, orders)
+    changes = (Change((), own) for own in searches)
+    while (some := list(islice(changes, SEARCHES_AT_ONCE))) or orders:
+        known = people.unchanged(change.after for change in some) | orders
+        count.so_far.add(some, votes, known)
+        count.closed.add((each for each in some if is_closed(each.after, runs)), votes, known)
+        orders = {}
     return count
 
 

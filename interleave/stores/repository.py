@@ -1,6 +1,6 @@
 """The statements on one experiment's log, checkpoints and votes."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from interleave.stores.schema import STEERING
 from interleave.stores.statements import BASE, NO_LIMIT, SUMS_AT_ONCE, Statements
 
 STATE = "state"
+SEARCHES_AT_ONCE = 2000
 
 _EXCLUDED = "excluded/"
 _PROBE_BYTES = 65_536
@@ -22,6 +23,7 @@ _SEARCHES_BY_USER = (
 )
 _EVENTS = "SELECT experiment, position, body FROM interleave_log WHERE search"
 _ABOUT_PEOPLE = "type IN ('conversion', 'identity')"
+_STARTING = "FROM interleave_checkpoints WHERE experiment = ? AND key BETWEEN ? AND ? ORDER BY key"
 _VOTES_BY = "FROM interleave_votes WHERE experiment = ? AND key BETWEEN ? AND ?"
 _REPLACE = "ON CONFLICT (experiment, key) DO UPDATE SET value = excluded.value"
 
@@ -82,14 +84,14 @@ class Repository(Statements):
         self.append([Row(0, 0, "probe", None, None, bytes(_PROBE_BYTES))])
         self._execute(f"DELETE {_LOG} AND position = 0", (self._experiment,))
 
-    def numbered_events(self, after: int, until: int, limit: int) -> dict[int, Event]:
-        """By position. Dropped events leave gaps."""
+    def numbered_events(self, after: int, until: int, limit: int) -> Iterator[tuple[int, Event]]:
+        """Each with its position, and decoded only when it is reached."""
         rows = self._execute(
             f"SELECT position, body {_LOG} AND position > ? AND position <= ?"
             " ORDER BY position LIMIT ?",
             (self._experiment, after, until, limit),
         )
-        return {position: unpack(body) for position, body in rows}
+        return ((position, unpack(body)) for position, body in rows)
 
     def events_at(self, positions: Iterable[int]) -> dict[int, Event]:
         rows = self._among(
@@ -186,13 +188,19 @@ class Repository(Statements):
         self, periods: Mapping[str, Period], position: int
     ) -> dict[str, list[list[SearchEvent]]]:
         """By user, the events of each search that they made in their period."""
-        wanted = [(*_starting_with(user_digest(user)), *span) for user, span in periods.items()]
-        keys = {key for (key,) in self._for_each(_SEARCHES_BY_USER, wanted) if key is not None}
         found: dict[str, list[list[SearchEvent]]] = {user: [] for user in periods}
-        for own in _by_search(self._own(_EVENTS, sorted(keys)), position):
+        for own in _by_search(self._own(_EVENTS, self._search_keys(periods)), position):
             if isinstance(search := own[0], Search) and search.user in found:
                 found[search.user].append(own)
         return found
+
+    def all_searches_by(self, users: Set[str], position: int) -> Iterator[list[SearchEvent]]:
+        """The same for all time, read a part at a time, as a bot may have made millions."""
+        keys = self._search_keys(dict.fromkeys(users, Period()))
+        for at in range(0, len(keys), SEARCHES_AT_ONCE):
+            for own in _by_search(self._own(_EVENTS, keys[at : at + SEARCHES_AT_ONCE]), position):
+                if isinstance(own[0], Search) and own[0].user in users:
+                    yield own
 
     def latest_of(self, requests: Collection[bytes], since: int) -> dict[bytes, Event]:
         """The latest search or assignment that each of these requests got."""
@@ -234,12 +242,12 @@ class Repository(Statements):
 
     def get_all(self, prefix: str) -> list[bytes]:
         """The checkpoints whose keys start so, in order."""
-        rows = self._execute(
-            "SELECT value FROM interleave_checkpoints"
-            " WHERE experiment = ? AND key BETWEEN ? AND ? ORDER BY key",
-            (self._experiment, prefix, prefix + "~"),
-        )
+        rows = self._execute(f"SELECT value {_STARTING}", (self._experiment, prefix, prefix + "~"))
         return [value for (value,) in rows]
+
+    def keys(self, prefix: str) -> list[str]:
+        rows = self._execute(f"SELECT key {_STARTING}", (self._experiment, prefix, prefix + "~"))
+        return [key for (key,) in rows]
 
     def put(self, checkpoints: Mapping[str, bytes]) -> None:
         self._insert("interleave_checkpoints", checkpoints.items(), _REPLACE)
@@ -301,6 +309,11 @@ class Repository(Statements):
     def take_votes(self, user: bytes) -> dict[bytes, bytes]:
         delete = f"DELETE {_VOTES_BY} RETURNING key, value"
         return dict(self._execute(delete, (self._experiment, *_starting_with(user))))
+
+    def _search_keys(self, periods: Mapping[str, Period]) -> list[int]:
+        wanted = [(*_starting_with(user_digest(user)), *span) for user, span in periods.items()]
+        rows = self._for_each(_SEARCHES_BY_USER, wanted)
+        return sorted({key for (key,) in rows if key is not None})
 
     def _own(self, select: str, keys: Iterable[object], *values: object) -> list[Any]:
         """This experiment's rows, in order. Naming it in the SQL would tempt a scan of its log."""

@@ -1,7 +1,7 @@
 """Drops old events. What they add up to goes into the base, from which a recount starts."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from interleave.evidence.events import (
     Assignment,
@@ -15,8 +15,7 @@ from interleave.evidence.events import (
 from interleave.evidence.fold import Change, Fold
 from interleave.statistics.calendar import DAY, microseconds
 from interleave.stores import checkpoints
-from interleave.stores.checkpoints import Checkpoint
-from interleave.stores.cursors import close_some, fold_some, up_to_a_snapshot
+from interleave.stores.cursors import close_some, fold_some, up_to_a_snapshot, without_gc
 from interleave.stores.margins import QueryKey
 from interleave.stores.old_orders import OldOrders
 from interleave.stores.people import People, users_of
@@ -27,6 +26,7 @@ from interleave.stores.state import read_state
 _CHUNK = 500  # events
 
 
+@without_gc()
 def drop_some(repository: Repository, now: int) -> bool:
     """One short step, under the `retention_days` of the latest setup. False if none was due."""
     setup = read_state(repository.head().state).setup
@@ -35,19 +35,18 @@ def drop_some(repository: Repository, now: int) -> bool:
     if fold_some(repository):
         return True
     runs, base = checkpoints.load_all(repository), repository.base
-    horizon = _horizon(runs.values(), now, setup.retention_days)
-    # Only what was logged before the searches that stay: a clock that is behind drops nothing.
-    if horizon is None or (end := repository.first_position_after(horizon)) is None:
+    people = People(repository)
+    days = {*people.summary.days, *(day for r in runs.values() for day in r.so_far.totals.searched)}
+    horizon = _horizon(days, now, setup.retention_days)
+    if horizon is None or (end := _first_to_stay(people, horizon)) is None:
         return False
     cursor = checkpoints.load_cursor(repository) or 0
     begin = checkpoints.load_cursor(base) or 0
-    old = repository.numbered_events(begin, min(end - 1, cursor), _CHUNK)
-    if not old:
+    some = repository.numbered_events(begin, min(end - 1, cursor), _CHUNK)
+    if not (old := up_to_a_snapshot(some, checkpoints.ByRun(base))):
         return False
-    base_runs = {run: checkpoints.load(base, run) for run in {each.run for each in old.values()}}
-    old = up_to_a_snapshot(old, base_runs)
     due = [e for e in old.values() if isinstance(e, Search) and microseconds(e.time) <= horizon]
-    orders = OldOrders(People(repository), old)
+    orders = OldOrders(people, old)
     # By a clock that is ahead, an order may have been logged before its search.
     ahead = repository.events_of(orders.searches() - {search.id for search in due}, cursor)
     due += filter(None, map(search_of, ahead.values()))
@@ -79,12 +78,18 @@ def drop_some(repository: Repository, now: int) -> bool:
     return True
 
 
-def _horizon(runs: Collection[Checkpoint], now: int, days: float) -> int | None:
-    """Only days with searches count, so that a clock that jumps ahead ages nothing."""
-    searched = sorted({day for run in runs for day in run.so_far.totals.searched})
-    past = [day for day in searched if day * DAY <= now]
+def _horizon(busy: Iterable[int], now: int, days: float) -> int | None:
+    """Only days with searches or conversions count, so a clock that jumps ahead ages nothing."""
+    past = sorted(day for day in busy if day * DAY <= now)
     kept = math.ceil(days) + 2  # with today, and the day of such a clock
     return min(past[-kept] * DAY, now - round(days * DAY)) if len(past) >= kept else None
+
+
+def _first_to_stay(people: People, horizon: int) -> int | None:
+    """Only what was logged before this position may go, so a clock that is behind drops nothing."""
+    days = people.summary.days
+    order = next((days[day] for day in sorted(days) if day >= horizon // DAY), None)
+    return min(filter(None, (people.repository.first_position_after(horizon), order)), default=None)
 
 
 def _move_to_base(

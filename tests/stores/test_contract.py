@@ -37,8 +37,10 @@ def test_the_log_keeps_its_order_over_many_statements(store):
     events = [click(f"s{n % 7}", n) for n in range(1200)]
     append(store, events)
     with store.reading() as repository:
-        assert repository.numbered_events(0, 1200, 700) == dict(enumerate(events[:700], 1))
-        assert repository.numbered_events(700, 1200, 700) == dict(enumerate(events[700:], 701))
+        assert dict(repository.numbered_events(0, 1200, 700)) == dict(enumerate(events[:700], 1))
+        assert dict(repository.numbered_events(700, 1200, 700)) == dict(
+            enumerate(events[700:], 701)
+        )
         assert repository.events_of(["s3", "unknown"]) == {"s3": events[3::7], "unknown": []}
         assert repository.events_of(["s3"], until=11) == {"s3": events[3:11:7]}
 
@@ -68,7 +70,7 @@ def test_a_failed_transaction_leaves_nothing(store):
         repository.put({"key": b"value"})
         raise KeyError
     with store.appending() as repository:
-        assert (repository.numbered_events(0, 9, 9), repository.get("key")) == ({}, {})
+        assert (dict(repository.numbered_events(0, 9, 9)), repository.get("key")) == ({}, {})
 
 
 def test_checkpoints_sort_by_their_bytes_and_stay_text(store):
@@ -92,7 +94,7 @@ def test_writers_take_turns_so_positions_have_no_gaps(store):
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda number: append(store, [click("s", number)]), range(60)))
     with store.reading() as repository:
-        assert len(repository.numbered_events(0, 99, 99)) == repository.head().position == 60
+        assert len(dict(repository.numbered_events(0, 99, 99))) == repository.head().position == 60
 
 
 def test_one_server_folds_at_a_time_while_others_append(shared_store):

@@ -9,7 +9,9 @@ from tests.stores.traffic import analysis_of, live_days, visit
 @pytest.mark.parametrize(
     "rules", [{}, {"voter": "user-day"}, {"feedback": "ratings"}, {"feedback": "reward"}], ids=str
 )
-def test_an_export_gives_the_live_report_without_them(make, advance, tmp_path, rules):
+def test_an_export_gives_the_live_report_without_them(make, advance, tmp_path, monkeypatch, rules):
+    for module in ("repository", "recounting"):
+        monkeypatch.setattr(f"interleave.stores.{module}.SEARCHES_AT_ONCE", 3)
     experiment = make(policy=None, **rules)
     visit(experiment, 1)
     live_days([experiment], advance, 5, visits=6)

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from interleave.stores import margins
+from interleave.stores import maintenance, margins
 from tests.stores.traffic import analysis_of, bytes_of, live_days, visit
 
 
@@ -124,6 +124,28 @@ def test_the_analysis_of_a_trimmed_export_says_that_it_is_partial(make, advance,
     analysis = analysis_of(experiment, tmp_path)
     assert analysis["health"][0]["check"] == "partial"
     assert analysis["searches"] < experiment.report().searches
+
+
+def test_an_export_that_retention_overtakes_says_so(make, advance, monkeypatch):
+    monkeypatch.setattr(maintenance, "_LINES_AT_ONCE", 2)
+    experiment = make(retention_days=2)
+    live_days([experiment], advance, 2, visits=2)
+    assert b'"trim"' not in next(lines := experiment.export())
+    live_days([experiment], advance, 4, visits=2)
+    assert b"".join(lines).count(b'"trim"') == 1
+
+
+@pytest.mark.usefixtures("unlagged")
+def test_conversions_are_dropped_while_no_search_is_logged(make, advance):
+    both = whole, trimmed = make(), make(retention_days=2)
+    live_days(both, advance, 1)
+    for day in range(8):
+        for experiment in both:
+            experiment.pause()
+            experiment.convert(day, "a0", value=5)
+        advance(days=1)
+    assert (log_of(trimmed), len(log_of(trimmed, "conversion"))) == ([], 5)
+    assert (trimmed.rebuild(), report_of(trimmed)) == (True, report_of(whole))
 
 
 @pytest.mark.parametrize("voter", ["user", "user-day", "search"])

@@ -64,7 +64,7 @@ def test_a_stuck_store_holds_only_the_first_caller_and_logs_neither(store, write
         except UnavailableError:
             time.sleep(0.01)
     with store.reading() as repository:
-        assert [event.search for event in repository.numbered_events(0, 9, 9).values()] == ["later"]
+        assert [event.search for _, event in repository.numbered_events(0, 9, 9)] == ["later"]
 
 
 def test_one_bad_job_does_not_sink_its_batch(store, writer):
