@@ -15,7 +15,7 @@ def command(
 ) -> None:
     """Remove a user's id and queries from every experiment in the store. Verdicts stay the same."""
     from interleave.experiment.config import read_config
-    from interleave.stores.maintenance import forget_everywhere
+    from interleave.stores.forgetting import forget_everywhere
 
     store = read_config(config).store
     searches = forget_everywhere(store, user, partial(datetime.now, UTC))

@@ -76,7 +76,7 @@ class Archive:
             queries = [
                 QueryTally(name, query, searches, margin / UNIT)
                 for name, fingerprint in setup.fingerprints.items()
-                for query, searches, margin in repository.margins.extremes(
+                for query, searches, margin in repository.query_sums.extremes(
                     (setup.run, versioned(name, fingerprint), setup.rules.goal), QUERIES_SHOWN
                 )
             ]

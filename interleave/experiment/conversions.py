@@ -14,7 +14,7 @@ from interleave.statistics.calendar import microseconds, to_time
 from interleave.statistics.rules import Action
 from interleave.statistics.tallies import RATING
 from interleave.stores.admission import Convert, Identify
-from interleave.stores.customers import with_actions_of
+from interleave.stores.budget import with_conversions
 from interleave.stores.writer import Writer
 
 _AT_ONCE = 1000  # in one commit, so that searches pass between them
@@ -87,7 +87,7 @@ class Intake:
             except InputError as error:
                 raise InputError(f"[{place}].{error}" if len(bodies) > 1 else str(error)) from None
         state = self._runs.as_if_joined(self._runs.state())
-        with_actions_of(state, {each.action for each in bodies})
+        with_conversions(state, {each.action for each in bodies})
 
     def log_conversions(self, bodies: Sequence[ConversionBody]) -> None:
         self._begin()

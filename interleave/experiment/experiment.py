@@ -47,7 +47,7 @@ from interleave.experiment.runs import STORE_TIMEOUT, Runs
 from interleave.experiment.settings import Share, Split, check_name, read_settings
 from interleave.statistics.rules import Level
 from interleave.statistics.tallies import Snapshot, Tallies
-from interleave.stores import maintenance
+from interleave.stores import forgetting, maintenance
 from interleave.stores.admission import Probe, Record
 from interleave.stores.follower import Follower
 from interleave.stores.state import State
@@ -283,7 +283,7 @@ class Experiment:
 
     def forget(self, user: object) -> int:
         """Removes a user's id and queries, and returns how many searches they had."""
-        return maintenance.forget(self._store, str(user), self._clock())
+        return forgetting.forget(self._store, str(user), self._clock())
 
     def exclude(self, users: Iterable[object]) -> int:
         """Takes these users out of the tallies, now and in future. Returns how many were named."""

@@ -10,7 +10,7 @@ from werkzeug.routing import BaseConverter
 
 from interleave.experiment.experiment import Experiment
 from interleave.service.bulkheads import MAINTENANCE
-from interleave.stores.maintenance import forget_everywhere
+from interleave.stores.forgetting import forget_everywhere
 from interleave.stores.store import MEMORY
 
 USERS = "/v1/users/"

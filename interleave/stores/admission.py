@@ -23,10 +23,10 @@ from interleave.evidence.events import (
 )
 from interleave.statistics.calendar import microseconds, to_time
 from interleave.stores import budget
-from interleave.stores.customers import Customers, with_actions_of
-from interleave.stores.repository import STATE, Repository
+from interleave.stores.identities import Arms, Customers
+from interleave.stores.log import STATE
+from interleave.stores.repository import Repository
 from interleave.stores.rows import Entry, to_rows
-from interleave.stores.split import Split
 from interleave.stores.state import State, read_state
 
 REPEAT_SECONDS = 1800
@@ -142,7 +142,7 @@ class Batch:
         if self.state.tests and (test := self.state.testing):
             served = (job.event for job in jobs if isinstance(job, Serve))
             users = {each.user for each in served if isinstance(each, Search) and each.user}
-            self._arms = Split(repository, test).arms_of(users)
+            self._arms = Arms(repository, test).arms_of(users)
 
     def run(self, job: Job[Any]) -> object:
         match job:
@@ -153,7 +153,7 @@ class Batch:
             case Look():
                 view = self._look(job.request or job.shared_key, job.search)
                 if job.user and (test := self.state.testing):
-                    customer, arm = Split(self._repository, test).place_of(job.user)
+                    customer, arm = Arms(self._repository, test).place_of(job.user)
                     return view._replace(customer=customer, arm=arm)
                 return view
             case Steer():
@@ -253,7 +253,7 @@ class Batch:
 
     def _convert(self, job: Convert) -> InputError | None:
         try:
-            self.state = with_actions_of(self.state, {each.action for each in job.events})
+            self.state = budget.with_conversions(self.state, {each.action for each in job.events})
         except InputError as error:
             return error
         for event in job.events:
@@ -270,7 +270,7 @@ class Batch:
         if new and not job.only_checks:
             customers.add(new)
             if test := self.state.testing:
-                Split(self._repository, test).join(new)
+                Arms(self._repository, test).join(new)
             new.run = self.state.run
             self._admit(new)
         return None

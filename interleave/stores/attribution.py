@@ -23,16 +23,16 @@ from interleave.evidence.events import (
 from interleave.evidence.fold import Change
 from interleave.statistics.calendar import DAY, microseconds
 from interleave.stores.checkpoints import load_cursor
+from interleave.stores.log import Period
 from interleave.stores.people import (
     DROPPED,
     NOBODY,
     SPENT,
-    Entry,
+    OrderRecord,
     People,
     Person,
     order_key,
 )
-from interleave.stores.repository import Period
 
 Searches = Sequence[Sequence[SearchEvent]]
 
@@ -51,7 +51,7 @@ class Attribution:
         """Leaves `people` as they are after the events. `changes` are those of their searches."""
         self.before, self.after = people.as_stored(), people
         self._cursor, self._reached = cursor, max(events, default=cursor)
-        self._doubted: dict[str, set[bytes]] = defaultdict(set)  # the orders to attribute anew
+        self._to_attribute: dict[str, set[bytes]] = defaultdict(set)  # the orders to attribute anew
         self._logged: dict[str, Sequence[SearchEvent]] = {}  # before them, by search
         self.changes = changes
         self.people: dict[str, Converted] = {}
@@ -77,15 +77,15 @@ class Attribution:
             name = people.name_of(search.user)
             theirs[name][search.id], self._logged[search.id] = change, change.before
             entries = people[name].entries
-            self._doubted[name].update(e.key for e in entries if e.order.may_follow(search))
-        due = {name: self._due(name, keys) for name, keys in self._doubted.items() if keys}
+            self._to_attribute[name].update(e.key for e in entries if e.order.may_follow(search))
+        due = {name: self._due(name, keys) for name, keys in self._to_attribute.items() if keys}
         periods = {name: self._period(own.values()) for name, own in due.items() if own}
         found = people.searches_in(periods, self._reached)
         for name in due:
             for own in self._attribute(name, due[name], found.get(name, ())):
                 theirs[name][search_id(own[0])] = Change(self._earlier(own), own)
 
-        names = {name for name in self._doubted if user_digest(name) not in excluded}
+        names = {name for name in self._to_attribute if user_digest(name) not in excluded}
         self.recounted &= names
         for name in names - self.recounted:
             self.changes += [
@@ -128,7 +128,7 @@ class Attribution:
             people.summary.days.setdefault(microseconds(event.time) // DAY, position)
             if gone.get(key := keys[position]) != DROPPED:
                 earlier = self._take(key, people.name_of(owners[key])) if key in owners else None
-                entry = Entry(
+                entry = OrderRecord(
                     key,
                     Order.of(event, earlier.order if earlier else None),
                     (*(earlier.rows if earlier else ()), position),
@@ -137,14 +137,14 @@ class Attribution:
                 people[name] = replace(people[name], entries=(*people[name].entries, entry))
                 if owners.get(key) != name:
                     owners[key] = people.owners[key] = name
-                self._doubted[name].add(key)
+                self._to_attribute[name].add(key)
 
-    def _take(self, key: bytes, name: str) -> Entry:
+    def _take(self, key: bytes, name: str) -> OrderRecord:
         person = self.after[name]
         [entry] = [each for each in person.entries if each.key == key]
         left = tuple(each for each in person.entries if each is not entry)
         self.after[name] = replace(person, entries=left)
-        self._doubted[name].add(key)
+        self._to_attribute[name].add(key)
         return entry
 
     def _join(self, anonymous: str, name: str) -> None:
@@ -154,8 +154,8 @@ class Attribution:
         entries, rows = person.entries + visitor.entries, person.rows + visitor.rows
         self.after[name] = Person(entries, rows, (*person.visitors, anonymous))
         self.after[anonymous] = Person(customer=name)
-        self._doubted.pop(anonymous, None)
-        self._doubted[name].update(entry.key for entry in entries)
+        self._to_attribute.pop(anonymous, None)
+        self._to_attribute[name].update(entry.key for entry in entries)
         self.recounted.add(name)
 
     def _due(self, name: str, keys: set[bytes]) -> dict[bytes, Order]:
@@ -186,7 +186,9 @@ class Attribution:
         return [own for own in searches if search_id(own[0]) in earning]
 
 
-def _credits(entries: Sequence[Entry]) -> set[tuple[bytes, tuple[str, bool], str, str, object]]:
+def _credits(
+    entries: Sequence[OrderRecord],
+) -> set[tuple[bytes, tuple[str, bool], str, str, object]]:
     return {
         (each.key, each.credit, each.order.doc, each.order.action, each.order.value)
         for each in entries

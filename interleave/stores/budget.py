@@ -61,10 +61,15 @@ def shortened(orphan: FollowUp) -> FollowUp:
 def with_actions(state: State, searches: Sequence[tuple[FollowUp, Search]]) -> State:
     """The state once the team's own servers have sent these events. Each action has tallies."""
     actions = {action for event, search in searches if (action := _unusual(event, search))}
-    return with_named_actions(state, actions)
+    return _with_actions(state, actions)
 
 
-def with_named_actions(state: State, named: Set[str]) -> State:
+def with_conversions(state: State, actions: Set[str]) -> State:
+    """The same, for conversions with these actions."""
+    return _with_actions(state, actions - {state.setup.rules.goal} if state.setup else actions)
+
+
+def _with_actions(state: State, named: Set[str]) -> State:
     actions = set(named).difference(state.actions, _USUAL_ACTIONS)
     if len(state.actions) + len(actions) > MAX_ACTIONS:
         raise InputError(

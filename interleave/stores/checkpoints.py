@@ -1,7 +1,7 @@
 """The tallies as of some position in the log, so that nothing need read the log again."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 
 import msgspec
@@ -110,14 +110,14 @@ def start_over(repository: Repository) -> None:
     copied = None
     while True:
         with repository.saving():
-            if (copied := repository.margins.copy_base(after=copied)) is None:
+            if (copied := repository.query_sums.copy_base(after=copied)) is None:
                 repository.copy_base_checkpoints()
                 repository.put({_CURSOR: b"0"})
                 return
         time.sleep(_PAUSE)
 
 
-def save(repository: Repository, cursor: int, checkpoints: list[Checkpoint]) -> None:
+def save(repository: Repository, cursor: int, checkpoints: Iterable[Checkpoint]) -> None:
     records = {_CURSOR: b"%d" % cursor}
     for checkpoint in checkpoints:
         for closed, series in enumerate((checkpoint.so_far, checkpoint.closed)):

@@ -1,7 +1,7 @@
 """The two cursors that fold the log: one at its end, and one an attribution window behind."""
 
 import gc
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import groupby
 
@@ -20,7 +20,7 @@ from interleave.stores.attribution import Attribution
 from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.exclusion import exclude, joined_to_excluded
 from interleave.stores.people import People
-from interleave.stores.recounting import Count, Remover, count_afresh, is_closed, is_left_out
+from interleave.stores.recounting import Folds, is_left_out, recount
 from interleave.stores.repository import Repository
 
 _CHUNK = 2000  # events, or searches
@@ -66,22 +66,15 @@ def fold_some(repository: Repository, end: int | None = None, least: int = 0) ->
     changes = _changes(repository, events.values(), cursor)
     step = Attribution(people, events, changes, cursor, excluded)
     changes = [change for change in step.changes if not is_left_out(change.after, excluded)]
-    so_far, closed = Count.begin(repository)
-    ended: list[Change] = []
-    ongoing: list[Change] = []
-    for change in changes:
-        (ended if is_closed(change.after, runs) else ongoing).append(change)
-    ended = so_far.add_closed(closed, ended, repository.votes)
-    so_far.add(ongoing + ended, repository.votes, step.people)
-    closed.add(ended, repository.votes, step.people)
-    _add(Count(so_far, closed), runs)
-    stale = _recount(step, Count(so_far, closed), runs, excluded, reached) if step.recounted else ()
+    so_far, closed = folds = Folds.of(repository, changes, step.people, runs)
+    folds.add_to(runs)
+    stale = recount(step, folds, runs, excluded, reached) if step.recounted else ()
     with repository.saving():
         repository.put_votes(so_far.votes | closed.votes)
         repository.delete_votes(stale)
-        repository.margins.add(so_far.queries)
+        repository.query_sums.add(so_far.queries)
         people.save()
-        checkpoints.save(repository, reached, list(runs.values()))
+        checkpoints.save(repository, reached, runs.values())
     return reached < end
 
 
@@ -116,7 +109,7 @@ def close_next(repository: Repository, checkpoint: Checkpoint, horizon: int) -> 
     if (times := next_to_close(repository, checkpoint, horizon)) is None:
         return False
     searches = repository.searches_between(times.start, times.stop, checkpoint.position)
-    fold, people = Count.begin(repository).closed, People(repository)
+    fold, people = Folds.begin(repository).closed, People(repository)
     excluded = repository.excluded()
     counted = people.all_as_counted(
         [own for own in searches if own[0].run == run and not is_left_out(own, excluded)]
@@ -161,34 +154,3 @@ def _changes(repository: Repository, events: Iterable[Event], cursor: int) -> li
         Change(before[search], before[search] + new) if search in before else Change((), new)
         for search, new in added.items()
     ]
-
-
-def _add(count: Count, runs: Mapping[int, Checkpoint]) -> None:
-    for run in {*count.so_far.totals, *count.closed.totals}:
-        runs[run].so_far.add(count.so_far.totals[run])
-        runs[run].closed.add(count.closed.totals[run])
-
-
-def _recount(
-    step: Attribution,
-    unsaved: Count,
-    runs: Mapping[int, Checkpoint],
-    excluded: Collection[bytes],
-    reached: int,
-) -> Collection[bytes]:
-    """Puts new votes and sums by query into `unsaved`. Gives the keys of votes that are gone."""
-    users, (before, after) = step.ids_to_recount(), step.searches_to_recount()
-    old = count_afresh(step.before, users, before, runs)
-    new = count_afresh(step.after, users, after, runs)
-    _add(new, runs)
-    for run in {*old.so_far.totals, *old.closed.totals}:
-        remover = Remover(step.after, excluded, run, reached)
-        remover.remove(runs[run].so_far, old.so_far.totals[run])
-        remover.remove(runs[run].closed, old.closed.totals[run])
-    for fold, sign in ((old.so_far, -1), (new.so_far, 1)):
-        for key, (searches, margin) in fold.queries.items():
-            unsaved.so_far.queries[key][0] += sign * searches
-            unsaved.so_far.queries[key][1] += sign * margin
-    votes = new.so_far.votes | new.closed.votes
-    unsaved.so_far.votes |= votes
-    return (old.so_far.votes | old.closed.votes).keys() - votes.keys()

@@ -48,11 +48,11 @@ def exclude(repository: Repository, named: Collection[str], cursor: int, until: 
             Remover(people, excluded | users, run, cursor).remove(series, gone)
 
     with repository.saving():
-        repository.margins.add({key: (-n, -by) for key, (n, by) in so_far.queries.items()})
+        repository.query_sums.add({key: (-n, -by) for key, (n, by) in so_far.queries.items()})
         for user in users:
             repository.take_votes(user)
             base.take_votes(user)
         repository.put_excluded(users)
         if votes:
-            checkpoints.save(base, checkpoints.load_cursor(base) or 0, list(base_runs.values()))
-        checkpoints.save(repository, until, list(runs.values()))
+            checkpoints.save(base, checkpoints.load_cursor(base) or 0, base_runs.values())
+        checkpoints.save(repository, until, runs.values())

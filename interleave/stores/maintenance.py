@@ -1,19 +1,14 @@
-"""Work on a whole log: exporting it, forgetting a user, and rebuilding the tallies."""
+"""Work on a whole log: exporting it, and rebuilding the tallies."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from datetime import datetime
+from collections.abc import Iterator
 
 import msgspec
 
-from interleave.errors import UnavailableError
-from interleave.evidence.events import Control, Search, user_digest
+from interleave.evidence.events import Control
 from interleave.statistics.tallies import Counts
 from interleave.stores import checkpoints
-from interleave.stores.admission import Batch, Steer
 from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.cursors import close_some, fold_some
-from interleave.stores.renaming import rename
 from interleave.stores.store import Store
 
 _LINES_AT_ONCE = 1000
@@ -36,43 +31,6 @@ def export(store: Store) -> Iterator[bytes]:
             yield msgspec.json.encode(trim) + b"\n"
         trimmed |= runs
         yield from lines
-
-
-def forget_everywhere(location: str, user: str, clock: Callable[[], datetime]) -> dict[str, int]:
-    """Forgets a user in each experiment of a store, those no longer in the config too."""
-    with closing(Store(location, "", may_create=False)) as store, store.reading() as repository:
-        names = repository.experiments()
-    searches = {}
-    for name in names:
-        with closing(Store(location, name)) as store:
-            searches[name] = _erase(store, user, clock())
-    with closing(Store(location, "")) as store:
-        store.purge()
-    return searches
-
-
-def forget(store: Store, user: str, now: datetime) -> int:
-    """Blanks a user's queries and gives them a random id. Returns how many searches they had."""
-    searches = _erase(store, user, now)
-    store.purge()
-    return searches
-
-
-def _erase(store: Store, user: str, now: datetime) -> int:
-    with store.folding() as repository:
-        found = rename(repository, user)
-    with store.reading() as repository:
-        # A search of theirs that has come since is a new user's.
-        if any(
-            repository.events_by(user_digest(n)).keys() & own.keys() for n, own in found.items()
-        ):
-            raise UnavailableError("the store accepted the change but still holds the user's rows")
-    if any(found.values()):
-        with store.appending() as repository:
-            batch = Batch(repository, store.experiment, now, [])
-            batch.run(Steer(lambda state: [Control(action="forget", run=state.run)]))
-            batch.save()
-    return sum(isinstance(event, Search) for own in found.values() for event in own.values())
 
 
 def rebuild(store: Store, run: int) -> bool:

@@ -16,7 +16,8 @@ from interleave.evidence.events import Control, Event, Search, Setup, user_diges
 from interleave.evidence.log_1 import with_full_rules, with_repeats_joined
 from interleave.evidence.registry import LogEvent
 from interleave.stores.connection import Connection
-from interleave.stores.repository import STATE, Repository
+from interleave.stores.log import STATE
+from interleave.stores.repository import Repository
 from interleave.stores.rows import REQUEST_BYTES, to_row
 from interleave.stores.schema import FORMAT_VERSION, TABLES
 from interleave.stores.state import State

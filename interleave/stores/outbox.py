@@ -74,12 +74,12 @@ def revise_outbox(store: Store, change: Callable[[Outbox], T]) -> T:
     if changed:
         with store.appending() as repository:
             result, changed = _try(repository, change)
-            repository.outbox.put(changed)
+            repository.apart(_KEY).put(changed)
     return result
 
 
 def _try(repository: Repository, change: Callable[[Outbox], T]) -> tuple[T, dict[str, bytes]]:
-    stored = repository.outbox.get(_KEY).get(_KEY) or msgspec.msgpack.encode(Outbox())
+    stored = repository.apart(_KEY).get(_KEY).get(_KEY) or msgspec.msgpack.encode(Outbox())
     outbox = msgspec.msgpack.decode(stored, type=Outbox)
     result = change(outbox)
     revised = msgspec.msgpack.encode(outbox)

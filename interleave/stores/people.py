@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from interleave.evidence.clicks import Credited
 from interleave.evidence.conversions import Converted, Order
 from interleave.evidence.events import Conversion, SearchEvent, search_of, user_digest
-from interleave.stores.repository import Period, Repository
+from interleave.stores.log import Period
+from interleave.stores.repository import Repository
 
 # What the base holds under an order's key:
 SPENT = b"spent"  # its search has been dropped, and took the credit along
@@ -20,7 +21,7 @@ DROPPED = b"dropped"  # so has the order itself
 _SUMMARY = "people"
 
 
-class Entry(Struct, array_like=True, gc=False):
+class OrderRecord(Struct, array_like=True, gc=False):
     """An order, and what has become of it."""
 
     key: bytes
@@ -33,7 +34,7 @@ class Entry(Struct, array_like=True, gc=False):
 class Person(Struct, array_like=True, omit_defaults=True, gc=False):
     """Only ever replaced, so that two states of the fold can share one."""
 
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[OrderRecord, ...] = ()
     rows: tuple[int, ...] = ()  # of every conversion and identity that names one of their ids
     visitors: tuple[str, ...] = ()  # their other ids
     customer: str | None = None  # all that a visitor has, once identified

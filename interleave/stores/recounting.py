@@ -9,22 +9,74 @@ from interleave.evidence.events import SearchEvent, search_of, user_digest
 from interleave.evidence.fold import Change, Fold
 from interleave.statistics.calendar import Calendar
 from interleave.statistics.tallies import Totals
+from interleave.stores.attribution import Attribution
 from interleave.stores.checkpoints import Checkpoint, Series
+from interleave.stores.log import SEARCHES_AT_ONCE
 from interleave.stores.people import People
-from interleave.stores.repository import SEARCHES_AT_ONCE, Repository
+from interleave.stores.repository import Repository
 from interleave.stores.state import read_state
 
 _SECOND = 1_000_000
 
 
-class Count(NamedTuple):
+class Folds(NamedTuple):
+    """What some events change in the tallies so far, and in those of closed windows."""
+
     so_far: Fold
     closed: Fold
 
     @classmethod
-    def begin(cls, repository: Repository) -> "Count":
+    def begin(cls, repository: Repository) -> "Folds":
         so_far = Fold(tests=read_state(repository.head().state).tests)
         return cls(so_far, so_far.trailing())
+
+    @classmethod
+    def of(
+        cls,
+        repository: Repository,
+        changes: Iterable[Change],
+        orders: Mapping[str, Converted],
+        runs: Mapping[int, Checkpoint],
+    ) -> "Folds":
+        so_far, closed = folds = cls.begin(repository)
+        ended: list[Change] = []
+        ongoing: list[Change] = []
+        for change in changes:
+            (ended if is_closed(change.after, runs) else ongoing).append(change)
+        ended = so_far.add_closed(closed, ended, repository.votes)
+        so_far.add(ongoing + ended, repository.votes, orders)
+        closed.add(ended, repository.votes, orders)
+        return folds
+
+    def add_to(self, runs: Mapping[int, Checkpoint]) -> None:
+        for run in {*self.so_far.totals, *self.closed.totals}:
+            runs[run].so_far.add(self.so_far.totals[run])
+            runs[run].closed.add(self.closed.totals[run])
+
+
+def recount(
+    step: Attribution,
+    unsaved: Folds,
+    runs: Mapping[int, Checkpoint],
+    excluded: Collection[bytes],
+    reached: int,
+) -> Collection[bytes]:
+    """Puts new votes and sums by query into `unsaved`. Gives the keys of votes that are gone."""
+    users, (before, after) = step.ids_to_recount(), step.searches_to_recount()
+    old = count_afresh(step.before, users, before, runs)
+    new = count_afresh(step.after, users, after, runs)
+    new.add_to(runs)
+    for run in {*old.so_far.totals, *old.closed.totals}:
+        remover = Remover(step.after, excluded, run, reached)
+        remover.remove(runs[run].so_far, old.so_far.totals[run])
+        remover.remove(runs[run].closed, old.closed.totals[run])
+    for fold, sign in ((old.so_far, -1), (new.so_far, 1)):
+        for key, (searches, margin) in fold.queries.items():
+            unsaved.so_far.queries[key][0] += sign * searches
+            unsaved.so_far.queries[key][1] += sign * margin
+    votes = new.so_far.votes | new.closed.votes
+    unsaved.so_far.votes |= votes
+    return (old.so_far.votes | old.closed.votes).keys() - votes.keys()
 
 
 def count_afresh(
@@ -32,17 +84,17 @@ def count_afresh(
     users: Iterable[str],
     searches: Iterable[Sequence[SearchEvent]],
     runs: Mapping[int, Checkpoint],
-) -> Count:
+) -> Folds:
     """Folds all that these users have in the log, on top of the votes that the rest left."""
     orders = {user: Converted((), own) for user in users if (own := people.orders_of(user))}
-    count, votes = Count.begin(people.repository), people.repository.base.votes
+    folds, votes = Folds.begin(people.repository), people.repository.base.votes
     changes = (Change((), own) for own in searches)
     while (some := list(islice(changes, SEARCHES_AT_ONCE))) or orders:
         known = people.unchanged(change.after for change in some) | orders
-        count.so_far.add(some, votes, known)
-        count.closed.add((each for each in some if is_closed(each.after, runs)), votes, known)
+        folds.so_far.add(some, votes, known)
+        folds.closed.add((each for each in some if is_closed(each.after, runs)), votes, known)
         orders = {}
-    return count
+    return folds
 
 
 def is_closed(events: Sequence[SearchEvent], runs: Mapping[int, Checkpoint]) -> bool:

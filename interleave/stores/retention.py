@@ -16,10 +16,10 @@ from interleave.evidence.fold import Change, Fold
 from interleave.statistics.calendar import DAY, microseconds
 from interleave.stores import checkpoints
 from interleave.stores.cursors import close_some, fold_some, up_to_a_snapshot, without_gc
-from interleave.stores.margins import QueryKey
-from interleave.stores.old_orders import OldOrders
+from interleave.stores.order_retention import OldOrders
 from interleave.stores.people import People, users_of
-from interleave.stores.recounting import Count, is_left_out
+from interleave.stores.query_sums import QueryKey
+from interleave.stores.recounting import Folds, is_left_out
 from interleave.stores.repository import Repository
 from interleave.stores.state import read_state
 
@@ -100,13 +100,10 @@ def _move_to_base(
     cursor: int,
 ) -> None:
     base = repository.base
-    so_far, closed = Count.begin(repository)
+    so_far, closed = folds = Folds.begin(repository)
     so_far.add((Change((), own) for own in searches), base.votes, orders.counted)
     closed.add((Change((), own) for own in searches if search_of(own)), base.votes, orders.counted)
-    runs = [checkpoints.load(base, run) for run in {*so_far.totals, *closed.totals}]
-    for run in runs:
-        run.so_far.add(so_far.totals[run.run])
-        run.closed.add(closed.totals[run.run])
+    folds.add_to(runs := checkpoints.ByRun(base))
     votes = so_far.votes | closed.votes
     # The base's votes stand in for missing ones, so a user who is gone needs no second copy.
     same = [key for key, vote in repository.votes(votes).items() if vote == votes[key]]
@@ -114,8 +111,8 @@ def _move_to_base(
     with repository.saving():
         base.put_votes(votes | orders.marks)
         orders.people.save()
-        base.margins.add(so_far.queries, owners)
-        checkpoints.save(base, cursor, runs)
+        base.query_sums.add(so_far.queries, owners)
+        checkpoints.save(base, cursor, runs.values())
         repository.delete_votes(same)
         repository.delete_events(positions)
 

@@ -14,7 +14,7 @@ from interleave.errors import InputError, UnavailableError
 from interleave.stores import files
 from interleave.stores.connection import LOCK_TIMEOUT
 from interleave.stores.files import LockFile
-from interleave.stores.leftovers import MOST_PAGES, Leftovers
+from interleave.stores.unallocated import MOST_PAGES, Unallocated
 
 _SETTINGS = (
     "synchronous = FULL",
@@ -174,11 +174,11 @@ class SqliteConnection:
                 "for its unused bytes to be cleared; run VACUUM on it"
             )
         try:
-            leftovers = Leftovers(self._path, size)
-            found = leftovers.find()
+            unallocated = Unallocated(self._path, size)
+            found = unallocated.find()
             while some := list(islice(found, _PAGES_PER_LOCK)):
                 with self._journal_empty():
-                    leftovers.clear(some)
+                    unallocated.clear(some)
                     # No connection may write a page back from its cache; a commit empties others'.
                     self.execute("PRAGMA shrink_memory")
                     self.execute("UPDATE interleave_format SET version = -version")

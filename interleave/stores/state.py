@@ -140,9 +140,8 @@ def tests_in(steering: Iterable[Event], run: int) -> Tests:
 
 def freeze_in(steering: Iterable[Event], setup: Setup) -> Control | None:
     """The one that holds in the setup's run, which an earlier run may have logged."""
-    return reduce(State.after, (e for e in steering if e.run <= setup.run), State()).freeze_of(
-        setup
-    )
+    so_far = (event for event in steering if event.run <= setup.run)
+    return reduce(State.after, so_far, State()).freeze_of(setup)
 
 
 def serving_in(steering: Iterable[Event], setup: Setup | None) -> Serving | None:

@@ -55,3 +55,8 @@ def _parts(rows: list[Any]) -> Iterator[list[Any]]:
         size = left if left < _ANY_SIZE_BELOW else size
         yield rows[at : at + size]
         at += size
+
+
+def starting_with(prefix: bytes) -> tuple[bytes, bytes]:
+    """The bounds of the keys that start so."""
+    return prefix, prefix + b"\xff" * 16

@@ -84,10 +84,10 @@ def test_queries_rank_by_margin_then_text_and_leave_when_empty(store):
     among = (1, "bm25", "click")
     sums = {(*among, q): (1, margin) for q, margin in zip("abcde", (5, 9, 5, -1, -3), strict=True)}
     with store.appending() as repository:
-        repository.margins.add(sums)
-        assert [row[0] for row in repository.margins.extremes(among, 2)] == ["b", "a", "e", "d"]
-        repository.margins.add({(*among, "b"): (-1, -9)})
-        assert [row[0] for row in repository.margins.extremes(among, 9)] == ["a", "c", "e", "d"]
+        repository.query_sums.add(sums)
+        assert [row[0] for row in repository.query_sums.extremes(among, 2)] == ["b", "a", "e", "d"]
+        repository.query_sums.add({(*among, "b"): (-1, -9)})
+        assert [row[0] for row in repository.query_sums.extremes(among, 9)] == ["a", "c", "e", "d"]
 
 
 def test_writers_take_turns_so_positions_have_no_gaps(store):

@@ -10,7 +10,7 @@ from tests.stores.traffic import analysis_of, live_days, visit
     "rules", [{}, {"voter": "user-day"}, {"feedback": "ratings"}, {"feedback": "reward"}], ids=str
 )
 def test_an_export_gives_the_live_report_without_them(make, advance, tmp_path, monkeypatch, rules):
-    for module in ("repository", "recounting"):
+    for module in ("log", "recounting"):
         monkeypatch.setattr(f"interleave.stores.{module}.SEARCHES_AT_ONCE", 3)
     experiment = make(policy=None, **rules)
     visit(experiment, 1)

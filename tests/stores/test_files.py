@@ -153,7 +153,7 @@ def test_a_purge_clears_the_copies_that_rearranged_pages_kept(tmp_path):
     with closing(Store(str(tmp_path / "s.db"), "home")) as store:
         for sign, texts in ((1, queries), (-1, gone)):
             with store.appending() as repository:
-                repository.margins.add({(1, "a", "", f"<{q}"): (sign, sign) for q in texts})
+                repository.query_sums.add({(1, "a", "", f"<{q}"): (sign, sign) for q in texts})
         with closing(sqlite3.connect(tmp_path / "s.db")) as database:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
             assert left_of(gone) > 0

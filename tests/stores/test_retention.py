@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from interleave.stores import maintenance, margins
+from interleave.stores import maintenance, query_sums
 from tests.stores.traffic import analysis_of, bytes_of, live_days, visit
 
 
@@ -46,7 +46,7 @@ def test_no_tally_changes_for_any_kind_of_feedback(make, advance, feedback):
 
 
 def test_earlier_runs_go_too_but_not_setups_or_controls(make, advance, shared_store, monkeypatch):
-    monkeypatch.setattr(margins, "SUMS_AT_ONCE", 3)
+    monkeypatch.setattr(query_sums, "SUMS_AT_ONCE", 3)
     whole, trimmed = make(), make(store=shared_store, retention_days=2)
     live_days([whole, trimmed], advance, 2, visits=2)
     for experiment in (whole, trimmed):

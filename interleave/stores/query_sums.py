@@ -12,7 +12,7 @@ QueryList = tuple[int, str, str]  # a run, a ranker and a goal
 QueryKey = tuple[int, str, str, str]  # and a query
 
 
-class Margin(NamedTuple):
+class QuerySum(NamedTuple):
     """What one query has earned in one list."""
 
     key: int  # a digest of both, as the text would swell the index
@@ -23,7 +23,7 @@ class Margin(NamedTuple):
     owner: bytes | None = None  # in the base, the digest of the only user who asked it
 
 
-class Margins(Statements):
+class QuerySums(Statements):
     def add(
         self, sums: Mapping[QueryKey, Sequence[int]], owners: Mapping[QueryKey, bytes | None] = {}
     ) -> None:
@@ -31,7 +31,7 @@ class Margins(Statements):
         lists = {among: self._list_key(among) for among in {key[:3] for key in sums}}
         self.add_rows(
             [
-                Margin(
+                QuerySum(
                     _key(key), lists[key[:3]], margin, searches, key[3].encode(), owners.get(key)
                 )
                 for key, (searches, margin) in sums.items()
@@ -39,7 +39,7 @@ class Margins(Statements):
             ]
         )
 
-    def add_rows(self, rows: Sequence[Margin]) -> None:
+    def add_rows(self, rows: Sequence[QuerySum]) -> None:
         """A query left with no searches goes."""
         self._insert(
             "interleave_margins",
@@ -57,13 +57,13 @@ class Margins(Statements):
                     (self._experiment, row.key),
                 )
 
-    def owned_by(self, user: bytes) -> list[Margin]:
+    def owned_by(self, user: bytes) -> list[QuerySum]:
         rows = self._execute(
             "SELECT key, list, margin, searches, query FROM interleave_margins"
             " WHERE experiment = ? AND owner = ?",
             (self._experiment, user),
         )
-        return [Margin(*row) for row in rows]
+        return [QuerySum(*row) for row in rows]
 
     def extremes(self, among: QueryList, limit: int) -> list[tuple[str, int, int]]:
         """The (query, searches, margin) rows of a list: its best, then its worst."""

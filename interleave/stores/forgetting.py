@@ -1,20 +1,62 @@
 """Forgets a person: each of their ids and orders gets a random name, and their queries go."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from datetime import datetime
 
 from msgspec.structs import replace
 
+from interleave.errors import UnavailableError
 from interleave.evidence.events import Control, Conversion, Event, Identity, Search, user_digest
 from interleave.evidence.fold import Fold
+from interleave.stores.admission import Batch, Steer
 from interleave.stores.cursors import find_cursor, fold_some
-from interleave.stores.customers import Customers
+from interleave.stores.identities import Customers
 from interleave.stores.people import NOBODY, People, Person, order_key
 from interleave.stores.repository import Repository
 from interleave.stores.rows import to_row
+from interleave.stores.store import Store
 
 
-def rename(repository: Repository, user: str) -> dict[str, dict[int, Event]]:
+def forget_everywhere(location: str, user: str, clock: Callable[[], datetime]) -> dict[str, int]:
+    """Forgets a user in each experiment of a store, those no longer in the config too."""
+    with closing(Store(location, "", may_create=False)) as store, store.reading() as repository:
+        names = repository.experiments()
+    searches = {}
+    for name in names:
+        with closing(Store(location, name)) as store:
+            searches[name] = _erase(store, user, clock())
+    with closing(Store(location, "")) as store:
+        store.purge()
+    return searches
+
+
+def forget(store: Store, user: str, now: datetime) -> int:
+    """Blanks a user's queries and gives them a random id. Returns how many searches they had."""
+    searches = _erase(store, user, now)
+    store.purge()
+    return searches
+
+
+def _erase(store: Store, user: str, now: datetime) -> int:
+    with store.folding() as repository:
+        found = _rename(repository, user)
+    with store.reading() as repository:
+        # A search of theirs that has come since is a new user's.
+        if any(
+            repository.events_by(user_digest(n)).keys() & own.keys() for n, own in found.items()
+        ):
+            raise UnavailableError("the store accepted the change but still holds the user's rows")
+    if any(found.values()):
+        with store.appending() as repository:
+            batch = Batch(repository, store.experiment, now, [])
+            batch.run(Steer(lambda state: [Control(action="forget", run=state.run)]))
+            batch.save()
+    return sum(isinstance(event, Search) for own in found.values() for event in own.values())
+
+
+def _rename(repository: Repository, user: str) -> dict[str, dict[int, Event]]:
     """Gives the events that have changed, by the id that they had and their position."""
     # Only the fold knows whose they are: conversions have no index, which keeps an import quick.
     end = repository.last_about_people(after=find_cursor(repository))
@@ -45,7 +87,7 @@ def rename(repository: Repository, user: str) -> dict[str, dict[int, Event]]:
 
     with repository.saving():
         repository.rewrite(rows)
-        repository.margins.add(fold.queries)
+        repository.query_sums.add(fold.queries)
         for each, alias in aliases.items():
             _move_sums(repository, user_digest(each), user_digest(alias))
             if user_digest(each) in excluded:
@@ -60,10 +102,10 @@ def rename(repository: Repository, user: str) -> dict[str, dict[int, Event]]:
 def _move_sums(repository: Repository, user: bytes, alias: bytes) -> None:
     dropped = [
         row._replace(searches=-row.searches, margin=-row.margin)
-        for row in repository.base.margins.owned_by(user)
+        for row in repository.base.query_sums.owned_by(user)
     ]
     for each in (repository, repository.base):
-        each.margins.add_rows(dropped)
+        each.query_sums.add_rows(dropped)
         votes = each.take_votes(user)
         each.put_votes({alias + key[len(user) :]: vote for key, vote in votes.items()})
 

@@ -17,7 +17,7 @@ _HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}  # by that byte
 _PAGES_AT_ONCE = 256
 
 
-class Leftovers:
+class Unallocated:
     def __init__(self, path: Path, page_size: int) -> None:
         self._file = _descriptor(path, path.stat().st_ino)
         self._size = page_size

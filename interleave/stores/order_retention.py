@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from interleave.evidence.conversions import Converted
 from interleave.evidence.events import Conversion, Event, user_digest
-from interleave.stores.people import DROPPED, SPENT, Entry, People, order_key
+from interleave.stores.people import DROPPED, SPENT, OrderRecord, People, order_key
 
 
 class OldOrders:
@@ -17,7 +17,7 @@ class OldOrders:
         versions = {at: each for at, each in old.items() if isinstance(each, Conversion)}
         owners = people.owners_of(order_key(each, at) for at, each in versions.items())
         people.load(owners.values())
-        self._entries: dict[str, list[Entry]] = {
+        self._entries: dict[str, list[OrderRecord]] = {
             name: [entry for entry in people[name].entries if entry.key in owners]
             for name in map(people.name_of, owners.values())
         }
