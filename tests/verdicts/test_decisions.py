@@ -119,7 +119,7 @@ def test_a_reversal_is_followed_and_announced(open_site, caplog):
     assert [(each.status, each.winners) for each in report.decisions] == log
     assert "for new no longer stands" in report.verdict.text
     assert caplog.records[-1].levelname == "WARNING"
-    assert "now winner ['old']" in caplog.records[-1].message
+    assert "now winner: old" in caplog.records[-1].message
 
 
 @pytest.mark.parametrize("feedback", KINDS)
