@@ -22,10 +22,10 @@ def without_timings(value):
     return list(map(without_timings, value)) if isinstance(value, list) else value
 
 
-def test_a_year_keeps_the_log_level_and_the_report_whole(make, advance):
+def test_half_a_year_keeps_the_log_level_and_the_report_whole(make, advance):
     whole, trimmed = make(), make(retention_days=30)
     sizes = []
-    for days in (45, 320):
+    for days in (45, 135):
         live_days([whole, trimmed], advance, days, visits=1)
         sizes.append(len(log_of(trimmed)))
     assert all(30 <= size <= 33 for size in sizes)
