@@ -7,7 +7,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from interleave.errors import UnavailableError
+from interleave.errors import InputError, UnavailableError
 from interleave.evidence.events import Control, Conversion, Event, Identity, Search, user_digest
 from interleave.evidence.fold import Fold
 from interleave.stores.admission import Batch, Steer
@@ -40,6 +40,8 @@ def forget(store: Store, user: str, now: datetime) -> int:
 
 
 def _erase(store: Store, user: str, now: datetime) -> int:
+    if not user:  # searches without a user are found under that digest
+        raise InputError("user: give the id that was sent with their searches; this one is empty")
     with store.folding() as repository:
         found = _rename(repository, user)
     with store.reading() as repository:

@@ -182,11 +182,12 @@ class Log(Statements):
     def latest_of_many(self, request: bytes, since: int) -> dict[bytes, Event]:
         """The same, for a key that any number of searches share."""
         rows = self._execute(
-            "SELECT experiment, body FROM interleave_log WHERE request = ? AND time > ?"
-            " ORDER BY time DESC LIMIT 1",
-            (request, since),
+            # With `||`, no planner can choose to scan the experiment's log.
+            "SELECT body FROM interleave_log WHERE request = ? AND time > ?"
+            " AND experiment || '' = ? ORDER BY time DESC LIMIT 1",
+            (request, since, self._experiment),
         )
-        return {request: unpack(rows[0][1])} if rows and rows[0][0] == self._experiment else {}
+        return {request: unpack(rows[0][0])} if rows else {}
 
     def events_by(self, user: bytes) -> dict[int, Event]:
         """A user's searches, assignments and exclusions, by position."""

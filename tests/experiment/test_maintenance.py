@@ -2,8 +2,11 @@ import json
 from contextlib import closing
 
 import msgspec
+import pytest
 
+from interleave import InputError
 from interleave.evidence.registry import LogEvent
+from interleave.experiment.requests import SearchBody
 from interleave.stores import checkpoints, cursors
 from interleave.stores.state import State
 from interleave.stores.store import Store
@@ -28,6 +31,28 @@ def test_forgetting_removes_the_user_and_their_queries_but_no_vote(make, shared_
     experiment.click(pages[0].id, "b0")
     assert experiment.report().pairs[0].voters == 2
     assert experiment.rebuild()
+
+
+def shared_page(experiment, offset=0):
+    """As the engine endpoint asks, for a caller without a user."""
+    return experiment.answer(SearchBody(query="q", offset=offset).checked(shares_pages=True))
+
+
+def test_forgetting_an_empty_id_takes_no_search_without_a_user(make):
+    experiment = make()
+    for _ in range(3):
+        experiment.click(shared_page(experiment).id, "a0")
+    with pytest.raises(InputError, match="user: give the id"):
+        experiment.forget("")
+    assert experiment.rebuild()
+
+
+def test_a_later_page_without_a_user_continues_its_own_experiments(make, advance, shared_store):
+    home, other = make(store=shared_store), make(name="other", store=shared_store)
+    first = shared_page(home)
+    advance(seconds=1)
+    shared_page(other)
+    assert shared_page(home, offset=10).id == first.id
 
 
 def test_the_forget_command_leaves_no_bytes_in_any_experiment(make, tmp_path):
