@@ -71,10 +71,8 @@ def _draw_knob(ranges: str, rng: np.random.Generator) -> Knob:
 
 
 def _fit(pool: Pool, knobs: list[Knob]) -> tuple[float, float]:
-    space, weights = (
-        new_workspace(pool, "perfect", 1),
-        np.array([float(knob.start) for knob in knobs]),
-    )
+    space = new_workspace(pool, "perfect", 1)
+    weights = np.array([float(knob.start) for knob in knobs])
     best = start = float(ndcgs(space, weights[None])[0])
     while True:
         before = best
