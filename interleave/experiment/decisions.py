@@ -22,7 +22,7 @@ from interleave.stores.checkpoints import Checkpoint
 from interleave.stores.state import State
 from interleave.stores.writer import Writer
 
-_FAR_BEHIND = 5000  # events; tallies in the midst of an import or a rebuild decide nothing
+_FAR_BEHIND = 5000  # events
 _FIGURES = "ranker", "control", "metric", "metrics", "users", "text"
 
 
@@ -46,7 +46,7 @@ class Decisions:
         setup, future = self._runs.setup(state), microseconds(self._clock()) + WRONG_CLOCK
         if (
             checkpoint.run != state.run
-            or self._writer.position - checkpoint.position > _FAR_BEHIND
+            or self._is_behind(checkpoint, setup)
             or (checkpoint.closed_until or 0) > future - setup.rules.window
         ):
             return state
@@ -73,6 +73,12 @@ class Decisions:
                 *(self._name, subject, news if decision.winners else "is withdrawn"),
             )
         return state
+
+    def _is_behind(self, checkpoint: Checkpoint, setup: Setup) -> bool:
+        """In the midst of an import or a rebuild, the tallies may favour an earlier leader."""
+        overdue = microseconds(self._clock()) - setup.rules.window - WRONG_CLOCK
+        unfolded = self._writer.position - checkpoint.position
+        return unfolded > _FAR_BEHIND or checkpoint.has_open_days(overdue)
 
     def _log(self, events: Sequence[Event], state: State) -> State:
         """Another server may have come to the same end first."""

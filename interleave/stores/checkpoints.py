@@ -58,6 +58,15 @@ class Checkpoint(Struct):
     def has_closed(self, search: Search) -> bool:
         return self.closed_until is not None and microseconds(search.time) <= self.closed_until
 
+    def has_open_days(self, until: int) -> bool:
+        """Whether a day that ended by then has searches which the closed tallies still lack."""
+        closed = self.closed.totals.searched
+        return any(
+            (self.closed_until or 0) < own.last <= until
+            and (day not in closed or closed[day].events < own.events)
+            for day, own in self.so_far.totals.searched.items()
+        )
+
     def tallies(self, fingerprints: Mapping[str, str]) -> Tallies:
         return Tallies.current(self.so_far.totals, fingerprints, self.closed.totals)
 

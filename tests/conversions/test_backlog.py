@@ -9,8 +9,9 @@ import pytest
 from interleave import UnavailableError
 from interleave.experiment import decisions
 from interleave.service.api import describe_error
+from interleave.statistics.calendar import DAY, microseconds
 from interleave.stores import checkpoints, follower
-from interleave.stores.cursors import fold_some
+from interleave.stores.cursors import close_some, fold_some
 from interleave.stores.sqlite import SqliteConnection
 from interleave.stores.store import Store
 
@@ -70,16 +71,43 @@ def test_a_report_waits_only_for_the_events_before_it(make, tmp_path, monkeypatc
         assert tallies.result(60).count("received", topic="purchase") == 1
 
 
-def test_tallies_in_the_midst_of_an_import_decide_nothing(make, advance, tmp_path, monkeypatch):
-    worker = make(store=tmp_path / "s.db", min_days=0)
-    for user in range(40):
-        worker.click(worker.search("q", user).id, "b0")
+def vote(experiment, users, doc):
+    for user in users:
+        experiment.click(experiment.search("q", user).id, doc)
+
+
+def decisions_after_a_look(worker):
+    """As when it finds the tallies where another process has got to."""
+    worker._follower.read(1)
+    worker._results._decisions.after_fold(worker._follower.recent)
+    return [decision.winners for decision in worker._state().decisions]
+
+
+def test_tallies_in_the_midst_of_an_import_decide_nothing(make, advance, monkeypatch):
     monkeypatch.setattr(follower.Follower, "notice", lambda *_: None)
     monkeypatch.setattr(decisions, "_FAR_BEHIND", 5)
+    vote(worker := make(min_days=0), range(40), "b0")
     advance(days=2)
     worker.tallies()
-    worker._follower.read(1)
     worker.record_conversions({"user": n, "doc": "a0"} for n in range(9))
-    worker._results._decisions.after_fold(worker._follower.recent)
-    assert not worker._state().decisions
-    assert worker.report().verdict.final and worker._state().decisions
+    assert decisions_after_a_look(worker) == []
+    worker.tallies()
+    assert decisions_after_a_look(worker) == [["b"]]
+
+
+def test_tallies_in_the_midst_of_a_rebuild_bring_back_no_earlier_winner(
+    make, now, advance, monkeypatch
+):
+    monkeypatch.setattr(follower.Follower, "notice", lambda *_: None)
+    vote(worker := make(min_days=0), range(30), "a0")
+    advance(days=2)
+    first_day = microseconds(now[0]) - DAY
+    vote(worker, range(30, 200), "b0")
+    advance(days=2)
+    assert worker.report().verdict.final
+    with worker._store.folding() as repository:
+        with repository.saving():
+            repository.drop_tallies()
+        while fold_some(repository) or close_some(repository, 1, first_day):
+            pass
+    assert decisions_after_a_look(worker) == [["b"]]
