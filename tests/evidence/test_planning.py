@@ -17,7 +17,8 @@ def test_a_plan_is_near_the_simulated_median(preference, rankers):
 
 
 def test_a_running_experiments_forecast_is_near_what_it_took():
-    [(forecast, took)] = forecast_and_truth(*RUNNING["2 rankers, 0.6"])
+    scenario, _, looks = RUNNING["2 rankers, 0.6"]
+    [(forecast, took)] = forecast_and_truth(scenario, 150, looks)
     assert forecast == pytest.approx(took, rel=0.3)
 
 
