@@ -87,6 +87,7 @@ class HttpClient:
             pycurl.PROXY: "",  # not the environment's, which the engines' own clients ignore too
             pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
             pycurl.USERAGENT: "interleave",
+            pycurl.ACCEPT_ENCODING: "identity",
             pycurl.MAXFILESIZE: MAX_REPLY_BYTES,
             pycurl.CAINFO: ca_file or usual.cafile,
             pycurl.CAPATH: None if ca_file else usual.capath,

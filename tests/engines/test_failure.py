@@ -1,5 +1,6 @@
 """Servers that are down, slow, stuck or talkative, behind each client."""
 
+import gzip
 import json
 import multiprocessing
 import os
@@ -10,6 +11,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -130,7 +132,24 @@ def test_a_server_that_is_down_fails_every_ranker_and_names_no_address(rankers_a
     )
 
 
-def test_stuck_calls_do_not_pile_up_and_the_ranker_comes_back(rankers_at, kind):
+@pytest.mark.parametrize("kind", ["solr", "http"])
+def test_a_call_through_libcurl_ends_with_its_deadline(rankers_at):
+    def trickle(request):
+        with suppress(ConnectionError):
+            trickle_headers(request)
+        request.server.hung_up.set()
+
+    def check(seconds):
+        with serving(trickle) as server:
+            server.hung_up = threading.Event()
+            rankers_at(server.url, timeout_ms=round(1000 * seconds)).fetch(Request("x"), ["good"])
+            assert server.hung_up.wait(20 * seconds)
+
+    on_any_time_scale(check, 0.05)
+
+
+@pytest.mark.parametrize("kind", ["elasticsearch", "opensearch"])
+def test_stuck_calls_do_not_pile_up_and_the_ranker_comes_back(rankers_at):
     stuck = threading.Event()
 
     def trickle(request):
@@ -150,11 +169,8 @@ def test_stuck_calls_do_not_pile_up_and_the_ranker_comes_back(rankers_at, kind):
         finally:
             stuck.clear()
         assert replies[-1].rankings == {"good": ["a"]}
-        # Only the makers' clients wait past the deadline. Not always in the last search: a stuck
-        # call that ends makes room for another.
-        assert all("other" in reply.failures for reply in replies)
-        is_held = any("still stuck" in reply.failures["other"] for reply in replies)
-        assert is_held or kind in ("solr", "http")
+        # Not always the last one: a stuck call that ends makes room for another.
+        assert any("still stuck" in reply.failures["other"] for reply in replies)
         return rankers
 
     with serving(for_other(lambda r: (trickle if stuck.is_set() else answer)(r))) as server:
@@ -195,6 +211,14 @@ def test_a_stuck_call_does_not_hold_up_an_exit():
     with serving(trickle_headers) as server:
         command = [sys.executable, "-c", program, server.url]
         assert subprocess.run(command, capture_output=True, timeout=60).stdout.split() == [b"a"]
+
+
+def test_a_reply_is_asked_for_plain_and_read_in_gzip_too(open_rankers):
+    packed = gzip.compress(b'["a"]')
+    with serving(lambda request: request.reply(packed, **{"content-encoding": "gzip"})) as server:
+        table = {"kind": "http", "url": server.url, "timeout_ms": 20_000}
+        fetched = open_rankers(table, RANKERS["http"]).fetch(Request("x"), ["good"])
+    assert (fetched.rankings, server.seen[0][1]["accept-encoding"]) == ({"good": ["a"]}, "identity")
 
 
 def endless(request):

@@ -30,7 +30,7 @@ def patch_rankers(
     engine: Any, table: Mapping[str, Any], where: str, control: str | None
 ) -> Rankers:
     """`engine` is open, or an EngineConfig."""
-    kind = engine.settings.kind if hasattr(engine, "settings") else ""
+    kind = engine.settings.kind
     if kind not in _KINDS:
         raise InputError(f"{where}: a `patch` needs an engine of the kind {', '.join(_KINDS)}")
     for name, spec in table["rankers"].items():
