@@ -1,5 +1,6 @@
 """The makers' own clients for Elasticsearch and OpenSearch, behind the few calls that we need."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 from urllib.parse import quote
 
@@ -15,7 +16,33 @@ _POOL_SIZE = 256  # connections kept open to a server, at most; they open as the
 _MEDIA_TYPE = "application/vnd.elasticsearch+{}; compatible-with=8"
 
 
-class ElasticsearchClient:
+class Client(ABC):
+    _client: Any
+
+    def msearch(self, lines: bytes) -> Any:
+        return self._request("POST", "/_msearch", "x-ndjson", lines)
+
+    def render(self, template: str, params: Body) -> Any:
+        return self._request(
+            "POST", "/_render/template", "json", {"id": template, "params": params}
+        )
+
+    def script(self, name: str) -> Any:
+        return self._request("GET", f"/_scripts/{quote(name, safe='')}", "json", None)
+
+    def setting(self, index: str, name: str) -> Any:
+        path = f"/{quote(index, safe=',*')}/_settings/{name}?flat_settings=true"
+        return self._request("GET", path, "json", None)
+
+    def close(self) -> None:
+        self._client.close()
+
+    @abstractmethod
+    def _request(self, method: str, path: str, form: str, body: Any) -> Any:
+        """`form` is json or x-ndjson. Raises Failure for a reply with an error."""
+
+
+class ElasticsearchClient(Client):
     def __init__(self, server: Server) -> None:
         import elasticsearch
 
@@ -35,21 +62,6 @@ class ElasticsearchClient:
             **(trust if server.url.startswith("https") else {}),
         )
 
-    def msearch(self, lines: bytes) -> Any:
-        return self._request("POST", "/_msearch", "x-ndjson", lines)
-
-    def render(self, template: str, params: Body) -> Any:
-        return self._request(
-            "POST", "/_render/template", "json", {"id": template, "params": params}
-        )
-
-    def script(self, name: str) -> Any:
-        return self._request("GET", f"/_scripts/{quote(name, safe='')}", "json", None)
-
-    def setting(self, index: str, name: str) -> Any:
-        path = f"/{quote(index, safe=',*')}/_settings/{name}?flat_settings=true"
-        return self._request("GET", path, "json", None)
-
     def _request(self, method: str, path: str, form: str, body: Any) -> Any:
         headers = {"accept": _MEDIA_TYPE.format("json"), "content-type": _MEDIA_TYPE.format(form)}
         try:
@@ -61,11 +73,8 @@ class ElasticsearchClient:
             hint = 'for OpenSearch, set kind = "opensearch"' if status == 406 else ""
             raise self._server.refusal(status, hint or root_cause(error.body)) from None
 
-    def close(self) -> None:
-        self._client.close()
 
-
-class OpenSearchClient:
+class OpenSearchClient(Client):
     def __init__(self, server: Server) -> None:
         try:
             import opensearchpy
@@ -87,30 +96,14 @@ class OpenSearchClient:
             ca_certs=server.ca_file,
         )
 
-    def msearch(self, lines: bytes) -> Any:
-        return self._call(self._client.msearch, body=lines)
-
-    def render(self, template: str, params: Body) -> Any:
-        body = {"id": template, "params": params}
-        return self._call(self._client.render_search_template, body=body)
-
-    def script(self, name: str) -> Any:
-        return self._call(self._client.get_script, id=name)
-
-    def setting(self, index: str, name: str) -> Any:
-        get = self._client.indices.get_settings
-        return self._call(get, index=index, name=name, flat_settings="true")
-
-    def _call(self, method: Any, **arguments: Any) -> Any:
+    def _request(self, method: str, path: str, form: str, body: Any) -> Any:
+        headers = {"content-type": f"application/{form}"}
         try:
-            return method(**arguments)
+            return self._client.transport.perform_request(method, path, body=body, headers=headers)
         except self._library.TransportError as error:
             if not isinstance(error.status_code, int):  # there was no reply
                 raise
             raise self._server.refusal(error.status_code, root_cause(error.info)) from None
-
-    def close(self) -> None:
-        self._client.close()
 
 
 def root_cause(reply: Any) -> str:

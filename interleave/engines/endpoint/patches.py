@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import msgspec
@@ -181,13 +182,16 @@ class Patches(ABC):
         with self._patient.outside_a_search():
             return self.client.send(method, url, body, headers, deadline)
 
-    def admit_indexes(self, expression: str) -> None:
+    def admits(self, expression: str) -> bool:
         """A name must be one that the config gives, or a plain one that fits a pattern there."""
+        if expression == self.index:
+            return True
         named = [name.strip() for name in self.index.split(",")]
         has_exclusions = any(name.startswith("-") for name in named)
-        if expression != self.index and (
-            has_exclusions or not all(_is_among(name, named) for name in expression.split(","))
-        ):
+        return not has_exclusions and all(_is_among(name, named) for name in expression.split(","))
+
+    def admit_indexes(self, *expressions: str) -> None:
+        for expression in filterfalse(self.admits, expressions):
             raise NotAllowedError(
                 f"{expression[:200]!r} is not the engine's `index` in the config, {self.index!r}"
             )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -12,6 +11,7 @@ from interleave.engines.clauses import as_list
 from interleave.engines.elastic.body import Body, elastic_syntax
 from interleave.engines.endpoint.elastic.bodies import FILTERS, ORIGINAL, BodyPatch
 from interleave.engines.endpoint.elastic.query import looked_up
+from interleave.engines.endpoint.elastic.reply import Item
 from interleave.engines.endpoint.elastic.search import OwnElasticSearch, Route
 from interleave.engines.endpoint.patches import (
     HttpRequest,
@@ -21,7 +21,7 @@ from interleave.engines.endpoint.patches import (
     Spec,
     read_object,
 )
-from interleave.engines.http_client import HttpReply
+from interleave.engines.http_client import HttpReply, decode
 from interleave.engines.placeholders import Values, compile_template, placeholders_in
 from interleave.engines.ranker_specs import RankerSpecs
 from interleave.engines.remote import Search
@@ -69,24 +69,20 @@ class ElasticPatches(Patches):
             return _Scroll(self, self._route(sent.accept), sent.method, params, body)
         if "pit" in body or "index" in params or "source" in params:
             raise NotAllowedError("name the index in the path alone; a `pit` is not taken here")
-        self._admit(index, body)
+        self.admit_indexes(index, *looked_up(body))
         return OwnElasticSearch(
             self, self._patches, self._route(sent.accept), index, params, body, sent.body
         )
 
     def example(self, request: Mapping[str, Any] | None, search: Search) -> OwnElasticSearch:
         body = compile_template(request or _PLAIN_SEARCH, "request", elastic_syntax)(search.values)
-        self._admit(self.index, body)
+        self.admit_indexes(*looked_up(body))
         body = {key: item for key, item in body.items() if key != "from"} | {"size": search.k}
         return OwnElasticSearch(self, self._patches, self._route(""), self.index, {}, body, b"")
 
     def error(self, status: int, message: str) -> Body:
         cause = {"type": "interleave_exception", "reason": message}
         return {"error": {"root_cause": [cause], **cause}, "status": status}
-
-    def _admit(self, index: str, body: Body) -> None:
-        for name in (index, *looked_up(body)):
-            self.admit_indexes(name)
 
     def _route(self, accept: str) -> Route:
         """Elasticsearch answers in the version of its API that the caller's client asks for."""
@@ -116,12 +112,10 @@ class _Scroll(OwnRequest):
 
     def forward(self, values: Values) -> HttpReply:
         reply = self._send(self._method, f"_search/scroll?{urlencode(self._params)}", self._body)
-        unknown = set()
-        for hit in _read_scrolled(reply.body).hits.hits if reply.status == 200 else ():
-            with suppress(NotAllowedError):
-                self._patches.admit_indexes(hit.index)
-                continue
-            unknown.add(hit.index)
+        scrolled: Item = decode(reply.body, Item) if reply.status == 200 else {}
+        hits = scrolled["hits"]["hits"] if "hits" in scrolled else []
+        held = {hit.get("_index", "") for hit in hits}
+        unknown = {name for name in held if not self._patches.admits(name)}
         if unknown:  # the config may name an alias, or give the control an index of its own
             index = self._patches.specs[self._patches.control].index or self._patches.index
             path = f"{quote(index, safe=',*')}/_field_caps?fields=_id"
@@ -133,18 +127,3 @@ class _Scroll(OwnRequest):
         content = msgspec.json.encode(body) if body else b""
         route = self._route
         return self._patches.forward(method, f"{route.root}/{path}", content, route.headers("json"))
-
-
-class _Held(msgspec.Struct):
-    index: str = msgspec.field(name="_index", default="")
-
-
-class _Hits(msgspec.Struct):
-    hits: list[_Held] = []
-
-
-class _Scrolled(msgspec.Struct):
-    hits: _Hits = msgspec.field(default_factory=_Hits)
-
-
-_read_scrolled = msgspec.json.Decoder(_Scrolled).decode

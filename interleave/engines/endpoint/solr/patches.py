@@ -56,6 +56,5 @@ class SolrPatches(Patches):
         return {"responseHeader": {"status": status}, "error": {"msg": message, "code": status}}
 
     def _admitted(self, index: str, params: Params) -> OwnSolrSearch:
-        for name in (index, *indexes_reached(params)):
-            self.admit_indexes(name)
+        self.admit_indexes(index, *indexes_reached(params))
         return self._search(index, params)
