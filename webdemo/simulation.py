@@ -92,7 +92,7 @@ class Simulation:
                 self._ending = f"The {stage} is final. They wait for your step on the dashboard."
                 due += _WAIT_SECONDS
             else:
-                return "They stopped at the verdict."
+                return "They stopped at the first sign of a verdict."
             if self._stopping.wait(due - time.monotonic()):
                 return "They were stopped."
         return "No ranker has proved better for them."

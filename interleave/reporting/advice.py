@@ -1,34 +1,39 @@
-"""What to serve, given both the comparison and its A/B tests. A test has the last word."""
+"""What to do next, given the comparison, its A/B tests and who is served now.
 
-from collections.abc import Sequence
+A test has the last word. Nobody is told to keep running what has stopped, or to promote what is
+promoted.
+"""
+
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from interleave.evidence.health import withholds_verdict
 from interleave.reporting.confirmation import Confirmation
 from interleave.reporting.fields import ReportFields
-from interleave.reporting.sentences import Verdict, listed
+from interleave.reporting.sentences import READ_WARNINGS, listed
+
+R = TypeVar("R", bound=ReportFields)
+
+_ENROL = "Raise the traffic to go on: no user is enrolled, so no votes come."
 
 
-def heeding_tests(verdict: Verdict, tests: Sequence[Confirmation]) -> Verdict:
-    if tests and not tests[-1].ended_by:
-        return replace(verdict, next="The comparison waits for the A/B test; go by that.")
-    if worse := _rejected(verdict.winners, tests):
-        advice = f"Do not serve {listed(worse)}, which did worse than the control in an A/B test."
-        return replace(verdict, next=advice)
-    return verdict
+def with_advice(report: R) -> R:
+    """The verdict's `next` comes in as the advice of the comparison alone."""
+    test, serving = report.running_test, report.serving
+    if test and serving and not (serving.traffic or test.final):
+        report = replace(report, confirmation=replace(test, next=_ENROL))
+    return replace(report, verdict=replace(report.verdict, next=_advice(report)))
 
 
 def proven(report: ReportFields) -> list[str]:
     """The rankers that are safe to promote."""
-    if (test := report.confirmation) and not test.ended_by:
+    if test := report.running_test:
         names = {"better": [test.ranker], "worse": [test.control]}
         return names.get(test.status, [test.ranker, test.control]) if test.is_sound else []
     winners = _final_winners(report)
-    worse = _rejected(winners, _tests(report))
-    return [name for name in winners if name not in worse] or [
-        test.control for test in _tests(report)[-1:] if worse
-    ]
+    left = [name for name in winners if name not in rejected(report)]
+    return [report.tests[-1].control] if winners and not left else left
 
 
 def challenger(report: ReportFields) -> str | None:
@@ -38,7 +43,24 @@ def challenger(report: ReportFields) -> str | None:
 
 
 def last_result(report: ReportFields, ranker: str | None) -> Confirmation | None:
-    return _results(_tests(report)).get(ranker)
+    """A ranker's latest final test, but none that ended because a ranker was changed."""
+    results = [test for test in report.tests if test.final and test.ended_by != "setup"]
+    return next((test for test in reversed(results) if test.ranker == ranker), None)
+
+
+def rejected(report: ReportFields) -> list[str]:
+    """The rankers that did worse than the control in their latest result."""
+    results = (last_result(report, name) for name in sorted({t.ranker for t in report.tests}))
+    return [test.ranker for test in results if test and test.status == "worse"]
+
+
+def leading_test(report: ReportFields) -> Confirmation | None:
+    """The latest A/B test, where it says more about what to serve than the verdict does."""
+    test, promoted = report.confirmation, report.serving and report.serving.promoted
+    if test is None or test is report.running_test or (promoted and test.ended_by == "promote"):
+        return test
+    is_on_winner = test.ranker in report.verdict.winners
+    return test if is_on_winner and test is last_result(report, test.ranker) else None
 
 
 def _final_winners(report: ReportFields) -> list[str]:
@@ -48,15 +70,50 @@ def _final_winners(report: ReportFields) -> list[str]:
     return verdict.winners if is_sound else []
 
 
-def _tests(report: ReportFields) -> list[Confirmation]:
-    return [*report.earlier_confirmations, report.confirmation] if report.confirmation else []
+def _advice(report: ReportFields) -> str:
+    verdict, serving = report.verdict, report.serving
+    if report.ended:
+        outcome = "" if verdict.final else " without a final verdict"
+        return f"This run ended on {report.ended[:10]}{outcome}. Go by the latest run."
+    if test := report.running_test:
+        return f"Go by the A/B test. {test.next}"
+    if serving is None:
+        return _after_tests(report)
+    best, doubt = proven(report), READ_WARNINGS * withholds_verdict(report.health)
+    if ranker := serving.promoted:
+        if serving.paused:
+            return f"Resume to serve {ranker} again.{doubt}"
+        if ranker in best or _passed_test(report, ranker):
+            return f"Nothing: {ranker} is promoted, and the results back that."
+        if best:
+            return f"Promote {_one_of(best)} instead: the results do not back {ranker}."
+        if not serving.automatic:
+            return f"Resume to compare again: nothing proves {ranker} the best.{doubt}"
+    if verdict.final or not serving.is_stopped:
+        return _after_tests(report)
+    return ("Resume to go on: no votes come during a pause." if serving.paused else _ENROL) + doubt
 
 
-def _results(tests: Sequence[Confirmation]) -> dict[str | None, Confirmation]:
-    """Each ranker's latest final test, but none that ended because a ranker was changed."""
-    return {test.ranker: test for test in tests if test.final and test.ended_by != "setup"}
+def _after_tests(report: ReportFields) -> str:
+    best, warning = proven(report), READ_WARNINGS * any(not check.ok for check in report.health)
+    if worse := [name for name in report.verdict.winners if name in rejected(report)]:
+        instead = f" Promote {_one_of(best)} instead." if best else ""
+        reason = "which did worse than the control in an A/B test"
+        return f"Do not serve {listed(worse)}, {reason}.{instead}"
+    if not (test := last_result(report, challenger(report))):
+        return report.verdict.next
+    if test.status == "better":
+        return f"Promote {test.ranker}, which beat the control in an A/B test.{warning}"
+    return f"Promote {test.ranker}, or the control if that is cheaper to run.{warning}"
 
 
-def _rejected(rankers: Sequence[str], tests: Sequence[Confirmation]) -> list[str]:
-    results = _results(tests)
-    return [name for name in rankers if name in results and results[name].status == "worse"]
+def _passed_test(report: ReportFields, ranker: str) -> bool:
+    """An A/B test may be final though the comparison is not, and may speak for the control."""
+    if ranker != report.control:
+        return bool((result := last_result(report, ranker)) and result.status != "worse")
+    test = report.confirmation
+    return bool(test and (result := last_result(report, test.ranker)) and result.status != "better")
+
+
+def _one_of(names: list[str]) -> str:
+    return "one of " * (len(names) > 1) + listed(names)

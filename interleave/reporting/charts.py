@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FORMATS = ("svg", "png", "pdf")
-LABEL_LIMIT = 28
+_LONGEST_LABEL = 28
+_LETTERS_PER_INCH = 9
 
 # Seven colours that colour-blind readers tell apart, and dashes for those who see none.
 _COLOURS = ("#2456c9", "#c2500a", "#0b7f62", "#a3428f", "#5c6675", "#2a9fd6", "#b58900")
@@ -100,12 +101,13 @@ def line_chart(
         if level is not None:
             axes.axhline(level, color="#1b2230", linewidth=0.9)
         handles = _plot(axes, lines)
-        for text, line in zip(
-            figure.legend(handles, ["-"] * len(lines), loc="outside lower center", ncols=2).texts,
-            lines,
-            strict=True,
-        ):
-            text.set_text(_shorten(line.label))  # set late, as a legend hides "_name"
+        labels = [_shorten(line.label) for line in lines]
+        fits_twice = 2 * max(map(len, labels), default=0) <= _LETTERS_PER_INCH * size[0]
+        legend = figure.legend(
+            handles, ["-"] * len(lines), loc="outside lower center", ncols=1 + fits_twice
+        )
+        for text, label in zip(legend.texts, labels, strict=True):
+            text.set_text(label)  # set late, as a legend hides "_name"
         picture = io.BytesIO()
         undated = {"Date": None} if file_format == "svg" else None
         figure.savefig(picture, format=file_format, dpi=150, metadata=undated)
@@ -124,5 +126,6 @@ def _plot(axes: "Axes", lines: Sequence[Line]) -> list[Any]:
 
 
 def _shorten(label: str) -> str:
-    label = printable(label)
-    return label if len(label) <= LABEL_LIMIT else label[: LABEL_LIMIT - 1] + "…"
+    """Cuts out the middle, as long names often differ only at their ends."""
+    label, half = printable(label), _LONGEST_LABEL // 2
+    return label if len(label) <= _LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"

@@ -20,6 +20,8 @@ from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
 from interleave.statistics.values import MILLIONTHS, VALUED
 
+_FEWEST_FOR_A_PACE = 20  # users; the first few may all have come in one moment
+
 
 class Metric(Struct, frozen=True):
     """Relative, per user, over all the users in the test."""
@@ -114,7 +116,7 @@ def percent(lift: float) -> str:
 
 def bounds(metric: Metric) -> str:
     if metric.high is None:
-        return f"{percent(metric.low)} or more" if metric.low > -1 else "unknown"
+        return f"at least {percent(metric.low)}" if metric.low > -1 else "no bounds yet"
     return f"{percent(metric.low)} to {percent(metric.high)}"
 
 
@@ -179,14 +181,14 @@ def _word_result(test: ABTest, found: Result, goal: str, metric: Metric, rules: 
     if found.status == "invalid":
         return "The test cannot be trusted: its users are not split as planned."
     if not sum(found.so_far.by_arm("users")):
-        return "No users yet. A search takes part if it has a user and both rankers' lists."
+        return "No users yet: a search takes part if it has a user and both rankers' lists."
     if not sum(found.so_far.by_arm("exposed")):
         return f"No result yet: {ranker} and {test.control} have given every user the same pages."
     if goal != CLICK and not sum(found.closed.by_arm("users")):
         hours = f"{rules.attribution_hours:g} hours"
         return f"No result yet: a search counts for {goal} once it is {hours} old."
     if (metric.lift is None or metric.high is None) and found.status == UNDECIDED:
-        return f"No result yet: too few users have any {goal} to compare."
+        return f"No result yet: there are too few users to compare {goal} per user."
     size = (
         f"{percent(metric.lift)} ({bounds(metric)})" if metric.lift is not None else bounds(metric)
     )
@@ -220,7 +222,7 @@ def _advise(test: ABTest, found: Result) -> str:
     if not found.waiting_for:
         return {
             "better": f"Promote {test.ranker}.",
-            "worse": f"End the test, and keep {test.control}.",
+            "worse": f"Promote {test.control}, the control: {test.ranker} did worse.",
             "equivalent": "Promote whichever of the two is cheaper or simpler to run.",
         }[found.status]
     if test.spans[-1][1] is not None:
@@ -233,7 +235,7 @@ def _advise(test: ABTest, found: Result) -> str:
 def _forecast(test: ABTest, found: Result, rules: Rules) -> UserForecast:
     goal, lift = next(iter(found.lifts.items()))
     closed = sum(found.closed.by_arm("users"))
-    per_day = closed / found.days if found.days else None
+    per_day = closed / found.days if found.days and closed >= _FEWEST_FOR_A_PACE else None
     if found.status == "invalid":
         return UserForecast(None, None, per_day, "More users will not help while a check fails.")
     if found.status != UNDECIDED:
@@ -242,6 +244,8 @@ def _forecast(test: ABTest, found: Result, rules: Rules) -> UserForecast:
         return UserForecast(0, days, per_day, f"No more users are needed{wait}.")
     if test.ended:
         return UserForecast(None, None, per_day, "The test ended without a result.")
+    if test.spans[-1][1] is not None:
+        return UserForecast(None, None, per_day, "No users take part during the pause.")
     if (growth := growth_needed(lift, rules)) is None:
         return UserForecast(None, None, per_day, "It is too early to say how long it will take.")
     users = max(ceil((growth - 1) * (closed + _pending(found) * (goal == CLICK))), 1)

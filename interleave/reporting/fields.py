@@ -124,14 +124,23 @@ class ReportFields(Struct, frozen=True, kw_only=True):
     confirmation: Confirmation | None = None  # the run's latest A/B test
     earlier_confirmations: list[Confirmation] = []
 
+    @property
+    def tests(self) -> list[Confirmation]:
+        """The run's A/B tests, the earliest first."""
+        return [*self.earlier_confirmations, self.confirmation] if self.confirmation else []
+
+    @property
+    def running_test(self) -> Confirmation | None:
+        """The A/B test that has not ended, though it may be paused."""
+        return self.confirmation if self.confirmation and not self.confirmation.ended_by else None
+
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values."""
         return dict(msgspec.to_builtins(self))
 
     def lift_rows(self) -> list[dict[str, Any]]:
         """The metrics of the run's A/B tests as a table."""
-        tests = filter(None, [*self.earlier_confirmations, self.confirmation])
-        return [row._asdict() for test in tests for row in lift_rows(test)]
+        return [row._asdict() for test in self.tests for row in lift_rows(test)]
 
     def pair_rows(self) -> list[dict[str, Any]]:
         """The pairs as a table. It may be read alone, so it says whether the verdict is final."""

@@ -15,7 +15,7 @@ from interleave.evidence.events import Control, Decision, Guardrails, Setup, Tun
 from interleave.evidence.guardrails import find_breaches
 from interleave.evidence.health import Check, withholds_verdict
 from interleave.evidence.judging import Judgement, days_spanned, judge, judging, pending
-from interleave.evidence.planning import Forecast, forecast
+from interleave.evidence.planning import Forecast, duration, forecast
 from interleave.evidence.registry import kind_of
 from interleave.evidence.serving import Serving
 from interleave.evidence.weighing import (
@@ -27,7 +27,7 @@ from interleave.evidence.weighing import (
     standings,
 )
 from interleave.merging.methods import BLOCKS
-from interleave.reporting.advice import heeding_tests
+from interleave.reporting.advice import with_advice
 from interleave.reporting.confirmation import build_confirmation
 from interleave.reporting.decisions import decision_row
 from interleave.reporting.fields import (
@@ -39,8 +39,7 @@ from interleave.reporting.fields import (
     ReportFields,
     Slice,
 )
-from interleave.reporting.sentences import obstacle, word_ending, word_verdict
-from interleave.reporting.serving import heeding_serving
+from interleave.reporting.sentences import obstacle, word_verdict
 from interleave.reporting.tuning import build_tuning, word_wait
 from interleave.statistics import calendar
 from interleave.statistics.pair import Pair
@@ -120,7 +119,8 @@ def build_report(
     goals, values, segments = _slices(tallies, rules, evidence, is_doubted)
     searched = calendar.extent(tallies.searched)
     confirmations = [build_confirmation(t, tallies, rules, run.guardrails) for t in run.tests]
-    verdict = heeding_tests(word_verdict(tallies, rules, judgement, run.decisions), confirmations)
+    control = run.control if run.serving else None
+    verdict = word_verdict(tallies, rules, judgement, run.decisions, control)
     tuning = build_tuning(name, run.tune, run.freeze, tallies) if run.tune else None
     verdict = word_wait(verdict, tuning) if tuning else verdict
     report = Report(
@@ -142,7 +142,7 @@ def build_report(
         latest=_iso(searched.last) if searched else None,
         pending=pending(tallies),
         period=_period(counted),
-        verdict=word_ending(verdict, run.ended) if run.ended else verdict,
+        verdict=verdict,
         decisions=list(map(decision_row, run.decisions)),
         forecast=_forecast(tallies, rules, judgement, run),
         standings=_standings(everyone, evidence, judgement),
@@ -161,7 +161,7 @@ def build_report(
         confirmation=confirmations[-1] if confirmations else None,
         earlier_confirmations=confirmations[:-1],
     )
-    return heeding_serving(report)
+    return with_advice(report)
 
 
 def _with_suspended(evidence: Evidence, tallies: Tallies, rules: Rules) -> Evidence:
@@ -204,12 +204,17 @@ def _forecast(tallies: Tallies, rules: Rules, judgement: Judgement, run: Run) ->
     stopped = "No searches take part now." if run.serving and run.serving.is_stopped else ""
     why_not = "The run has ended." if run.ended else obstacle(tallies, judgement.health) or stopped
     needed = forecast(counted, rules, judgement.evidence, why_not, run.rankers_per_page)
+    if needed.searches is None:
+        return needed
+    window = rules.attribution_hours / 24 if pending(tallies) else 0.0
+    wait = max(rules.min_days - days_spanned(tallies), 0) + window if tallies.searched else 0.0
     if needed.searches == 0:
-        window = rules.attribution_hours / 24 if pending(tallies) else 0.0
-        days = max(rules.min_days - days_spanned(tallies), 0) + window if tallies.searched else 0.0
         text = "There are enough votes, but it is not final."
-        return msgspec.structs.replace(needed, days=days, text=text)
-    return needed
+    elif needed.days is not None and needed.days + 1 / 24 < wait:
+        text = f"{needed.text} It will take {duration(wait)} to become final."
+    else:
+        return needed
+    return msgspec.structs.replace(needed, days=wait, text=text)
 
 
 def _why_a_new_run(run: Run) -> list[Check]:

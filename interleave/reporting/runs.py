@@ -10,7 +10,7 @@ from interleave.evidence.events import Control, Decision, Event, Setup
 from interleave.evidence.registry import kind_of
 from interleave.reporting.confirmation import Confirmation
 from interleave.reporting.decisions import DecisionRow, iso
-from interleave.reporting.sentences import listed
+from interleave.reporting.sentences import counted, listed
 from interleave.reporting.terminal import printable
 from interleave.statistics.rules import Rules
 
@@ -46,7 +46,7 @@ class RunRecord(Struct, kw_only=True):
     timeline: list[Entry] = []
 
     def __str__(self) -> str:
-        lines = [f"Run {self.run}, {self.span}: {self.searches:,} searches"]
+        lines = [f"Run {self.run}, {self.span}: {counted(self.searches, 'search', 'searches')}"]
         if self.rules:
             settings = ", ".join(f"{key} = {value}" for key, value in self.settings.items())
             lines += [f"  Rankers: {', '.join(self.rankers)}", f"  Rules: {settings}"]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from interleave.evidence.events import Decision
 from interleave.evidence.health import Check
@@ -15,6 +14,8 @@ from interleave.evidence.weighing import Evidence, pairs_of
 from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Tallies
+
+READ_WARNINGS = " Read the health warnings first."
 
 _MOST_NAMES = 5
 _BLOCKING = ("feedback", "few_users")  # warnings that more of the same traffic will not cure
@@ -30,9 +31,14 @@ class Verdict(Struct, frozen=True):
 
 
 def word_verdict(
-    tallies: Tallies, rules: Rules, judgement: Judgement, decisions: Sequence[Decision]
+    tallies: Tallies,
+    rules: Rules,
+    judgement: Judgement,
+    decisions: Sequence[Decision],
+    control: str | None,
 ) -> Verdict:
-    text, advice = _words(tallies, rules, judgement)
+    """`control` is None for another tool's log, whose rankers cannot be confirmed or promoted."""
+    text, advice = _words(tallies, rules, judgement, control)
     if tallies.suspended and len(tallies.rankers) > 1:
         text += f" This leaves out the suspended {listed(tallies.suspended)}."
     earlier = [each for each in decisions if each.winners and each.winners != judgement.winners]
@@ -43,14 +49,9 @@ def word_verdict(
     return Verdict(status, winners, text, advice, judgement.final, judgement.waiting_for)
 
 
-def word_ending(verdict: Verdict, ended: str) -> Verdict:
-    """No advice fits a run that is over."""
-    outcome = "" if verdict.final else " without a final verdict"
-    advice = f"This run ended on {ended[:10]}{outcome}. Go by the latest run."
-    return replace(verdict, next=advice)
-
-
-def _words(tallies: Tallies, rules: Rules, judgement: Judgement) -> tuple[str, str]:
+def _words(
+    tallies: Tallies, rules: Rules, judgement: Judgement, control: str | None
+) -> tuple[str, str]:
     evidence, health = judgement.evidence, judgement.health
     for check in health if not judgement.winners else ():
         if check.severity == "invalid":
@@ -66,9 +67,11 @@ def _words(tallies: Tallies, rules: Rules, judgement: Judgement) -> tuple[str, s
             )
     if not judgement.winners:
         return _undecided(tallies, rules, evidence, health)
-    wording = {"winner": _winner, "equivalent": _equivalent, "cycle": _cycle}[judgement.status]
-    named = evidence._replace(winners=judgement.winners)
-    text, advice = wording(rules, named, "" if judgement.final else " so far")
+    named, so_far = evidence._replace(winners=judgement.winners), " so far" * (not judgement.final)
+    if judgement.status == "winner":
+        text, advice = _winner(rules, named, so_far, control)
+    else:
+        text, advice = (_cycle if judgement.status == "cycle" else _equivalent)(named, so_far)
     if not judgement.final:
         advice = "Keep it running, and do not act on this yet: it is not final."
     if loss := judgement.value_loss:
@@ -80,7 +83,7 @@ def _words(tallies: Tallies, rules: Rules, judgement: Judgement) -> tuple[str, s
             failed = f"The health check '{check.title}' has failed since this became final"
             return text, f"{failed}, so look into it before you act. {check.text}"
     if not all(check.ok for check in health):
-        advice += " Read the health warnings first."
+        advice += READ_WARNINGS
     return text, advice
 
 
@@ -91,6 +94,8 @@ def obstacle(tallies: Tallies, health: Sequence[Check]) -> str:
             return f"The verdict waits for the health check '{check.title}'."
         if check.severity == "invalid" or (check.check in _BLOCKING and not check.ok):
             return f"More searches will not help while the health check '{check.title}' fails."
+    if tallies.suspended and len(tallies.rankers) < 2:
+        return "More searches will not help while there is nothing to compare."
     return "More searches will not help while a ranker always fails." if _broken(tallies) else ""
 
 
@@ -102,7 +107,7 @@ def _undecided(
         return (
             f"No verdict: {listed(tallies.suspended)} {verb} suspended, "
             "so there is nothing to compare.",
-            "The health warnings say why, and how to bring a ranker back.",
+            f"Mend {listed(tallies.suspended)}. The health warnings say how to go on.",
         )
     if broken := _broken(tallies):
         return (
@@ -138,13 +143,12 @@ def _broken(tallies: Tallies) -> list[str]:
     return [name for name in failing if not tallies.count("searches", name)]
 
 
-def _winner(rules: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
+def _winner(rules: Rules, evidence: Evidence, so_far: str, control: str | None) -> tuple[str, str]:
     (winner,) = evidence.winners
     own = pairs_of(winner, evidence.pairs)
     if not own:  # only a final verdict outlasts its rivals
-        return (
-            f"{winner} won, and there is now nothing to compare it with.",
-            f"Serve {winner} to everyone.",
+        return f"{winner} won, and there is now nothing to compare it with.", _launch(
+            winner, control
         )
     closest = min(own, key=lambda pair: pair.preference or 0.5)
     rivals = closest.b if len(own) == 1 else f"each of the other {len(own)} rankers"
@@ -158,14 +162,22 @@ def _winner(rules: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
     if rules.weigh_by == "value":
         earned = f"{_share(closest)} of the credit for '{rules.goal}'{against}"
         text = f"{winner} earns more value than {rivals}{so_far}: it has {earned}"
-    return f"{text}.", f"Serve {winner} to everyone."
+    return f"{text}.", _launch(winner, control)
+
+
+def _launch(winner: str, control: str | None) -> str:
+    if control is None:
+        return f"Serve {winner} to everyone."
+    if winner == control:
+        return f"Promote {winner}, the control, so that it serves everyone."
+    return f"Confirm {winner} in an A/B test to learn how much more it brings, or promote it now."
 
 
 def _share(pair: Pair) -> str:
     return f"{pair.preference or 0.5:.1%} (between {pair.low:.1%} and {pair.high:.1%})"
 
 
-def _equivalent(_: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
+def _equivalent(evidence: Evidence, so_far: str) -> tuple[str, str]:
     rest = ", and no other ranker is better" * (len(evidence.winners) < len(evidence.order))
     return (
         f"{listed(evidence.winners)} do not differ enough to matter{so_far}{rest}.",
@@ -173,13 +185,17 @@ def _equivalent(_: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
     )
 
 
-def _cycle(_: Rules, evidence: Evidence, so_far: str) -> tuple[str, str]:
+def _cycle(evidence: Evidence, so_far: str) -> tuple[str, str]:
     verb = "lose" if len(evidence.winners) > 1 else "loses"
     return (
         f"No ranker beats all the others{so_far}; {listed(evidence.winners)} {verb} to the fewest.",
         "Look at the segments and queries, as users may want different things; or serve "
         f"{evidence.order[0]}, which does best overall.",
     )
+
+
+def counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
 
 
 def listed(names: Sequence[str]) -> str:

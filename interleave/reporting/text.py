@@ -10,10 +10,11 @@ from interleave.evidence.health import Check
 from interleave.evidence.registry import kind_of
 from interleave.reporting.confirmation import Confirmation, bounds, percent
 from interleave.reporting.fields import PairRow, RankerRow, ReportFields, Slice
+from interleave.reporting.sentences import counted
 from interleave.reporting.serving import word_serving
 from interleave.reporting.terminal import Cell, printable, text_table
 from interleave.reporting.tuning import Tuning
-from interleave.reporting.view import notes
+from interleave.reporting.view import is_comparing, notes
 
 _WIDTH = 100
 _MOST_PAIRS = 15  # beyond six rankers, only the leader's pairs are printed
@@ -43,23 +44,22 @@ def render_text(report: ReportFields) -> str:
 
 
 def _summary(report: ReportFields) -> list[str]:
-    noun = "search" if report.searches == 1 else "searches"
+    searches = counted(report.searches, "search", "searches")
     verdict = report.verdict
     so_far = " SO FAR" if verdict.winners and not verdict.final else ""
     decided_by = f"goal {report.goal}" if kind_of(report.feedback).interleaves else report.feedback
     decided_by += " by value" * (report.weigh_by == "value")
     run = f", run {report.run}" if report.ended else ""
     lines = [
-        printable(f"{report.name}{run}: {report.searches:,} {noun}, {decided_by}"),
+        printable(f"{report.name}{run}: {searches}, {decided_by}"),
         "",
         *_paragraph(f"{verdict.status.upper()}{so_far}: {verdict.text}"),
         *_paragraph(f"Next: {verdict.next}"),
         *_paragraph(" ".join([word_serving(report), *notes(report)]).strip()),
     ]
-    if verdict.waiting_for and report.searches:
-        lines.append("Not met:" if report.ended else "Waiting for:")
-        lines += [line for reason in verdict.waiting_for for line in _paragraph(f"- {reason}")]
-    if verdict.status == "undecided" and report.searches:
+    if report.latest or report.searches:
+        lines += _list("Waiting for:" if is_comparing(report) else "Not met:", verdict.waiting_for)
+    if verdict.status == "undecided" and report.searches and is_comparing(report):
         lines += _paragraph(report.forecast.text)
     return lines
 
@@ -94,12 +94,11 @@ def _confirmation(test: Confirmation) -> list[str]:
     lines = [
         *_paragraph(f"A/B test {test.number}. Users: {users}."),
         *_paragraph(f"{test.status.upper()}{so_far}: {test.text}"),
-        *_paragraph(f"Next: {test.next}"),
     ]
     if test.waiting_for and not test.ended_by:
-        lines.append("Waiting for:")
-        lines += [line for reason in test.waiting_for for line in _paragraph(f"- {reason}")]
-        lines += _paragraph(test.forecast.text)
+        lines += _list("Waiting for:", test.waiting_for) + _paragraph(test.forecast.text)
+    elif test.ended_by:
+        lines += _paragraph(test.next)
     rows: list[list[Cell]] = [
         [
             name + " (decides)" * (name == test.metric),
@@ -209,7 +208,7 @@ def _queries(report: ReportFields) -> list[str]:
     """The best placed ranker's only: with two rankers, the other's are their mirror image."""
     for own in report.queries[:1]:
         rows: list[list[Cell]] = [
-            [row.query, row.searches, f"{row.margin:+.1f}"] for row in own.best + own.worst[::-1]
+            [row.query, row.searches, f"{row.margin:+.2f}"] for row in own.best + own.worst[::-1]
         ]
         title = printable(f"Best and worst queries of {own.ranker} (exploratory)")
         return [title, *_table(["query", "decisive searches", "margin"], rows, left=1)]
@@ -226,6 +225,10 @@ def _findings(health: Sequence[Check]) -> list[str]:
         f"- {each.severity}, {each.check}: {each.text}" for each in health if each.severity != "ok"
     ]
     return [line for finding in found for line in _paragraph(finding)]
+
+
+def _list(title: str, items: Sequence[str]) -> list[str]:
+    return [title, *(line for item in items for line in _paragraph(f"- {item}"))] if items else []
 
 
 def _paragraph(text: str) -> list[str]:

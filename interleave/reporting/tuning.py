@@ -11,7 +11,7 @@ from interleave.evidence import tuning
 from interleave.evidence.events import Control, Tune
 from interleave.evidence.health.case import A_FEW
 from interleave.policies.tuning.tuner import Tuner
-from interleave.reporting.sentences import Verdict, listed
+from interleave.reporting.sentences import Verdict, counted, listed
 from interleave.statistics.tallies import Tallies
 
 _SILENT = 200  # searches without any feedback
@@ -37,6 +37,7 @@ class Tuning(Struct, frozen=True, kw_only=True):
     frozen: str | None  # when
     searches: int  # that have tuned it in this run
     budget: int
+    settings_per_page: int
     answered: int  # of those, with feedback for the goal
     failed: int  # on which a setting failed
     empty: int  # on which a setting found nothing
@@ -71,6 +72,7 @@ def build_tuning(experiment: str, tune: Tune, freeze: Control | None, tallies: T
         frozen=freeze.time.isoformat() if freeze and freeze.time else None,
         searches=searches,
         budget=tune.searches,
+        settings_per_page=tune.settings_per_page,
         answered=answered,
         failed=failed,
         empty=empty,
@@ -87,13 +89,22 @@ def word_wait(verdict: Verdict, report: Tuning) -> Verdict:
     """No ranker is compared before the values are frozen."""
     if report.done:
         return verdict
-    left = max(report.budget - report.searches, 1)
+    left = counted(max(report.budget - report.searches, 1), "more search", "more searches")
+    advice = "Keep it running. The comparison begins when the values are frozen."
+    if not report.searches:
+        advice = "Send searches and their feedback to the experiment."
+    elif _is_silent(report):
+        advice = "Check that your site reports what users do: without that, nothing is learnt."
     return replace(
         verdict,
         text=f"No verdict yet: {report.ranker} is still being tuned.",
-        next="Keep it running. The comparison begins when the values are frozen.",
-        waiting_for=[f"The tuning of {report.ranker} must end; it takes {left:,} more searches."],
+        next=advice,
+        waiting_for=[f"The tuning of {report.ranker} must end; it takes {left}."],
     )
+
+
+def _is_silent(report: Tuning) -> bool:
+    return report.searches >= _SILENT and not report.answered
 
 
 def _text(report: Tuning) -> str:
@@ -120,7 +131,7 @@ def _warnings(report: Tuning) -> list[str]:
         for row in report.findings
         if row.edge and report.answered
     ]
-    if report.searches >= _SILENT and not report.answered:
+    if _is_silent(report):
         found.append("None of these searches has had feedback for the goal, so nothing is learnt.")
     if report.failed >= A_FEW:
         found.append(

@@ -6,7 +6,9 @@ from typing import Any
 from msgspec.structs import asdict
 
 from interleave.evidence.health import withholds_verdict
+from interleave.evidence.planning import roughly
 from interleave.evidence.registry import kind_of
+from interleave.reporting.advice import leading_test, rejected
 from interleave.reporting.confirmation import Confirmation, Metric, bounds, percent
 from interleave.reporting.fields import ReportFields
 from interleave.reporting.serving import word_serving
@@ -38,6 +40,12 @@ def arrange(report: ReportFields) -> Row:
         "kind": kind_of(report.feedback),
         "who_is_served": word_serving(report),
         "notes": notes(report),
+        "next_step": (report.running_test or report.verdict).next,
+        "test_leads": bool(leading_test(report)),
+        "is_comparing": is_comparing(report),
+        "rejected": rejected(report),
+        "suspended": suspended,
+        "roughly": roughly,
         "confirmation": report.confirmation and _with_lifts(report.confirmation),
         "earlier_confirmations": list(map(_with_lifts, report.earlier_confirmations)),
         "tuning": report.tuning and _with_paths(report.tuning),
@@ -46,6 +54,13 @@ def arrange(report: ReportFields) -> Row:
         "closest": min(met, key=itemgetter("preference")) if met else next(iter(rivals), None),
         "matrix": [[sides.get((a, b)) for b in names[:MATRIX_SIZE]] for a in names[:MATRIX_SIZE]],
     }
+
+
+def is_comparing(report: ReportFields) -> bool:
+    """Whether waiting can still bring a verdict, if only after a pause."""
+    is_promoted = report.serving and report.serving.promoted and not report.serving.automatic
+    is_void = report.verdict.status == "invalid"
+    return not (report.ended or is_promoted or report.running_test or is_void)
 
 
 def notes(report: ReportFields) -> list[str]:
@@ -57,8 +72,8 @@ def notes(report: ReportFields) -> list[str]:
     if report.pending:
         waits = kind_of(report.feedback).waits(report.goal)
         found.append(
-            f"Feedback may still come for {report.pending:,} of the searches"
-            f"{', so those do not count yet' * waits}."
+            f"Feedback may still come for {report.pending:,} of the searches, as their window of "
+            f"{report.attribution_hours:g} hours is open{'; those do not count yet' * waits}."
         )
     leader = report.rankers[0].name if report.rankers else None
     own = [pair for pair in report.pairs if leader in (pair.a, pair.b)]

@@ -74,7 +74,8 @@ def test_the_forecast_waits_for_some_votes_and_takes_its_pace_from_the_log():
     span = {"searched": {0: Stretch(501, 0, DAY - 1), 2: Stretch(500, 2 * DAY, 2 * DAY)}}
     forecast = report_of(duel("a", "b", 110, 90, 801), **span).forecast
     assert forecast.searches_per_day == 500
-    assert forecast.days == forecast.searches / 500
+    assert f"{forecast.searches / 500:.0f} days at 500" in forecast.text
+    assert forecast.days == 7  # as no verdict is final sooner
 
 
 def test_a_cycle_in_the_making_has_a_forecast():

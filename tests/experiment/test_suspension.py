@@ -67,7 +67,7 @@ def test_a_slow_favourite_leaves_the_pages_and_the_others_reach_a_verdict(
     assert report.standings.condorcet == "b"
     for view in (" ".join(str(report).split()), render_page(report, experiment.history())):
         assert "c is suspended: its 95th percentile" in view
-        assert "450 450" in view or "450 / 450 ms" in view
+        assert "450 450" in view or "450 ms median, 450 ms p95" in view
     assert_export_agrees(experiment, tmp_path)
 
 

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from interleave import Experiment
 from interleave.reporting.html import render_fragment, render_page
 from interleave.service.app import create_app
 from testbed.shop import ODD, browse, shop
@@ -57,7 +58,7 @@ def test_promotion_by_keyboard_then_resume_and_pause(page, dashboard, audit):
     now = [datetime.now(UTC)]
     experiment = shop(searches=150, min_days=0, clock=lambda: now[0])
     dashboard(experiment)
-    expect(page.locator("#waiting-for")).to_contain_text("150 are still open")
+    expect(page.locator(".waiting-for")).to_contain_text("150 are still open")
     expect(page.get_by_role("link", name="Promote new")).to_have_count(0)
     now[0] += timedelta(days=2)
     page.reload()
@@ -71,6 +72,7 @@ def test_promotion_by_keyboard_then_resume_and_pause(page, dashboard, audit):
     assert experiment.search("boots").rankers == ["new"]
 
     page.get_by_role("button", name="Resume").press("Enter")
+    expect(page.locator("#controls")).to_contain_text("Running")
     page.get_by_role("button", name="Pause").press("Enter")
     expect(page.locator("#serving")).to_contain_text("Paused: the control, old")
     assert experiment.search("boots").rankers == ["old"]
@@ -103,13 +105,25 @@ def test_markup_in_names_queries_and_titles_stays_text(page, dashboard, audit, t
 
 @pytest.mark.parametrize(
     ("feedback", "count", "section"),
-    [("clicks", 30, "#matrix"), ("ratings", 3, "#ratings"), ("reward", 3, "#rewards")],
+    [("clicks", 12, "#matrix"), ("ratings", 3, "#ratings"), ("reward", 3, "#rewards")],
 )
 def test_every_ranker_has_its_row(page, dashboard, audit, feedback, count, section):
     names = [f"a-ranker-with-a-long-name-{place}" for place in range(count)]
-    dashboard(shop(rankers=names, searches=200, feedback=feedback))
+    dashboard(shop(rankers=names, searches=60, feedback=feedback))
     expect(page.locator(f"{section} tbody tr")).to_have_count(count)
     audit()
+
+
+def test_a_phones_first_screen_says_who_is_served_and_what_to_do(page, dashboard):
+    timed = {"new": lambda _: ["a", "b"], "old": lambda _: ["b", "a"]}
+    experiment = Experiment("shop", timed)
+    experiment.click(experiment.search("boots", "u1").id, "a")
+    page.set_viewport_size({"width": 360, "height": 740})
+    dashboard(experiment)
+    for part in ("#serving", "#verdict h2", "#next-step", ".waiting-for li >> nth=0"):
+        expect(page.locator(part)).to_be_in_viewport()
+    expect(page.locator("#standings")).to_contain_text("ms median")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_signing_in_and_out(page, dashboard, audit, problems):

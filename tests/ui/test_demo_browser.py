@@ -1,4 +1,5 @@
 import re
+from decimal import ROUND_HALF_UP, Context, Decimal
 
 import pytest
 import urllib3
@@ -52,7 +53,8 @@ def test_search_click_and_reveal(page, demo, audit):
     expect(page.locator("#feedback")).to_have_text("1")
 
     page.get_by_role("button", name="Reveal").click()
-    points = f"{logged['weights'][place]:g} point"
+    weight = Decimal(logged["weights"][place])  # rounded as JavaScript does
+    points = f"{float(Context(2, ROUND_HALF_UP).plus(weight)):g} point"
     expect(page.locator("#moves")).to_contain_text(f"{team} wins this page by {points}")
     expect(page.locator("#moves")).to_contain_text("went from 50% to 100%")
     expect(result).to_contain_text(f"{team} gained {points}")
@@ -136,13 +138,13 @@ def test_simulated_searchers_reach_a_verdict_that_can_be_promoted(page, demo, au
     page.goto(demo)
     page.get_by_role("combobox").select_option("Award buffs")
     page.get_by_role("button", name="Send simulated searchers").click()
-    expect(page.locator("#progress")).to_contain_text("They stopped at the verdict")
+    expect(page.locator("#progress")).to_contain_text("They stopped at the first sign of a verdict")
     expect(page.locator("#verdict")).to_contain_text("Users prefer award-winners")
     audit()
 
     page.get_by_role("link", name="Dashboard", exact=False).first.click()
     expect(page.locator("#segments")).to_contain_text("simulated award buffs")
-    expect(page.locator("#waiting-for")).to_contain_text("must span 7 days")
+    expect(page.locator(".waiting-for")).to_contain_text("must span 7 days")
     page.get_by_role("link", name="Promote…").click()
     expect(page.get_by_text("This verdict is not final")).to_be_visible()
     page.get_by_role("radio", name="award-winners").check()

@@ -43,7 +43,7 @@ def test_compare_confirm_and_promote_in_a_browser(page, serve, audit):
     expect(page.get_by_role("radio", name="new")).to_be_checked()
     page.get_by_label("Percent of the users").fill("40")
     page.get_by_role("button", name="Start the test").click()
-    expect(page.locator("[aria-current=step]")).to_contain_text("40% of the users get new")
+    expect(page.locator("#serving")).to_contain_text("40% of them get new and the rest old")
 
     receive(site, buys({"new": 1, "old": 0.1}), 150)
     page.reload()
@@ -65,11 +65,17 @@ def test_a_winner_that_fails_its_test_is_never_offered_again():
     assert steps(site) == ["done", "now: Confirm new", "later: Promote new without a test"]
     site.experiment.confirm("new")
     assert steps(site) == ["done", "now", "later"]
-    assert "waits for the A/B test" in site.experiment.report().verdict.next
+    assert "Go by the A/B test" in site.experiment.report().verdict.next
     receive(site, buys({"new": 0.1, "old": 1}), 150)
     assert steps(site) == ["done", "done", "now: Promote old"]
+    assert "Promote old" in site.experiment.report().verdict.next
     site.experiment.resume()
     assert steps(site) == ["done", "done", "now: Promote old"]
+    client = create_app({"home": site.experiment}).test_client()
+    for path in ("/dashboard/", PAGE):
+        text = client.get(path).text
+        assert ("Promote old instead" in text, "Winner found" in text) == (True, False)
+        assert text.count("Do not serve new") == 1
     site.experiment.confirm("new", 0.2)
     site.experiment.resume()
     assert steps(site) == ["done", "done", "now: Promote old"]
@@ -77,7 +83,6 @@ def test_a_winner_that_fails_its_test_is_never_offered_again():
     for view in (str(report), render_page(report)):
         assert ("Do not serve new" in view, "Serve new" in view) == (True, False)
     assert "Earlier test of new" in render_page(report)
-    client = create_app({"home": site.experiment}).test_client()
     assert re.findall(r'value="(\w+)" required checked', client.get(f"{PAGE}/promote").text) == [
         "old"
     ]
@@ -92,9 +97,30 @@ def test_a_test_backs_a_promotion_without_a_final_comparison(better, worse):
     assert site.experiment.report().verdict.next.startswith(f"Nothing: {better} is promoted")
 
 
+def test_a_confirmed_winner_is_not_to_be_confirmed_again():
+    site = compared()
+    site.experiment.confirm("new")
+    receive(site, buys({"new": 1, "old": 0.1}), 150)
+    assert str(site.experiment.report()).count("Next:") == 1
+    site.experiment.resume()
+    assert site.experiment.report().verdict.next.startswith("Promote new, which beat the control")
+
+
+def test_a_test_has_no_pace_from_its_first_moment_and_no_forecast_in_a_pause():
+    site = LiveSite(control="old", attribution_hours=1)
+    site.experiment.confirm("new")
+    site.receive(buys({"new": 1, "old": 1}), 2, 1e-9)
+    site.wait(1)
+    assert site.experiment.report().confirmation.forecast.users_per_day is None
+    site.experiment.pause()
+    assert "pause" in site.experiment.report().confirmation.forecast.text
+
+
 def test_ending_a_test_brings_no_automatic_promotion_back():
-    experiment = compared(on_verdict="promote").experiment
-    assert experiment.report().verdict.final and experiment.state().promoted == "new"
+    site = compared(on_verdict="promote")
+    experiment = site.experiment
+    assert steps(site) == ["done", "skipped: Confirm new", "done"]
+    assert experiment.state().promoted == "new"
     experiment.confirm("new")
     assert experiment.resume().status == "running"
 
@@ -128,6 +154,16 @@ def test_a_form_that_is_sent_twice_acts_once(action):
     state = experiment.state()
     assert "has changed since" in client.post(f"{PAGE}/{action}", data=seen).text
     assert experiment.state() == state
+
+
+def test_a_stale_page_does_not_end_a_colleagues_promotion():
+    experiment = LiveSite(control="old").experiment
+    experiment.promote("new")
+    client = create_app({"home": experiment}).test_client()
+    seen = {"seen": re.search(r'name="seen" value="([^"]*)"', client.get(PAGE).text)[1]}
+    experiment.promote("old")
+    client.post(f"{PAGE}/resume", data=seen)
+    assert experiment.state().promoted == "old"
 
 
 @pytest.mark.parametrize("percent", ["0", "100", "half", "nan", None])

@@ -22,6 +22,12 @@ def test_labels_stay_text_in_a_chart():
     assert texts >= {*labels[:4], "two lines ", "$steps$"}
 
 
+def test_long_labels_that_differ_at_their_ends_stay_apart():
+    lines = [Line(f"{'learning-to-rank-' * 3}v{n}", [1, 2], [0, 1]) for n in (1, 2)]
+    texts = ElementTree.fromstring(line_chart(lines, x_label="")).itertext()
+    assert [text[-2:] for text in texts if "…" in text] == ["v1", "v2"]
+
+
 def test_a_charts_format_comes_from_its_name():
     lines = [Line("a", [1, 2], [0, 1])]
     assert line_chart(lines, x_label="", file_format=chart_format(Path("a.PNG")))[1:4] == b"PNG"

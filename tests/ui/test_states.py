@@ -6,15 +6,18 @@ import re
 import shlex
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
+from unittest.mock import Mock
 from urllib.parse import unquote
 
 import pytest
 
 import interleave
 from interleave import Experiment
+from interleave.errors import CatchingUpError
 from interleave.reporting.html import render_page
 from interleave.service.app import create_app
 from testbed.shop import ODD, shop
+from testbed.tuning_traffic import tune
 
 PAGE = "/dashboard/experiments/shop"
 TOKEN = {"Authorization": "Bearer s3cret"}
@@ -26,6 +29,11 @@ def client_of(experiment, token=None):
 
 def words(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+
+
+def commands_on(reply):
+    blocks = re.findall(r"<pre>(curl .*?)</pre>", reply.text, re.S)
+    return [command for block in blocks for command in html.unescape(block).split("\n\n")]
 
 
 def run_curl(client, command):
@@ -54,14 +62,47 @@ def test_the_first_steps_work_as_shown_and_stay_until_feedback_counts(make):
     client = client_of(experiment, "s3cret")
 
     def commands():
-        found = re.findall(r"<pre>(curl .*?)</pre>", client.get(PAGE, headers=TOKEN).text, re.S)
-        return list(map(html.unescape, found))
+        return commands_on(client.get(PAGE, headers=TOKEN))
 
     page = run_curl(client, commands()[0])
     result = page["results"][0]["id"] if experiment.has_engine else ""
     run_curl(client, commands()[1].replace("SEARCH_ID", page["id"]).replace("RESULT_ID", result))
     assert experiment.report().events["answered"] == 1
     assert commands() == []
+
+
+def test_the_first_steps_of_a_tuning_work_as_shown():
+    experiment = Experiment("shop", ["plain", "tuned"], tune=tune(100))
+    client = client_of(experiment)
+    assert experiment.report().verdict.next.startswith("Send searches")
+    select, merge, click = commands_on(client.get(PAGE))
+    page = run_curl(client, merge.replace("SELECTION", run_curl(client, select)["selection"]))
+    run_curl(client, click.replace("SEARCH_ID", page["id"]))
+    assert experiment.report().tuning.answered == 1
+    text = words(client.get(PAGE).text)
+    assert "their pages mix several settings of tuned" in text
+    assert "Waiting for: The tuning of tuned must end" in text
+    assert "curl" not in text
+
+
+def test_with_one_ranker_left_the_page_says_who_serves_and_promises_nothing(caplog):
+    caplog.set_level("CRITICAL", "interleave")
+    experiment = Experiment("shop", ["new", "old"], control="old", seed=0)
+    for user in range(200):
+        experiment.interleave("q", {"new": None if user % 2 else ["b"], "old": ["a"]}, user)
+    text = words(client_of(experiment).get(PAGE).text.partition("<main")[2])
+    assert "all their pages come from old" in text
+    assert "What to do next: Mend new." in text
+    assert "More searches will not help" in text
+    assert "`" not in text
+    assert "Start the test" not in client_of(experiment).get(f"{PAGE}/confirm").text
+
+
+def test_the_list_outlasts_one_experiment_that_is_catching_up(monkeypatch):
+    experiments = {name: shop(name) for name in ("busy", "shop")}
+    monkeypatch.setattr(experiments["busy"], "report", Mock(side_effect=CatchingUpError("wait")))
+    text = words(create_app(experiments).test_client().get("/dashboard/").text)
+    assert ("No report yet: wait" in text, "No searches yet" in text) == (True, True)
 
 
 def test_an_experiment_without_searches_for_a_month_does_not_look_alive():
@@ -77,10 +118,12 @@ def test_an_experiment_without_searches_for_a_month_does_not_look_alive():
 @pytest.mark.parametrize(
     ("steer", "served", "advice"),
     [
+        (lambda it: None, "their pages mix results from new and old", "Keep it running"),
         (lambda it: it.set_traffic(0.05), "5% of users are enrolled", "Keep it running"),
         (lambda it: it.set_traffic(0), "No user is enrolled", "Raise the traffic"),
         (lambda it: it.pause(), "Paused: the control, old, answers", "Resume to go on"),
         (lambda it: it.promote("new"), "new is promoted", "Resume to compare again"),
+        (lambda it: (it.promote("new"), it.pause()), "Paused: the control", "Resume to serve new"),
     ],
 )
 def test_every_view_says_who_is_served_and_gives_advice_that_fits(steer, served, advice, tmp_path):
@@ -101,7 +144,7 @@ def test_a_promoted_winner_is_not_to_be_served_again():
     now = [datetime.now(UTC)]
     experiment = shop(searches=150, min_days=0, clock=lambda: now[0])
     now[0] += timedelta(days=2)
-    assert experiment.report().verdict.next.startswith("Serve new to everyone")
+    assert experiment.report().verdict.next.startswith("Confirm new in an A/B test")
     experiment.promote("new")
     assert experiment.report().verdict.next.startswith("Nothing: new is promoted")
     experiment.promote("old")

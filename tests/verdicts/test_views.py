@@ -15,7 +15,7 @@ from testbed.visitors import prefers
 from tests.verdicts.reading import KINDS, exported
 
 PAGE = "/dashboard/experiments/home"
-SHIPS = re.compile(r"Serve \w+ to everyone|Serve whichever|or serve|Promote new|Winner found")
+SHIPS = re.compile(r"Serve (\w+ to everyone|whichever)|or serve|(Promote|Confirm) new|Winner found")
 
 
 class Views:

@@ -27,19 +27,19 @@ function standing({ rankers }, ranker) {
 
 function average(ranker) {
   const stars = feedback === "ratings" ? meanStars(ranker) : null;
-  if (stars !== null) return `. ${stars.toFixed(1)} ★ on average`;
+  if (stars !== null) return `. ${stars.toFixed(1)}\u00a0★ on average`;
   return ranker.reward?.mean == null ? "" : `. ${percent(ranker.reward.mean)} of its pages were clicked`;
 }
 
 const searches = (report) => report.searches + (report.tuning?.searches ?? 0);
 
 function showReport(report) {
-  const { status, text, winners, final, waiting_for: waitingFor } = report.verdict;
+  const { status, text, winners, final } = report.verdict;
   const soFar = winners.length > 0 && !final;
   const [tone, words] = soFar ? ["info", `… ${SO_FAR[status]} so far`] : STATUSES[status];
   byId("status").className = `chip ${tone}`;
   say("status", words);
-  const wait = soFar ? ` It is not final yet. ${waitingFor.join(" ")}` : "";
+  const wait = soFar && report.min_days ? ` A final verdict needs ${report.min_days} days of votes.` : "";
   const { tuning } = report;
   if (tuning) showKnobs(tuning);
   say("verdict", searches(report) ? text + wait : "Nobody has searched yet.");
@@ -77,7 +77,7 @@ function showSimulation(simulation, state, report) {
   say("progress", running && !ended ? `${sent} so far…` : ended);
   const stopped = {
     paused: "The experiment is paused, so searches are not counted.",
-    confirming: `${state.confirming} is in an A/B test. ${report.confirmation?.text}`,
+    confirming: `A/B test: ${report.confirmation?.text}`,
     promoted: `${state.promoted} is promoted: it answers every search, and none is counted.`,
   };
   say("stopped", stopped[state.status] ?? "");

@@ -4,6 +4,8 @@ import { API, byId, call, element, guarded, keepQueryInTabs, number, say } from 
 import { conceal, reveal, uncover } from "./reveal.js";
 import { refreshScoreboard } from "./scoreboard.js";
 
+const MOST_ACTORS = 12;
+
 const box = byId("search").q;
 const stars = [...document.querySelectorAll("#stars button")];
 const visit = (sessionStorage.visit ??= Math.random().toString(36).slice(2));
@@ -24,7 +26,7 @@ function filmRow(film) {
   ));
   summary.dataset.interleaveDoc = film.id;
   const more = [
-    film.cast.length && `With ${film.cast.join(", ")}.`,
+    film.cast.length && `With ${film.cast.slice(0, MOST_ACTORS).join(", ")}${film.cast.length > MOST_ACTORS ? " and others" : ""}.`,
     film.countries.length && `From ${film.countries.join(", ")}.`,
     film.minutes && `${film.minutes} minutes.`,
     film.reviews && film.critics_percent !== null && `${film.critics_percent}% of ${film.reviews} critics liked it.`,

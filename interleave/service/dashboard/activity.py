@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from interleave.reporting.report import Report
+from interleave.reporting.sentences import counted
 
 _IDLE = timedelta(days=1)  # longer than any night
 _UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
@@ -21,5 +22,5 @@ def activity(report: Report) -> Activity:
     is_idle = age >= _IDLE and not (report.serving and report.serving.is_stopped)
     for name, unit in _UNITS.items():
         if (count := age // unit) > 0:
-            return Activity(f"{count:,} {name}{'s' * (count > 1)}", is_idle)
+            return Activity(counted(count, name, f"{name}s"), is_idle)
     return Activity("under a minute", is_idle)

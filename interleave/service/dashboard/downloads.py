@@ -46,7 +46,7 @@ DOWNLOADS = {
         lambda experiment, run: msgspec.json.encode(experiment.report(run).to_dict()),
     ),
     "log.jsonl": Download(
-        "Every search and click (JSON Lines)",
+        "The log of all runs (JSON Lines)",
         "application/x-ndjson",
         lambda experiment, _: experiment.export(),
     ),

@@ -19,7 +19,7 @@ from flask.typing import ResponseReturnValue
 from jinja2 import ChoiceLoader, PackageLoader
 from werkzeug.exceptions import NotFound
 
-from interleave.errors import InputError, UnavailableError, unknown
+from interleave.errors import CatchingUpError, InputError, UnavailableError, unknown
 from interleave.experiment.archive import (
     Archive,
     UnknownExperimentError,
@@ -38,7 +38,7 @@ from interleave.service.dashboard.chart_cache import ChartCache, chart_versions
 from interleave.service.dashboard.comparison import side_by_side
 from interleave.service.dashboard.downloads import DOWNLOADS
 from interleave.service.dashboard.first_steps import first_steps
-from interleave.service.dashboard.forms import StaleFormError, carry_out
+from interleave.service.dashboard.forms import StaleFormError, carry_out, seen
 from interleave.service.dashboard.stages import stages
 from interleave.validation import convert
 
@@ -64,13 +64,18 @@ def blueprint(experiments: Mapping[str, Experiment], store: str) -> Blueprint:
 
     @pages.get("/")
     def index() -> str:
-        reports = {name: each.report() for name, each in experiments.items()}
-        rows = [
-            (arrange(each), experiments[name].state(), activity(each))
-            for name, each in reports.items()
-        ]
+        rows, catching_up = [], {}
+        for name, experiment in experiments.items():
+            try:
+                report = experiment.report()
+            except CatchingUpError as error:
+                catching_up[name] = str(error)
+            else:
+                rows.append((arrange(report), experiment.state(), activity(report)))
         archived = [name for name in stored_experiments(store) if name not in experiments]
-        return render_template("dashboard/index.html", rows=rows, archived=archived)
+        return render_template(
+            "dashboard/index.html", rows=rows, catching_up=catching_up, archived=archived
+        )
 
     @pages.get("/experiments/<name>")
     def overview(experiment: Experiment | Archive) -> str:
@@ -131,7 +136,9 @@ def blueprint(experiments: Mapping[str, Experiment], store: str) -> Blueprint:
     def ask(experiment: Experiment, action: str, has_changed: bool = False) -> str:
         state, report = experiment.state(), experiment.report()
         hints = {"proven": proven(report), "challenger": challenger(report)}
-        return _render(action, experiment, state, report=report, has_changed=has_changed, **hints)
+        return _render(
+            action, experiment, state, view=arrange(report), has_changed=has_changed, **hints
+        )
 
     @pages.post("/experiments/<name>/<any(confirm, pause, promote, restart, resume):action>")
     def act(experiment: Experiment, action: str) -> ResponseReturnValue:
@@ -154,6 +161,7 @@ def _render(page: str, experiment: Experiment, state: Status, **context: Any) ->
         f"dashboard/{page}.html",
         experiment=experiment,
         state=state,
+        seen=seen(state),
         downloads=DOWNLOADS,
         **context,
     )

@@ -51,26 +51,24 @@ def _compare(report: Report, state: Status) -> Stage:
         return Stage("Compare", "done", text.format(listed(verdict.winners)))
     if state.confirming or state.promoted:
         return Stage("Compare", "skipped", "It was stopped before a final verdict.")
-    return Stage(
-        "Compare", "now", "Find the ranker that users prefer, and wait until that is final."
-    )
+    return Stage("Compare", "now", "Find the ranker that users prefer.")
 
 
 def _confirm(report: Report, state: Status) -> Stage:
     test, winner = report.confirmation, challenger(report)
     if test and state.confirming and not test.final:
-        text = f"{test.share:.0%} of the users get {test.ranker}, and the rest get the control."
-        return Stage("Confirm", "now", text)
+        return Stage("Confirm", "now", f"Measure how much more {test.ranker} brings.")
     # The control may have been promoted because its rival failed.
     is_kept = test and test.ended_by == "promote" and state.promoted == test.control
     tested = test.ranker if test and is_kept else state.confirming or state.promoted or winner
     if result := last_result(report, tested):
         return Stage("Confirm", "done", _RESULTS[result.status].format(result.ranker))
-    if state.promoted and not state.automatic:
-        return Stage("Confirm", "skipped", f"No A/B test has confirmed {state.promoted}.")
-    if winner:
-        text = f"Measure how much more {winner} brings than the control, in an A/B test."
-        return Stage("Confirm", "now", text, Link(f"Confirm {winner}", "confirm"))
+    link = Link(f"Confirm {winner}", "confirm") if winner else None
+    if state.promoted:
+        text = f"No A/B test has confirmed {state.promoted}."
+        return Stage("Confirm", "skipped", text, link if state.automatic else None)
+    if link:
+        return Stage("Confirm", "now", "Measure how much more it brings, in an A/B test.", link)
     if report.verdict.final:
         return Stage("Confirm", "skipped", "No rival of the control is a clear winner to test.")
     return Stage("Confirm", "later", "Measure how much more the winner brings, in an A/B test.")
@@ -79,16 +77,15 @@ def _confirm(report: Report, state: Status) -> Stage:
 def _promote(report: Report, state: Status, is_next: bool) -> Stage:
     if state.promoted:
         share = "most searches" if state.automatic else "every search"
-        return Stage("Promote", "done", f"{state.promoted} answers {share}.")
+        when = " once the pause ends" if state.paused else ""
+        return Stage("Promote", "done", f"{state.promoted} answers {share}{when}.")
     choices = proven(report)
     link = Link(f"Promote {choices[0]}", "promote") if len(choices) == 1 else None
     if not is_next:
         link = link and link._replace(label=f"{link.label} without a test")
         return Stage("Promote", "later", "Serve the best ranker to everyone.", link)
     if link is None:
-        text = (
-            "Serve whichever is cheaper to run." if choices else "Read the verdict's advice first."
-        )
+        text = "Serve whichever is cheaper to run." if choices else "Read the advice first."
         return Stage("Promote", "now", text, Link("Choose a ranker", "promote"))
     text = f"Serve {choices[0]}{', the control,' * (choices == [report.control])} to everyone."
     return Stage("Promote", "now", text, link)
