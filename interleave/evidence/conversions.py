@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from interleave.evidence.clicks import Click
-from interleave.evidence.events import PURCHASE, Conversion, NextPage, Search, SearchEvent, Shown
+from interleave.evidence.events import Conversion, NextPage, Search, SearchEvent, Shown
 from interleave.statistics.calendar import microseconds
 from interleave.statistics.tallies import Counts, Tallies
 from interleave.statistics.values import MILLIONTHS, worth
@@ -28,13 +28,12 @@ class Order(Struct, array_like=True, gc=False):
 
     @classmethod
     def of(cls, event: Conversion, earlier: "Order | None" = None) -> "Order":
-        """`earlier` is the one that it replaces. That may never have been sent, if it was placed
-        before the experiment began, so a purchase with an id is never taken to be free."""
+        """`earlier` is the one that it replaces."""
         time, slack = microseconds(event.happened or event.time), 0
         if event.happened:
             slack = MILLISECOND if time % SECOND else SECOND - 1
         run, value, most = event.run, event.value, event.value or 0
-        is_refundable = value != 0 or (event.id is not None and event.action == PURCHASE)
+        is_refundable = value != 0
         if earlier:
             run, most = earlier.run, max(most, earlier.most)
             is_refundable |= earlier.is_refundable

@@ -89,9 +89,8 @@ def test_a_refund_replaces_its_order_and_keeps_its_time(shop, advance, now, is_d
     assert shop.report().conversions == []
 
 
-def test_an_order_that_was_never_sent_or_had_no_value_can_be_refunded(shop):
+def test_an_order_that_had_no_value_can_be_refunded(shop):
     page = shop.search("q", "u")
-    shop.convert("u", "a0", value=0, id="from-last-month")
     shop.convert("u", "a1", "booking", id="cancelled")
     shop.convert("u", "a1", "booking", value=0, id="cancelled")
     assert (earned(shop, page), shop.report().conversions) == ([[]], [])
@@ -100,7 +99,7 @@ def test_an_order_that_was_never_sent_or_had_no_value_can_be_refunded(shop):
 def test_a_repeat_is_harmless_and_what_is_free_counts(shop, now):
     page = shop.search("q", "u")
     for _ in range(2):
-        shop.convert("u", "a0", "download", value=0, id="free")
+        shop.convert("u", "a0", value=0, id="free")
         shop.convert("u", "a1", value=0, time=now[0])
         shop.convert("u", "a1", value=5, time=now[0])
     assert earned(shop, page) == [[0, 0, 5]]

@@ -209,7 +209,7 @@ def _count_closed(
 
 
 def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> Outcome:
-    """A person who each under two ids belongs to the arm that exposed them first."""
+    """A person who searched under two ids belongs to the arm that exposed them first."""
     searches = record.searches[: bisect_right(record.searches, until, key=_by_time)]
     differing = [each for each in searches if each.differed]
     first = min(differing, key=attrgetter("differed"), default=searches[0])

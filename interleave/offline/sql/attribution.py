@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from interleave.evidence.conversions import MILLISECOND, SECOND
-from interleave.evidence.events import PURCHASE
 from interleave.offline.database import Database
 from interleave.offline.readers.logs import InterleavedLog
 from interleave.offline.readers.skips import Skips
@@ -23,7 +22,6 @@ def open_orders(db: Database, log: InterleavedLog, sources: Sequence[str], skips
         FROM ({" UNION ALL ".join(sources)}) AS version
         WINDOW so_far AS (PARTITION BY name ORDER BY logged NULLS LAST, turn)""",
     )
-    is_named_purchase = f"action = '{PURCHASE}' AND substring(name, 1, 1) <> chr(31)"
     last = ", ".join(f"max_by({name}, nth) AS {name}" for name in ("turn", "who", "doc", "action"))
     db.table(
         "latest_orders",
@@ -31,7 +29,7 @@ def open_orders(db: Database, log: InterleavedLog, sources: Sequence[str], skips
             coalesce(happened, logged) AS micros, CASE WHEN happened IS NULL THEN 0
                 WHEN happened % {SECOND} = 0 THEN {SECOND - 1} ELSE {MILLISECOND} END AS slack
         FROM (SELECT {last}, max_by(coalesce(value, -1), nth) AS value,
-            bool_or(coalesce(value <> 0, true) OR ({is_named_purchase})) AS is_refundable,
+            bool_or(coalesce(value <> 0, true)) AS is_refundable,
             max_by(own_time, if(own_time IS NULL, NULL, nth)) AS happened,
             min(logged) AS logged, min_by(run, nth) AS run
             FROM versions GROUP BY name) AS latest
