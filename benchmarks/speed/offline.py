@@ -1,8 +1,9 @@
 """Times `analyze`, `replay` and `compare`.
 
-python -m benchmarks.speed.offline                 the usual timings
-python -m benchmarks.speed.offline 5000000         `analyze` and pandas on so many searches
-python -m benchmarks.speed.offline 50000000 alone  without pandas, which would need some 80 GB
+python -m benchmarks.speed.offline                 the usual timings, in CPU time
+python -m benchmarks.speed.offline 3000000         `analyze` on so many searches, by the clock:
+                                                   against pandas, and by kind of feedback
+python -m benchmarks.speed.offline 50000000 alone  clicks alone; pandas would need some 80 GB
 
 PYCLICK may name a checkout of github.com/markovi/PyClick, as the peer for click models.
 """
@@ -23,7 +24,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.measure import SHARED_DATA, Timing, cpu_seconds, print_timings
-from benchmarks.speed.offline_logs import FEEDBACK, write_log
+from benchmarks.speed.offline_logs import write_log
 from interleave.offline.replay.replay import replay_traffic
 from interleave.offline.replay.traffic import Traffic
 from interleave.offline.screening.click_models import Pages, PositionBased
@@ -31,6 +32,7 @@ from interleave.statistics.rules import Rules
 from testbed.yandex import Page, read_sample
 
 FORMS = {"Parquet": "log.parquet", "JSON Lines": "log.jsonl"}
+OTHER_FEEDBACK = [(feedback, rankers) for feedback in ("ratings", "rewards") for rankers in (2, 8)]
 
 
 class Finished(NamedTuple):
@@ -40,6 +42,13 @@ class Finished(NamedTuple):
     system: float
     megabytes: float
 
+    @property
+    def cpu(self) -> float:
+        return self.user + self.system
+
+    def over(self, other: "Finished") -> str:
+        return f"{self.wall / other.wall:.2f} by the clock, {self.cpu / other.cpu:.2f} in CPU time"
+
     def __str__(self) -> str:
         times = f"{self.wall:.1f} s ({self.user:.1f} user, {self.system:.1f} system)"
         return f"{times}, {self.megabytes:,.0f} MB"
@@ -47,12 +56,15 @@ class Finished(NamedTuple):
 
 def timings() -> Iterator[Timing]:
     for size in 60, 1_000_000:
+        work = f"{size:,} searches"
         for form, ours, theirs in side_by_side(size):
             yield Timing(
-                *(f"analyze {form}", "command", f"{size:,} searches", ours.user + ours.system),
-                *("a pandas script", theirs.user + theirs.system),
+                f"analyze {form}", "command", work, ours.cpu, "a pandas script", theirs.cpu
             )
-    yield from other_feedback(1_000_000)
+    for name, done in other_feedback(size):
+        yield Timing(
+            f"analyze {name}", "command", work, done.cpu, "as many searches with clicks", ours.cpu
+        )
     yield from _replays()
     yield from _click_models()
 
@@ -68,19 +80,24 @@ def side_by_side(size: int, alone: bool = False) -> Iterator[tuple[str, Finished
         yield form, ours, theirs
 
 
-def other_feedback(size: int) -> Iterator[Timing]:
-    seconds = {}
-    for feedback in ("clicks", *FEEDBACK):
+def other_feedback(size: int) -> Iterator[tuple[str, Finished]]:
+    """As JSON Lines, the last of the `FORMS`."""
+    for feedback, rankers in OTHER_FEEDBACK:
         with TemporaryDirectory() as folder:
-            log = write_log(size, Path(folder) / "log.jsonl", feedback)
+            log = write_log(size, Path(folder) / "log.jsonl", feedback, rankers)
             done = _run("interleave", "analyze", log, "--json")
-        assert done.result["pairs"][0]["voters"]
-        seconds[feedback] = done.user + done.system
-    for feedback in FEEDBACK:
-        yield Timing(
-            *(f"analyze {feedback}", "command", f"{size:,} searches", seconds[feedback]),
-            *("as many searches with clicks", seconds["clicks"]),
-        )
+        assert len(done.result["pairs"]) == rankers * (rankers - 1) // 2
+        assert all(pair["voters"] for pair in done.result["pairs"])
+        yield f"{feedback} of {rankers} rankers", done
+
+
+def by_the_clock(size: int, alone: bool) -> Iterator[str]:
+    for form, ours, theirs in side_by_side(size, alone):
+        yield f"{form}: analyze {ours}"
+        if theirs:
+            yield f"{form}: pandas {theirs}; over analyze, {theirs.over(ours)}"
+    for name, done in () if alone else other_feedback(size):
+        yield f"{name}: analyze {done}; over clicks, {done.over(ours)}"
 
 
 def _run(*command: object) -> Finished:
@@ -155,5 +172,5 @@ if __name__ == "__main__":
     if len(sys.argv) == 1:
         print_timings(timings())
     else:
-        for form, ours, theirs in side_by_side(int(sys.argv[1]), alone="alone" in sys.argv):
-            print(f"{form}: analyze {ours}" + (f"; pandas {theirs}" if theirs else ""), flush=True)
+        for line in by_the_clock(int(sys.argv[1]), "alone" in sys.argv):
+            print(line, flush=True)

@@ -36,30 +36,34 @@ SELECT unnest(list_prepend(
 FROM (SELECT *, strftime(time, '%Y-%m-%dT%H:%M:%S.%gZ') AS stamp FROM ({_SEARCHES}))
 """
 
-# Pages of one ranker, whose chances change every hundred searches. Half of them get feedback.
-_CHANCE = "(0.3 + hash(n // 100) % 100003 / 250000)"
-_SERVED = f"if(hash(n, 5) % 1000 < 1000 * {_CHANCE}, 'bm25', 'ltr')"
-_SOLO_LINES = f"""
-SELECT unnest(list_prepend(
-    json_object('type', 'search', 'id', id, 'time', stamp, 'user', user, 'query', query,
-        'rankers', [{_SERVED}], 'docs', [{_DOC} FOR place IN range(10)],
-        'chances', json_object('bm25', {_CHANCE}, 'ltr', 1 - {_CHANCE})),
-    if(hash(n, 6) % 2 = 0, [json_object('search', id, 'time', stamp, {{feedback}})], [])))
-FROM (SELECT *, strftime(time, '%Y-%m-%dT%H:%M:%S.%gZ') AS stamp FROM ({_SEARCHES}))
-"""
 FEEDBACK = {
     "ratings": "'type', 'rating', 'score', 1 + hash(n, 7) % 5",
     "rewards": "'type', 'reward', 'value', hash(n, 7) % 101 / 100",
 }
 
 
-def write_log(size: int, path: Path, feedback: str = "clicks") -> Path:
+def _solo_lines(feedback: str, rankers: int) -> str:
+    """Pages of one ranker, whose chances change every hundred searches. Half get feedback."""
+    names = ["bm25", "ltr", *(f"ltr{number}" for number in range(2, rankers))]
+    weights = f"[0.3 + hash(n // 100, nth) % 100003 / 250000 FOR nth IN range({rankers})]"
+    passed = f"list_sum(chances[:nth]) * 1000 <= hash(n, 5) % 1000 FOR nth IN range(1, {rankers})"
+    return f"""
+    SELECT unnest(list_prepend(
+        json_object('type', 'search', 'id', id, 'time', stamp, 'user', user, 'query', query,
+            'rankers', [{names}[1 + list_sum([{passed}])::INT]],
+            'docs', [{_DOC} FOR place IN range(10)], 'chances', map({names}, chances)),
+        if(hash(n, 6) % 2 = 0, [json_object('search', id, 'time', stamp, {feedback})], [])))
+    FROM (SELECT *, strftime(time, '%Y-%m-%dT%H:%M:%S.%gZ') AS stamp,
+        [weight / list_sum(weights) FOR weight IN weights] AS chances
+        FROM (SELECT *, {weights} AS weights FROM ({_SEARCHES})))"""
+
+
+def write_log(size: int, path: Path, feedback: str = "clicks", rankers: int = 2) -> Path:
     query, form = (_FLAT, "FORMAT parquet")
     if path.suffix != ".parquet":
         query, form = (_LINES, "FORMAT csv, HEADER false, QUOTE ''")
-        query = _SOLO_LINES if feedback in FEEDBACK else query
-    query = query.format(size=size, feedback=FEEDBACK.get(feedback))
-    duckdb.execute(f"COPY ({query}) TO $1 ({form})", [str(path)])
+        query = _solo_lines(FEEDBACK[feedback], rankers) if feedback in FEEDBACK else query
+    duckdb.execute(f"COPY ({query.format(size=size)}) TO $1 ({form})", [str(path)])
     return path
 
 

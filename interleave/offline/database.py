@@ -26,7 +26,7 @@ CREATE TYPE TIMESTAMP_LTZ AS TIMESTAMPTZ;
 CREATE MACRO bround(x) AS round_even(x, 0);
 CREATE MACRO div(x, y) AS x // y;
 CREATE MACRO explode(list) AS unnest(list);
-CREATE MACRO from_json(text, shape) AS try(json_transform(text, CASE shape
+CREATE MACRO from_json(text, shape) AS try(json_transform(nullif(text, ''), CASE shape
     WHEN 'array<string>' THEN '["VARCHAR"]'
     WHEN 'array<int>' THEN '["INTEGER"]'
     WHEN 'array<array<int>>' THEN '[["INTEGER"]]'

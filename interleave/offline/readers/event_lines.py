@@ -6,6 +6,7 @@ Lists stay JSON text until a click needs them. Both make the table several times
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from interleave.errors import InputError
@@ -21,7 +22,7 @@ from interleave.evidence.events import (
 )
 from interleave.evidence.log_1 import with_full_rules
 from interleave.evidence.registry import FEEDBACK, kind_of
-from interleave.offline.database import Database
+from interleave.offline.database import Database, SqlRow
 from interleave.offline.readers.files import count_broken_lines
 from interleave.offline.readers.identity import NO_USER, is_stand_in, refuse_if_most
 from interleave.offline.readers.logs import MAX_SETUPS
@@ -30,62 +31,45 @@ from interleave.offline.readers.times import instant, to_time
 from interleave.validation import convert
 
 MARK = "\x1f"
-# SQL for the parts of a page's `detail`:
-RANKINGS = "from_json(split_part(detail, chr(31), 4), 'map<string,array<string>>')"
-SEED = "nullif(split_part(detail, chr(31), 5), '')"
-SHORT = "from_json(split_part(detail, chr(31), 6), 'array<string>')"
-COINS = "from_json(split_part(detail, chr(31), 7), 'array<int>')"
-CREDIT = "from_json(split_part(detail, chr(31), 8), 'array<array<int>>')"
-COVERAGE = "from_json(split_part(detail, chr(31), 9), 'array<array<int>>')"
-MILLISECONDS = "split_part(detail, chr(31), 10)"
-CHANCE = "nullif(split_part(detail, chr(31), 1), '')"
-CHANCES = "nullif(split_part(detail, chr(31), 2), '')"
-BASELINE = "nullif(split_part(detail, chr(31), 3), '')"
 DETAILS = (
     *("chance", "chances", "baseline", "rankings", "seed", "short", "coins", "credit", "coverage"),
     *("milliseconds", "trial"),
 )
+
+
+def of_detail(key: str) -> str:
+    """SQL for one of a page's `DETAILS`, or null."""
+    return f"nullif(split_part(detail, chr(31), {DETAILS.index(key) + 1}), '')"
+
+
+CHANCE, CHANCES, BASELINE, SEED = map(of_detail, ("chance", "chances", "baseline", "seed"))
+RANKINGS = f"from_json({of_detail('rankings')}, 'map<string,array<string>>')"
+SHORT = f"from_json({of_detail('short')}, 'array<string>')"
+COINS = f"from_json({of_detail('coins')}, 'array<int>')"
+CREDIT = f"from_json({of_detail('credit')}, 'array<array<int>>')"
+COVERAGE = f"from_json({of_detail('coverage')}, 'array<array<int>>')"
+
+# Another system's lines often have only the first two, and their kind then ends there.
 _KIND = (
-    *("type", "run", "version", "rankers", "rules", "fingerprints", "degraded", "short"),
+    *("type", "rankers", "run", "version", "rules", "fingerprints", "degraded", "short"),
     *("action", "score", "method", "arm", "differs", "tunes", "experiment"),
 )
 # Scores are few, so they are part of a line's kind. Any other content of feedback is its `detail`.
 _VALUES = sorted({event.content for event in FEEDBACK.values()} - {"", "score"})
 _STEERING = (
-    "control",
-    "status",
-    "winners",
-    "suspended",
-    "guardrails",
-    "policy",
-    "rankers_per_page",
-    "ranker",
-    "share",
-    "tune",
-    "fingerprint",
-    "knobs",
-    "traffic",
-    "configured",
-    "on_verdict",
-    "reason",
-    "test",
+    *("control", "status", "winners", "suspended", "guardrails", "policy", "rankers_per_page"),
+    *("ranker", "share", "tune", "fingerprint", "knobs", "traffic", "configured", "on_verdict"),
+    *("reason", "test"),
 )
 _FIELDS = (
     *(key for key in dict.fromkeys((*_KIND, *DETAILS)) if key != "tunes"),
-    *("id", "search", "time", "user", "query", "segment", "docs", "teams", "weights"),
-    *("doc", "happened", "anonymous", *_VALUES, *_STEERING),
+    *("id", "search", "time", "user", "query", "segment", "docs", "teams", "weights", "doc"),
+    *_VALUES,
 )
+_EXPORT_FIELDS = ("happened", "anonymous", *_STEERING)  # only steering and person lines have them
 _GOALS = {"search": "", "page": "", **{tag: f":{tag}" for tag in FEEDBACK}, "shown": ""}
 _CONTROLS = (
-    "confirm",
-    "exclude",
-    "freeze",
-    "pause",
-    "promote",
-    "restart",
-    "resume",
-    "traffic",
-    "trim",
+    *("confirm", "exclude", "freeze", "pause", "promote", "restart", "resume", "traffic", "trim"),
 )
 _FAULTS = {
     "id": "the line lacks its search's id",
@@ -120,47 +104,12 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     A line's `docs` is its list, or its one doc. `detail` is a reward's value, or a page's
     `DETAILS`, or a conversion's value, own time and id. An identity's `docs` is its visitor.
     """
-    db, user = source.db, source.db.quoted("user")
-    lists = "if(short IS NULL AND trial IS NULL AND length > 0, NULL, rankings)"
-    details = [lists if key == "rankings" else key for key in DETAILS]
-    steers = "type IN ('setup', 'control', 'decision', 'clock')"
-    # Our own searches count as they did live, whatever their ids.
-    foreign = "type = 'search' AND coalesce(try_cast(version AS DOUBLE), 0) < 1"
-    source.load_records(
-        "lines",
-        _FIELDS,
-        f"""SELECT CASE WHEN type IS NULL THEN 'broken'
-            WHEN {steers} THEN 'steering'
-            WHEN type IN ('conversion', 'identity') THEN 'person'
-            WHEN key IS NULL OR is_foreign AND {is_stand_in(db, "key")} THEN 'id'
-            WHEN micros IS NULL AND time > '' THEN 'time'
-            WHEN type = 'click' AND doc IS NULL THEN 'doc'
-            WHEN type = 'reward' AND try_cast(value AS DOUBLE) IS NULL THEN 'value'
-            WHEN type IN ('search', 'page', 'shown') AND length IS NULL THEN 'docs'
-            WHEN length > {MAX_RESULTS} THEN 'long'
-            WHEN weights <> '[]' AND NOT (regexp_like(weights, '^.[-+0-9.eE, ]*.$')
-                AND coalesce(json_array_length(weights) = length, false)) THEN 'weights'
-        END AS fault,
-        {_joined(_KIND)} AS kind, key AS id, micros, NOT is_foreign AS ours,
-        if(is_nobody, NULL, nullif({user}, '')) AS who,
-        if(is_nobody, nullif({user}, ''), NULL) AS stand_in,
-        query, segment, coalesce(docs, doc, anonymous) AS docs, length, teams, weights,
-        CASE WHEN type = 'conversion' THEN {_joined(["value", "happened", "id"])}
-            WHEN micros IS NULL AND time > '' THEN time
-            WHEN {steers} THEN {_joined(_STEERING)}
-            WHEN type NOT IN ('search', 'page') THEN coalesce({", ".join(map(db.quoted, _VALUES))})
-            WHEN coalesce(chance, chances, short, seed, coins, credit, coverage) IS NOT NULL
-                OR milliseconds IS NOT NULL OR length = 0
-            THEN {_joined(details)} END AS detail
-        FROM (SELECT *, nullif(if(type = 'search', id, search), '') AS key,
-            if(trial IS NULL, NULL, '1') AS tunes,
-            {foreign} AS is_foreign, {foreign} AND {is_stand_in(db, user)} AS is_nobody,
-            {instant("time")} AS micros, CAST(json_array_length(docs) AS INT) AS length
-            FROM records) AS record""",
-    )
-    survey = db.rows(
-        f"SELECT kind, fault, count(*), min(seq) FROM lines GROUP BY ALL LIMIT {MAX_SETUPS + 1}"
-    )
+    db = source.db
+    # Looking for a field costs as much where no line has it, and an export's take a third of all.
+    is_export = not {"version", *_EXPORT_FIELDS}.isdisjoint(source.header())
+    survey = _load(source, is_export)
+    if not is_export and any(fault in ("steering", "person") for _, fault, *_ in survey):
+        survey = _load(source, is_export=True)
     if len(survey) > MAX_SETUPS:
         raise InputError(f"the log has over {MAX_SETUPS:,} sets of rankers, actions and scores")
     if any(fault == "id" for _, fault, *_ in survey):
@@ -190,14 +139,62 @@ def load_lines(source: LogInput, interleaved: bool = True) -> list[Kind]:
     return kinds
 
 
+def _load(source: LogInput, is_export: bool) -> list[SqlRow]:
+    """Gives each kind and fault, with the number of its lines and the `seq` of the first."""
+    db, user = source.db, source.db.quoted("user")
+    lists = "if(short IS NULL AND trial IS NULL AND length > 0, NULL, rankings)"
+    details = [lists if key == "rankings" else key for key in DETAILS]
+    steers = "type IN ('setup', 'control', 'decision', 'clock')"
+    # Our own searches count as they did live, whatever their ids.
+    foreign = "type = 'search' AND coalesce(try_cast(version AS DOUBLE), 0) < 1"
+    unread = "".join(f"CAST(NULL AS STRING) AS {key}, " for key in _EXPORT_FIELDS if not is_export)
+    source.load_records(
+        "lines",
+        _FIELDS + _EXPORT_FIELDS * is_export,
+        f"""SELECT CASE WHEN type IS NULL THEN 'broken'
+            WHEN {steers} THEN 'steering'
+            WHEN type IN ('conversion', 'identity') THEN 'person'
+            WHEN key IS NULL OR is_foreign AND {is_stand_in(db, "key")} THEN 'id'
+            WHEN micros IS NULL AND time > '' THEN 'time'
+            WHEN type = 'click' AND doc IS NULL THEN 'doc'
+            WHEN type = 'reward' AND try_cast(value AS DOUBLE) IS NULL THEN 'value'
+            WHEN type IN ('search', 'page', 'shown') AND length IS NULL THEN 'docs'
+            WHEN length > {MAX_RESULTS} THEN 'long'
+            WHEN weights <> '[]' AND NOT (regexp_like(weights, '^.[-+0-9.eE, ]*.$')
+                AND coalesce(json_array_length(weights) = length, false)) THEN 'weights'
+        END AS fault,
+        if(coalesce({", ".join(_KIND[2:])}) IS NULL, {_joined(_KIND[:2])}, {_joined(_KIND)})
+            AS kind,
+        key AS id, micros, NOT is_foreign AS ours,
+        if(is_nobody, NULL, nullif({user}, '')) AS who,
+        if(is_nobody, nullif({user}, ''), NULL) AS stand_in,
+        query, segment, coalesce(docs, doc, anonymous) AS docs, length, teams, weights,
+        CASE WHEN type = 'conversion' THEN {_joined(["value", "happened", "id"])}
+            WHEN micros IS NULL AND time > '' THEN time
+            WHEN {steers} THEN {_joined(_STEERING)}
+            WHEN type NOT IN ('search', 'page') THEN coalesce({", ".join(map(db.quoted, _VALUES))})
+            WHEN coalesce(chance, chances, short, seed, coins, credit, coverage) IS NOT NULL
+                OR milliseconds IS NOT NULL OR length = 0
+            THEN {_joined(details)} END AS detail
+        FROM (SELECT *, {unread} nullif(if(type = 'search', id, search), '') AS key,
+            if(trial IS NULL, NULL, '1') AS tunes,
+            {foreign} AS is_foreign, {foreign} AND {is_stand_in(db, user)} AS is_nobody,
+            {instant("time")} AS micros, CAST(json_array_length(docs) AS INT) AS length
+            FROM records) AS record""",
+    )
+    return db.rows(
+        f"SELECT kind, fault, count(*), min(seq) FROM lines GROUP BY ALL LIMIT {MAX_SETUPS + 1}"
+    )
+
+
 def read_steering(source: LogInput, experiment: str) -> Iterator[Event]:
     """The experiment's setups, decisions, clocks and controls, as far as they bear on a report."""
     for text, detail, micros in source.db.rows(
         """SELECT kind, detail, micros FROM lines WHERE fault = 'steering'
         ORDER BY micros NULLS LAST, seq"""
     ):
-        given = dict(zip(_KIND, text.split(MARK, len(_KIND) - 1), strict=True))
-        given |= zip(_STEERING, detail.split(MARK, len(_STEERING) - 1), strict=False)
+        given = _parts(_KIND, text)
+        given |= _parts(_STEERING, detail)
         event: Any = {"setup": Setup, "decision": Decision, "clock": Clock}.get(given["type"])
         if given["type"] == "control" and given["action"] in _CONTROLS:
             event = Control
@@ -237,8 +234,12 @@ def _joined(columns: Sequence[str]) -> str:
     return "concat_ws(chr(31), " + ", ".join(f"coalesce({name}, '')" for name in columns) + ")"
 
 
+def _parts(keys: Sequence[str], joined: str) -> dict[str, str]:
+    return dict(zip_longest(keys, joined.split(MARK, len(keys) - 1), fillvalue=""))
+
+
 def _read_kind(text: str, interleaved: bool) -> Kind:
-    given = dict(zip(_KIND, text.split(MARK, len(_KIND) - 1), strict=True))
+    given = _parts(_KIND, text)
     if (version := _whole(given, "version", 0)) > LOG_VERSION:
         raise InputError(
             f"the log has format version {version}, and this program reads up to {LOG_VERSION}; "

@@ -19,6 +19,7 @@ from interleave.offline.readers.event_lines import (
     Kind,
     excluded_users,
     load_lines,
+    of_kind,
     read_steering,
 )
 from interleave.offline.readers.identity import refuse_shared_ids
@@ -201,7 +202,7 @@ class EventLog:
                 SELECT id, micros, first_value(id) OVER drawn AS first_id,
                     first_value(micros) OVER drawn AS first_micros
                 FROM (SELECT id, who, micros, seq, {SEED} AS seed,
-                        split_part(kind, chr(31), 2) AS run
+                        {of_kind("run")} AS run
                     FROM lines WHERE fault IS NULL AND {db.among("kind", old)}) AS search
                 WHERE who IS NOT NULL AND seed IS NOT NULL
                 WINDOW drawn AS (PARTITION BY run, who, seed ORDER BY micros, seq)

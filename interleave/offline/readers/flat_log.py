@@ -85,8 +85,9 @@ class FlatLog:
         rows, columns = "teamed", "id, seq, who, query, segment, label, doubtful"
         if self._one_pair:  # the usual log needs only this one pass over its rows
             a, b = map(db.text, teams)
-            rows = f"(SELECT *, {a} AS a, {b} AS b FROM teamed) AS paired"
-            sums = f"0 AS label, {balance(_ORDER, _LISTED_SIDE)}"
+            paired = f"(SELECT *, {a} AS a, {b} AS b FROM teamed) AS paired"
+            rows = f"(SELECT *, {_LISTED_SIDE} AS side FROM {paired}) AS sided"
+            sums = f"0 AS label, {balance(_ORDER, 'side')}"
             columns += ", coin, shown"
         else:
             sums = f"{self._label(teams)} AS label"

@@ -59,7 +59,7 @@ class InterleavedLog(Protocol):
     orders: Sequence[str]  # SQL for the versions of orders that it holds
 
     def duels(self) -> str:
-        """Each sound search, once per pair: its columns, `pair`, `coin` and `shown`."""
+        """Each sound search, once per pair: seq, micros, who, segment, code, pair, coin, shown."""
 
     def lengths(self) -> str:
         """Each search's `id`, and the `length` of its page."""
@@ -76,6 +76,11 @@ class InterleavedLog(Protocol):
         Of the event: id, goal, doc, score, run, moment, turn. Of the search: seq, code, micros,
         who, sound. Of the result: held, team, points.
         """
+
+
+def in_time_order(micros: str, seq: str) -> str:
+    """One number that orders rows by time, and then by their place in the log."""
+    return f"CAST(coalesce({micros}, 0) AS DECIMAL(20)) * 1000000000000000 + {seq}"
 
 
 def balance(order: str, side: str = SIDE) -> str:

@@ -20,7 +20,7 @@ from interleave.offline.readers.times import timed_table
 from interleave.offline.replay.kinds import KINDS
 from interleave.offline.sql.opening import open_tally
 from interleave.offline.sql.tally import BulkTally
-from interleave.offline.sql.votes import voter_day
+from interleave.offline.sql.votes import voter_columns
 from interleave.simulation.problem import MAX_RANKERS
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import versioned
@@ -68,12 +68,12 @@ def load_traffic(db: DuckDatabase, source: LogInput, reading: Reading, scope: Sc
     is_good = "try_cast(chance AS DOUBLE) BETWEEN 1e-100 AND 1.000001"
     refuse_outside(db, "served", "chance", is_good, "a number above 0 and up to 1")
     db.numbered("contexts", "SELECT DISTINCT context FROM served ORDER BY context")
-    db.numbered("voters", "SELECT DISTINCT who, day FROM served WHERE who IS NOT NULL")
+    db.numbered("voters", "SELECT DISTINCT who, occasion FROM served WHERE who > ''")
     arm, value, chance, voter, context = db.arrays(
         """SELECT coalesce(arm, -1)::INT AS arm, coalesce(value, 'NaN') AS value,
             coalesce(try_cast(chance AS DOUBLE), 'NaN') AS chance,
             coalesce(voters.seq, -1)::INT AS voter, contexts.seq::INT AS context
-        FROM served JOIN contexts USING (context) LEFT JOIN voters USING (who, day)
+        FROM served JOIN contexts USING (context) LEFT JOIN voters USING (who, occasion)
         ORDER BY coalesce(micros, 0), served.seq"""
     )
     anonymous = voter < 0
@@ -89,7 +89,7 @@ def _arms(rules: Rules, rankers: int) -> list[tuple[int, ...]]:
 
 
 def _open_searches(tally: BulkTally, rankers: list[str]) -> None:
-    """Opens `served`: seq, micros, who, day, context, arm, chance and value of each search."""
+    """Opens `served`: seq, micros, who, occasion, context, arm, chance and value of each search."""
     db, rules = tally.db, tally.rules
     present = [versioned(name, tally.fingerprints[name]) for name in rankers]
     arms = {tuple(present[n] for n in arm): at for at, arm in enumerate(_arms(rules, len(rankers)))}
@@ -107,7 +107,7 @@ def _open_searches(tally: BulkTally, rankers: list[str]) -> None:
     chance = CHANCE if logs_chances else "NULL::STRING"
     db.table(
         "served",
-        f"""SELECT seq, micros, who, {voter_day(tally)} AS day, segment AS context, arm,
+        f"""SELECT seq, micros, {voter_columns(tally)}, segment AS context, arm,
             {chance} AS chance, value
         FROM searches JOIN arms USING (code) LEFT JOIN ({values}) USING (seq) WHERE sound""",
     )
@@ -153,5 +153,7 @@ def _open_reward_rows(source: LogInput, reading: Reading, scope: Scope) -> tuple
     rankers = sorted(name for (name,) in names)
     refuse_lookalikes(rankers)
     db.constants("arms", "arm INT, ranker STRING", list(enumerate(rankers)))
-    db.view("served", f"SELECT *, 0 AS day FROM reward_rows JOIN arms USING (ranker) WHERE {kept}")
+    db.view(
+        "served", f"SELECT *, 0 AS occasion FROM reward_rows JOIN arms USING (ranker) WHERE {kept}"
+    )
     return rules, rankers

@@ -2,7 +2,7 @@
 
 from interleave.evidence.kind import counted_name
 from interleave.merging.methods import BLOCKS
-from interleave.offline.readers.event_lines import COVERAGE, CREDIT, RANKINGS, SHORT
+from interleave.offline.readers.event_lines import COVERAGE, CREDIT, RANKINGS, SHORT, of_detail
 from interleave.offline.readers.event_log import EventLog, gap
 from interleave.offline.readers.logs import SIDE
 from interleave.offline.sql.tally import PLACED, BulkTally
@@ -29,8 +29,7 @@ def open_credit(tally: BulkTally) -> bool:
     db = tally.db
     if not isinstance(tally.log, EventLog):
         return False
-    special = "split_part(detail, chr(31), 8) > '' OR split_part(detail, chr(31), 9) > ''"
-    special += f" OR size({SHORT}) > 0"
+    special = f"{of_detail('credit')} > '' OR {of_detail('coverage')} > '' OR size({SHORT}) > 0"
     db.table("special", f"SELECT DISTINCT id FROM pages WHERE {special}")
     if not db.has_rows("special"):
         return False

@@ -3,7 +3,7 @@
 import msgspec
 
 from interleave.evidence.latency import count_times
-from interleave.offline.readers.event_lines import MILLISECONDS
+from interleave.offline.readers.event_lines import of_detail
 from interleave.offline.readers.event_log import EventLog
 from interleave.offline.sql.tally import BulkTally
 from interleave.statistics.tallies import add_counts
@@ -16,7 +16,7 @@ def count_latency(tally: BulkTally) -> None:
         return
     for code, text, searches in tally.db.stream(
         f"""SELECT code, times, count(*) FROM (
-            SELECT code, {MILLISECONDS} AS times FROM searches WHERE chosen
+            SELECT code, {of_detail("milliseconds")} AS times FROM searches WHERE chosen
         ) AS timed WHERE times > '' GROUP BY ALL"""
     ):
         try:

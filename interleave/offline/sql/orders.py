@@ -24,16 +24,17 @@ def count_orders(tally: BulkTally, scope: Scope) -> None:
 
 
 def count_value_votes(tally: BulkTally, margins: str) -> None:
-    """`margins` is SQL for what each result with feedback says of a pair. Needs `ballots`."""
+    """`margins` is SQL for what each result with feedback says of a pair. Needs `voters`."""
     rows = tally.db.stream(
-        f"""SELECT voter, pair, goal, segment, seq, {tally.is_closed}, margin, value
-        FROM earned JOIN ({margins}) AS result USING (seq, goal, doc) JOIN ballots USING (seq, pair)
-        WHERE value IS NOT NULL ORDER BY voter, pair, goal, micros, seq"""
+        f"""SELECT who, occasion, pair, goal, segment, seq, is_closed, result.margin, value
+        FROM earned JOIN ({margins}) AS result USING (seq, goal, doc)
+        JOIN answers USING (seq, pair, goal) JOIN voters USING (who, occasion, pair)
+        WHERE value IS NOT NULL ORDER BY who, occasion, pair, goal, answers.micros, seq"""
     )
-    for (_, pair, goal, segment), own in groupby(rows, itemgetter(0, 1, 2, 3)):
+    for (*_, pair, goal, segment), own in groupby(rows, itemgetter(0, 1, 2, 3, 4)):
         searches = [
-            (is_closed, value_margin((row[6:] for row in orders), UNIT))
-            for (_, is_closed), orders in islice(groupby(own, itemgetter(4, 5)), VOTE_SEARCHES)
+            (is_closed, value_margin((row[7:] for row in orders), UNIT))
+            for (_, is_closed), orders in islice(groupby(own, itemgetter(5, 6)), VOTE_SEARCHES)
         ]
         for totals, is_any in ((tally.so_far, True), (tally.closed, False)):
             if counted := [margin for is_closed, margin in searches if is_closed or is_any]:

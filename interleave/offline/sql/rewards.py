@@ -25,10 +25,8 @@ def page_rewards(tally: BulkTally) -> str:
     db = tally.db
     ours = db.among("code", (code for code, setup in tally.setups.items() if setup.version >= 2))
     earned = f"goal = {db.text(tally.rules.goal)} AND NOT ({ours} AND team IS NULL)"
-    order = "CAST(coalesce(moment, 0) AS DECIMAL(20)) * 1000000000000000 + turn"
-    latest = f"max_by(try_cast(score AS DOUBLE), if(goal = '{REWARDED}', {order}, NULL))"
-    return f"""SELECT seq, coalesce({latest}, {_double(click_reward(tally.rules))}) AS value
-        FROM fated WHERE fate = {PLACED} AND (goal = '{REWARDED}' OR {earned}) GROUP BY seq"""
+    return f"""SELECT seq, coalesce(max(reward), {_double(click_reward(tally.rules))}) AS value
+        FROM acts WHERE fate & {PLACED} > 0 AND (goal = '{REWARDED}' OR {earned}) GROUP BY seq"""
 
 
 def count_rewards(tally: BulkTally) -> bool:
@@ -108,38 +106,36 @@ def _count_rankers(tally: BulkTally) -> None:
 
 def _count_pairs(tally: BulkTally) -> None:
     """A vote has two sides in a pair: the pages of `a`, and those of `b`."""
-    page_terms = {
-        "margin": "2 * surprise * share",
-        "swing": "2 * surprise * sqrt(share * (1 - share))",
-        "magnitude": "2 * size * share",
-        "exposure": "share",
-    }
-    each = ", ".join(f"{rounded(f'{sql} * {FINE}')} AS {name}" for name, sql in page_terms.items())
-    sides = ", ".join(
-        f"say * CAST(sum(if({is_own}, {name}, 0)) AS BIGINT) AS {name}_{side}"
-        for name in ("swing", "magnitude", "exposure")
-        for side, is_own in (("a", "is_a"), ("b", "NOT is_a"))
+    tally.db.view(
+        "contests",
+        """SELECT *, other / (chance + other) AS share, ranker < rival AS is_a,
+            least(ranker, rival) AS a, greatest(ranker, rival) AS b
+        FROM reward_parts JOIN rivals USING (split) WHERE chance > 0""",
     )
-    vote = "voter, reach, extent, segment, say"
-    sums = f"""(SELECT {vote}, a, b, {sides},
-            say * CAST(sum(if(is_a, margin, -margin)) AS BIGINT) AS margin
-        FROM (SELECT {vote}, ranker < rival AS is_a, least(ranker, rival) AS a,
-                greatest(ranker, rival) AS b, {each}
-            FROM (SELECT *, other / (chance + other) AS share
-                FROM reward_parts JOIN rivals USING (split) WHERE chance > 0) AS contested
-        ) AS terms GROUP BY {vote}, a, b) AS duels"""
 
-    def of_both(term: str) -> str:
-        return " + ".join(rounded(term.format(side)) for side in "ab")
+    def summed(term: str, factor: str = "1") -> str:
+        return f"CAST(sum({factor} * {rounded(f'{term} * {FINE}')}) AS BIGINT)"
 
+    # Only a vote whose say is cut is rounded, so these sums need not tell the others apart.
+    sides = f"""(SELECT reach, extent, segment, a, b, say,
+            {summed("2 * size * share")} AS magnitude, {summed("share")} AS exposure
+        FROM contests GROUP BY if(say < 1, voter, -1), say, is_a, reach, extent, segment, a, b
+    ) AS sides"""
+    cut = {s: f"if(say < 1, {rounded(f'say * {s}')}, {s})" for s in ("magnitude", "exposure")}
+    _count(tally, cut, sides, "a, b")
+    swing = "2 * surprise * sqrt(share * (1 - share))"
+    margins = f"""(SELECT reach, extent, segment, a, b,
+            say * {summed("2 * surprise * share", "if(is_a, 1, -1)")} AS margin,
+            say * {summed(swing, "if(is_a, 1, 0)")} AS swing_a,
+            say * {summed(swing, "if(is_a, 0, 1)")} AS swing_b
+        FROM contests WHERE surprise <> 0 GROUP BY voter, say, reach, extent, segment, a, b
+    ) AS duels"""
     terms = {
-        "spread": of_both(f"swing_{{0}} * swing_{{0}} / {FINE}"),
-        "magnitude": of_both("magnitude_{0}"),
-        "exposure": of_both("exposure_{0}"),
+        "spread": " + ".join(rounded(f"swing_{side} * swing_{side} / {FINE}") for side in "ab"),
         "total": rounded("margin"),
         "squares": rounded(f"margin * margin / {FINE}"),
     }
-    _count(tally, terms, sums, "a, b")
+    _count(tally, terms, margins, "a, b")
 
 
 def _count(

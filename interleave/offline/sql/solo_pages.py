@@ -8,7 +8,7 @@ from interleave.offline.readers.event_lines import BASELINE, CHANCE, CHANCES
 from interleave.offline.readers.event_log import EventLog
 from interleave.offline.sql.streamed import fixed_chances
 from interleave.offline.sql.tally import BulkTally
-from interleave.offline.sql.votes import voter_day
+from interleave.offline.sql.votes import voter_columns
 
 _NUMBER = "[0-9][-+.0-9eE]*"
 _ENTRY = rf' *"([^"\\]|\\.)*" *: *({_NUMBER}|null) *'
@@ -26,20 +26,23 @@ def open_solo_pages(tally: BulkTally, values: str, join: str) -> bool:
     if not _is_uniform(tally):
         return False
     ours = db.among("code", (code for code, setup in tally.setups.items() if setup.version))
-    chances = f"coalesce({CHANCES}, '{{}}')"
+    chances = "coalesce(nullif(given, ''), '{}')"
     if not all(setup.version for setup in tally.setups.values()):
-        is_given = f"regexp_like({CHANCES}, '\" *: *[^ n]')"  # anything but nulls
+        is_given = "regexp_like(given, '\" *: *[^ n]')"  # anything but nulls
         fixed = db.text(json.dumps(fixed_chances(tally)))
         chances = f"if({ours} OR {is_given}, {chances}, {fixed})"
     db.table(
         "solo_given",
-        f"""SELECT seq, code, coalesce(who, '') AS who, segment, coalesce(micros, 0) AS micros,
-            if(who IS NULL, seq, {voter_day(tally)}) AS occasion, {tally.is_closed} AS is_closed,
-            {chances} AS chances, value, {_number(CHANCE)} AS chance,
-            {_number(BASELINE)} AS baseline
+        f"""SELECT seq, code, {voter_columns(tally)}, segment, coalesce(micros, 0) AS micros,
+            {tally.is_closed} AS is_closed, value, coalesce({CHANCES}, '') AS given,
+            {_number(CHANCE)} AS chance, {_number(BASELINE)} AS baseline
         FROM searches {join} ({values}) AS feedback USING (seq) WHERE sound""",
     )
-    db.numbered("solo_splits", "SELECT DISTINCT code, chances FROM solo_given")
+    db.numbered(
+        "solo_splits",
+        f"""SELECT code, given, {chances} AS chances
+        FROM (SELECT DISTINCT code, given FROM solo_given) AS seen""",
+    )
     if db.has_rows("solo_given WHERE isnan(chance + baseline) OR chance < 0") or db.has_rows(
         f"solo_splits WHERE NOT regexp_like(chances, {db.text(_PLAIN_CHANCES)})"
     ):
@@ -49,7 +52,7 @@ def open_solo_pages(tally: BulkTally, values: str, join: str) -> bool:
         "solo_pages",
         """SELECT seq, who, occasion, segment, micros, is_closed, value, baseline, split, ranker,
             coalesce(own, chance) AS chance, is_weighed
-        FROM solo_given JOIN splits USING (code, chances)""",
+        FROM solo_given JOIN splits USING (code, given)""",
     )
     return True
 
@@ -67,8 +70,7 @@ def _is_uniform(tally: BulkTally) -> bool:
 
 def _number(text: str) -> str:
     """SQL that gives 0 for none, and NaN for what is no number."""
-    return f"""if({text} IS NULL, 0e0,
-        coalesce(try_cast({text} AS DOUBLE), CAST('NaN' AS DOUBLE)))"""
+    return f"coalesce(try_cast(coalesce({text}, '0') AS DOUBLE), CAST('NaN' AS DOUBLE))"
 
 
 def _open_rivals(tally: BulkTally, ours: str) -> None:
@@ -81,10 +83,10 @@ def _open_rivals(tally: BulkTally, ours: str) -> None:
     db.constants("solo_rankers", "code INT, name STRING, ranker STRING", served)
     db.table(
         "splits",
-        f"""SELECT split, code, chances, name, ranker, parsed, try_element_at(parsed, name) AS own,
+        f"""SELECT split, code, given, name, ranker, parsed, try_element_at(parsed, name) AS own,
             {ours} OR chances <> '{{}}' AS is_weighed
-        FROM (SELECT seq AS split, code, chances, from_json(chances, 'map<string,double>') AS parsed
-            FROM solo_splits) AS given JOIN solo_rankers USING (code)""",
+        FROM (SELECT *, seq AS split, from_json(chances, 'map<string,double>') AS parsed
+            FROM solo_splits) AS numbered JOIN solo_rankers USING (code)""",
     )
     db.table(
         "named_rivals",

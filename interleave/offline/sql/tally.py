@@ -22,6 +22,7 @@ from interleave.offline.readers.logs import (
     REWARDED,
     InterleavedLog,
     Scope,
+    in_time_order,
 )
 from interleave.offline.readers.skips import Skips, describe
 from interleave.offline.readers.times import to_micros, to_time
@@ -92,7 +93,7 @@ class BulkTally:
 
     def _count_searches(self, filtered: bool) -> None:
         groups = self.db.rows(
-            f"""SELECT code, segment, count(*), count(who), min(micros), max(micros), max(seq)
+            f"""SELECT code, segment, count(*), min(micros), max(micros), max(seq)
             FROM searches WHERE chosen GROUP BY ALL LIMIT {MAX_SETUPS + 1}"""
         )
         if len(groups) > MAX_SETUPS:
@@ -104,7 +105,7 @@ class BulkTally:
             )
         self.fingerprints: dict[str, str] = {}
         self.rules = next((setup.rules for setup in self._tested.values()), Rules())
-        for code, segment, count, *_ in sorted(groups, key=lambda row: (row[5] or 0, row[6])):
+        for code, segment, count, *_ in sorted(groups, key=lambda row: (row[4] or 0, row[5])):
             search = msgspec.structs.replace(self.setups[code], segment=segment)
             self.rules = search.rules
             self.fingerprints |= {
@@ -112,10 +113,9 @@ class BulkTally:
             }
             for totals in (self.so_far, self.closed):
                 add_counts(totals.counts, count_search(search), count)
-        self.has_users = any(row[3] for row in groups)
         self.has_segments = any(row[1] for row in groups)
         for row in groups:
-            to_time(row[4]), to_time(row[5])  # refuses what is no date
+            to_time(row[3]), to_time(row[4])  # refuses what is no date
         self.so_far.searched = self._calendar(self._dated)
 
     def _count_failures(self) -> None:
@@ -200,19 +200,16 @@ class BulkTally:
     def _place_feedback(self, filtered: bool) -> None:
         """Opens `acts`: each distinct feedback event of a sound search, and each orphan."""
         db = self.db
-        level, levels, misfit = "CAST(NULL AS INT)", "", ""
+        level, reward, levels, misfit = "CAST(NULL AS INT)", "CAST(NULL AS DOUBLE)", "", ""
+        # The latest rating or reward that came in time stands.
+        order = f"if(fate = {PLACED}, {in_time_order('moment', 'turn')}, NULL)"
         if RATED in self.log.goals:
-            # The latest rating that came in time stands.
-            order = "CAST(coalesce(moment, 0) AS DECIMAL(20)) * 1000000000000000 + turn"
-            level = f"max_by(level, if(fate = {PLACED}, {order}, NULL))"
-            levels, misfit = (
-                "LEFT JOIN levels USING (code, score)",
-                f"OR goal = '{RATED}' AND level IS NULL",
-            )
+            level, levels = f"max_by(level, {order})", "LEFT JOIN levels USING (code, score)"
+            misfit += f"OR goal = '{RATED}' AND level IS NULL"
         if REWARDED in self.log.goals:
-            misfit += (
-                f" OR goal = '{REWARDED}' AND NOT try_cast(score AS DOUBLE) BETWEEN low AND high"
-            )
+            value = f"if(goal = '{REWARDED}', try_cast(score AS DOUBLE), NULL)"
+            reward = f"max_by({value}, {order})"
+            misfit += f" OR NOT {value} BETWEEN low AND high"
         landings = self.log.landings()
         if self.has_orders:
             both = landings, self.log.landings("credits")
@@ -230,7 +227,8 @@ class BulkTally:
         db.table(
             "acts",
             f"""SELECT seq, code, lost, goal, doc, team, points, micros, anonymous,
-                bit_or(fate) AS fate, {level} AS level, CAST(count(*) AS INT) AS repeats
+                bit_or(fate) AS fate, {level} AS level, {reward} AS reward,
+                CAST(count(*) AS INT) AS repeats
             FROM fated GROUP BY ALL""",
         )
         # Counting distinct values spills badly, so a large log is counted in slices.

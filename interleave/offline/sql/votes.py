@@ -1,7 +1,7 @@
 """From placed feedback to margins, and from margins to votes: `evidence.clicks` in SQL."""
 
 from interleave.evidence.pair_votes import LIMIT, add_coverage, add_leanings, add_voters, add_votes
-from interleave.offline.readers.logs import RATED, SIDE
+from interleave.offline.readers.logs import RATED, SIDE, in_time_order
 from interleave.offline.sql.coverage import count_coverage, open_credit
 from interleave.offline.sql.orders import count_value_votes
 from interleave.offline.sql.tally import PLACED, BulkTally
@@ -17,6 +17,8 @@ from interleave.statistics.tallies import (
     QueryTally,
     versioned,
 )
+
+_VOTER = "who, occasion, pair"
 
 
 def open_margins(tally: BulkTally) -> bool:
@@ -45,56 +47,97 @@ def open_margins(tally: BulkTally) -> bool:
 
 
 def count_votes(tally: BulkTally) -> None:
-    db = tally.db
     if open_margins(tally):
         count_coverage(tally)
-    _open_ballots(tally)
+    tally.db.table(
+        "answers",
+        f"""SELECT {voter_columns(tally)}, pair, goal, margin, plain, code, seq, query,
+            coalesce(micros, 0) AS micros, {tally.is_closed} AS is_closed
+        FROM margins JOIN searches USING (seq, code)""",
+    )
+    _open_voters(tally)
+    _open_votes(tally)
+    _count_voters(tally)
+    voting = f"JOIN voters USING ({_VOTER})" if tally.has_segments else ""
+    segment = "segment" if tally.has_segments else "''"
+    for totals, sums in ((tally.so_far, ""), (tally.closed, "closed_")):
+        vote, plain = _clip(f"{sums}margin"), _clip(f"{sums}plain")
+        for pair, goal, part, points, searches, count, covered in tally.db.stream(
+            f"""SELECT pair, goal, {segment}, {vote}, votes.{sums}searches, count(*),
+                sum({vote} - {plain}) FROM votes {voting} WHERE votes.{sums}searches > 0 GROUP BY ALL"""
+        ):
+            add_votes(totals.counts, tally.pairs[pair], goal, part, [points], searches, count)
+            add_coverage(totals.counts, tally.pairs[pair], goal, part, int(covered))
     if tally.has_orders:
         margin = _clip("sum(points + extra)")
         count_value_votes(
             tally, f"SELECT seq, pair, goal, doc, {margin} AS margin FROM earnings GROUP BY ALL"
         )
-    db.table(
-        "answers",
-        """SELECT voter, pair, goal, segment, margin, plain, micros, seq, casts
-        FROM margins JOIN ballots USING (seq, pair)""",
+
+
+def _open_voters(tally: BulkTally) -> None:
+    """Opens `voters`, once per pair. Their coin and their segment are those of their first page."""
+    tally.joined(
+        "duels",
+        f"""SELECT {voter_columns(tally)}, pair, segment, coalesce(coin, 0) AS coin,
+            coalesce(micros, 0) AS micros, greatest(-2, least(2, shown)) AS shown,
+            {in_time_order("micros", "seq")} AS nth
+        FROM ({tally.log.duels()}) AS duel""",
     )
-    counted = "answers"
-    voters = "(SELECT *, 0 AS answered FROM ballots WHERE voter = seq) AS voters"
-    if db.has_rows(f"ballots WHERE casts > {VOTE_SEARCHES}"):
-        db.table(
-            "of_regulars",
-            f"""SELECT *, row_number() OVER (PARTITION BY voter, pair, goal ORDER BY micros, seq)
-            AS nth FROM answers WHERE casts > {VOTE_SEARCHES}""",
-        )
-        counted = f"""(SELECT *, 1 AS nth FROM answers WHERE casts <= {VOTE_SEARCHES}
-            UNION ALL SELECT * FROM of_regulars WHERE nth <= {VOTE_SEARCHES}) AS counted"""
-        voters = f"""(SELECT * FROM ballots WHERE voter = seq) AS voters LEFT JOIN (
-            SELECT voter, pair, count(*) AS answered FROM of_regulars
-            WHERE goal = {db.text(tally.rules.goal)} GROUP BY ALL
-        ) AS regulars USING (voter, pair)"""
-    for pair, segment, coin, shown, casts, answered, is_closed, count in db.stream(
-        f"""SELECT pair, segment, coin, shown, casts, answered, {tally.is_closed}, count(*)
-        FROM {voters} GROUP BY ALL"""
+    segment = "min_by(segment, nth)" if tally.has_segments else "''"
+    tally.db.table(
+        "voters",
+        f"""SELECT {_VOTER}, count(*) AS searches, min(micros) AS micros, {segment} AS segment,
+            min_by(coin, nth) AS coin, coalesce(
+                nullif(2 * CAST(sign(sum(div(shown, 2))) AS INT), 0), min_by(shown, nth) % 2
+            ) AS shown
+        FROM duels GROUP BY {_VOTER}""",
+    )
+
+
+def _open_votes(tally: BulkTally) -> None:
+    """Opens `votes`: the sums over a voter's first answers, and over the closed ones of them."""
+    db = tally.db
+    db.table(
+        "regulars",
+        f"""SELECT {_VOTER}, goal, max(nth) AS answered, max(last) AS last FROM (
+            SELECT *, if(nth <= {VOTE_SEARCHES}, {in_time_order("micros", "seq")}, NULL) AS last
+            FROM (SELECT {_VOTER}, goal, micros, seq,
+                    row_number() OVER (PARTITION BY {_VOTER}, goal ORDER BY micros, seq) AS nth
+                FROM answers SEMI JOIN (SELECT {_VOTER} FROM voters
+                    WHERE searches > {VOTE_SEARCHES}) AS busy USING ({_VOTER})) AS ranked
+        ) AS cut GROUP BY ALL""",
+    )
+    db.table(
+        "votes",
+        f"""SELECT {_VOTER}, goal, {_sums("", "true")}, {_sums("closed_", "is_closed")}
+        FROM answers LEFT JOIN regulars USING ({_VOTER}, goal)
+        WHERE coalesce({in_time_order("micros", "seq")} <= last, true) GROUP BY ALL""",
+    )
+
+
+def _sums(prefix: str, kept: str) -> str:
+    parts = {"searches": "1", "margin": "margin", "plain": "plain"}
+    return ", ".join(
+        f"CAST(sum(if({kept}, {part}, 0)) AS INT) AS {prefix}{name}" for name, part in parts.items()
+    )
+
+
+def _count_voters(tally: BulkTally) -> None:
+    for pair, segment, coin, shown, searches, answered, is_closed, count in tally.db.stream(
+        f"""SELECT pair, segment, coin, shown, searches, answered, {tally.is_closed}, count(*)
+        FROM voters LEFT JOIN (SELECT {_VOTER}, answered FROM regulars
+            WHERE goal = {tally.db.text(tally.rules.goal)}) AS deciding USING ({_VOTER})
+        GROUP BY ALL"""
     ):
         for totals in (tally.so_far, tally.closed)[: 1 + is_closed]:
-            add_voters(totals.counts, (tally.pairs[pair],), segment, casts, answered or 0, count)
+            add_voters(totals.counts, (tally.pairs[pair],), segment, searches, answered or 0, count)
         for topic, leaning in ((COINS, coin), (SHOWN, shown)):
             add_leanings(tally.counts, tally.pairs[pair], topic, [leaning], count)
-    for totals, condition in ((tally.so_far, "true"), (tally.closed, tally.is_closed)):
-        for pair, goal, segment, vote, ballots, count, covered in db.stream(
-            f"""SELECT pair, goal, segment, vote, ballots, count(*), sum(vote - plain) FROM (
-                SELECT voter, pair, goal, segment, count(*) AS ballots,
-                    {_clip("sum(margin)")} AS vote, {_clip("sum(plain)")} AS plain
-                FROM {counted} WHERE {condition} GROUP BY ALL
-            ) AS votes GROUP BY ALL"""
-        ):
-            add_votes(totals.counts, tally.pairs[pair], goal, segment, [vote], ballots, count)
-            add_coverage(totals.counts, tally.pairs[pair], goal, segment, int(covered))
 
 
 def best_and_worst(tally: BulkTally) -> list[QueryTally]:
-    """Each ranker's queries with the highest and the lowest margins for the deciding goal."""
+    """Each ranker's queries with the highest and the lowest margins. Needs `count_votes`."""
     db, goal = tally.db, tally.rules.goal
     present = {versioned(*ranker): ranker[0] for ranker in tally.fingerprints.items()}
     sides = [
@@ -105,11 +148,10 @@ def best_and_worst(tally: BulkTally) -> list[QueryTally]:
     ]
     db.constants("sides", "pair INT, ranker STRING, direction INT", sides)
     codes = db.among("code", (c for c, s in tally.setups.items() if s.rules.goal == goal))
-    tally.joined(
+    db.view(
         "decisive",
-        f"""SELECT seq, pair, margin, substring(query, 1, {QUERY_LENGTH}) AS query
-        FROM margins JOIN (SELECT seq, query FROM logged WHERE query > '') AS asked USING (seq)
-        WHERE margin <> 0 AND goal = {db.text(goal)} AND {codes}""",
+        f"""SELECT seq, pair, margin, substring(query, 1, {QUERY_LENGTH}) AS query FROM answers
+        WHERE query > '' AND margin <> 0 AND goal = {db.text(goal)} AND {codes}""",
     )
     if any(len(setup.rankers) > 2 for setup in tally.setups.values()):
         earned = """SELECT seq, ranker, query, 1 AS searches, sum(margin * direction) AS margin
@@ -131,43 +173,15 @@ def best_and_worst(tally: BulkTally) -> list[QueryTally]:
     return [QueryTally(name, query, count, margin / UNIT) for name, query, count, margin in rows]
 
 
-def voter_day(tally: BulkTally) -> str:
-    """SQL for what, besides the user, tells voters apart."""
+def voter_columns(tally: BulkTally) -> str:
+    """SQL for `who` and `occasion`, which tell a search's voter. Without a user, it is its own."""
 
     def voting(voter: str) -> str:
         codes = (code for code, setup in tally.setups.items() if setup.rules.voter == voter)
         return tally.db.among("code", codes)
 
-    return f"""CASE WHEN {voting("search")} THEN seq
-        WHEN {voting("user-day")} THEN div(coalesce(micros, 0), {DAY}) ELSE -1 END"""
-
-
-def _open_ballots(tally: BulkTally) -> None:
-    """Opens `ballots`: each search, once per pair. A voter goes by the `seq` of their first."""
-    tally.db.view(
-        "duels",
-        f"""SELECT seq, pair, coin, greatest(-2, least(2, shown)) AS shown, segment, who,
-        {voter_day(tally)} AS day, coalesce(micros, 0) AS micros
-        FROM ({tally.log.duels()}) AS duel""",
-    )
-    page = "seq, pair, coin, micros"
-    if not tally.has_users:
-        tally.db.table(
-            "ballots", f"SELECT {page}, shown, segment, seq AS voter, 1 AS casts FROM duels"
-        )
-        return
-    # Each search without a user is a partition of its own.
-    segment = "first_value(segment) OVER voting" if tally.has_segments else "''"
-    tally.db.table(
-        "ballots",
-        f"""SELECT {page}, {segment} AS segment,
-            coalesce(nullif(2 * CAST(sign(sum(div(shown, 2)) OVER voting) AS INT), 0),
-                shown % 2) AS shown,
-            first_value(seq) OVER voting AS voter, count(*) OVER voting AS casts
-        FROM (SELECT *, if(who IS NULL, seq, day) AS occasion FROM duels) AS duel
-        WINDOW voting AS (PARTITION BY who, pair, occasion ORDER BY micros, seq
-            ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)""",
-    )
+    return f"""coalesce(who, '') AS who, CASE WHEN who IS NULL OR {voting("search")} THEN seq
+        WHEN {voting("user-day")} THEN div(coalesce(micros, 0), {DAY}) ELSE -1 END AS occasion"""
 
 
 def _clip(margin: str) -> str:
