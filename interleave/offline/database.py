@@ -20,6 +20,7 @@ PART_BITS = 33  # of `seq`; those above number a table's files or, on Spark, the
 _MB_PER_THREAD = 150
 _UNREADABLE = duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException
 
+# An exception costs microseconds even within try(), so from_json is not shown empty text.
 _SPARK_DIALECT = """
 SET TimeZone = 'UTC';
 CREATE TYPE TIMESTAMP_LTZ AS TIMESTAMPTZ;
@@ -41,6 +42,7 @@ CREATE MACRO sequence(low, high) AS generate_series(low, high);
 CREATE MACRO size(list) AS len(list);
 CREATE MACRO try_element_at(list, place) AS list[place];
 CREATE MACRO unix_micros(time) AS epoch_us(time);
+CREATE MACRO xxhash64(x) AS hash(x);
 """
 
 

@@ -311,14 +311,16 @@ def open_kinds(source: LogInput, kinds: Sequence[Kind], lines: str = "lines") ->
 
 def open_logged(db: Database, skips: Skips) -> None:
     """Opens `logged`: the earliest of the searches in `sent` with each id."""
-    db.table("repeated", "SELECT id FROM sent GROUP BY id HAVING count(*) > 1")
-    if not db.has_rows("repeated"):
+    # Numbers group three times as fast as text. Ids that only share a hash do no harm below.
+    db.table("hashes", "SELECT xxhash64(id) AS hashed FROM sent GROUP BY 1 HAVING count(*) > 1")
+    if not db.has_rows("hashes"):
         db.view("logged", "SELECT * FROM sent")
         return
+    db.view("repeated", "SELECT * FROM sent SEMI JOIN hashes ON xxhash64(id) = hashed")
     # A store counts the first search with an id, so our own logs must too.
     refuse_shared_ids(
         db,
-        "sent SEMI JOIN repeated USING (id) WHERE NOT ours",
+        "repeated WHERE NOT ours",
         {"users": "who", "queries": "query", "pages": "concat_ws(' ', docs, teams)"},
     )
     db.table(
@@ -326,7 +328,7 @@ def open_logged(db: Database, skips: Skips) -> None:
         """SELECT id, seq FROM (
             SELECT id, seq,
                 row_number() OVER (PARTITION BY id ORDER BY coalesce(micros, 0), seq) AS nth
-            FROM sent SEMI JOIN repeated USING (id)) AS ranked WHERE nth > 1""",
+            FROM repeated) AS ranked WHERE nth > 1""",
     )
     [(count, example)] = db.rows("SELECT count(*), min(id) FROM repeats")
     skips.add("an earlier search has the same id", count, f"search {example}")

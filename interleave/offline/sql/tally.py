@@ -86,8 +86,8 @@ class BulkTally:
     def tallies(self) -> Tallies:
         return Tallies.current(self.so_far, self.fingerprints, self.closed)
 
-    def joined(self, name: str, sql: str) -> None:
-        """Opens a join that will be grouped. On a large log, both at once would exhaust memory."""
+    def step(self, name: str, sql: str) -> None:
+        """Opens a step that one other reads. On a large log, both at once would exhaust memory."""
         large = self.counts[_overall("searches")] > _SEARCHES_AT_ONCE
         (self.db.table if large else self.db.view)(name, sql)
 
@@ -214,7 +214,7 @@ class BulkTally:
         if self.has_orders:
             both = landings, self.log.landings("credits")
             landings = " UNION ALL ".join(f"SELECT {_LANDING} FROM ({sql}) AS part" for sql in both)
-        self.joined(
+        self.step(
             "fated",
             f"""SELECT seq, code, if(seq IS NULL, id, NULL) AS lost, goal, doc, team, points, score,
                 micros, who IS NULL AS anonymous, moment, turn{", level" * bool(levels)},

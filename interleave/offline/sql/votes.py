@@ -42,7 +42,7 @@ def open_margins(tally: BulkTally) -> bool:
             SELECT seq, team AS rival, level AS rival_level FROM acts WHERE level IS NOT NULL
         ) AS rivals USING (seq)
         WHERE level IS NOT NULL AND team = a AND rival = b GROUP BY seq, code, pair"""
-    tally.db.table("margins", clicks + ratings * (RATED in tally.log.goals))
+    tally.step("margins", clicks + ratings * (RATED in tally.log.goals))
     return has_coverage
 
 
@@ -64,7 +64,8 @@ def count_votes(tally: BulkTally) -> None:
         vote, plain = _clip(f"{sums}margin"), _clip(f"{sums}plain")
         for pair, goal, part, points, searches, count, covered in tally.db.stream(
             f"""SELECT pair, goal, {segment}, {vote}, votes.{sums}searches, count(*),
-                sum({vote} - {plain}) FROM votes {voting} WHERE votes.{sums}searches > 0 GROUP BY ALL"""
+                sum({vote} - {plain})
+            FROM votes {voting} WHERE votes.{sums}searches > 0 GROUP BY ALL"""
         ):
             add_votes(totals.counts, tally.pairs[pair], goal, part, [points], searches, count)
             add_coverage(totals.counts, tally.pairs[pair], goal, part, int(covered))
@@ -76,21 +77,23 @@ def count_votes(tally: BulkTally) -> None:
 
 
 def _open_voters(tally: BulkTally) -> None:
-    """Opens `voters`, once per pair. Their coin and their segment are those of their first page."""
-    tally.joined(
+    """Opens `voters`, once per pair. Their segment and `opening` are those of their first page.
+
+    An opening is its coin and its gap of one result, as two digits in base 3.
+    """
+    tally.step(
         "duels",
-        f"""SELECT {voter_columns(tally)}, pair, segment, coalesce(coin, 0) AS coin,
-            coalesce(micros, 0) AS micros, greatest(-2, least(2, shown)) AS shown,
-            {in_time_order("micros", "seq")} AS nth
+        f"""SELECT {voter_columns(tally)}, pair, segment, {tally.is_closed} AS is_closed,
+            {in_time_order("micros", "seq")} AS nth, sign(div(shown, 2)) AS lopsided,
+            CAST(3 * sign(coalesce(coin, 0)) + if(abs(shown) = 1, shown, 0) + 4 AS INT) AS opening
         FROM ({tally.log.duels()}) AS duel""",
     )
     segment = "min_by(segment, nth)" if tally.has_segments else "''"
     tally.db.table(
         "voters",
-        f"""SELECT {_VOTER}, count(*) AS searches, min(micros) AS micros, {segment} AS segment,
-            min_by(coin, nth) AS coin, coalesce(
-                nullif(2 * CAST(sign(sum(div(shown, 2))) AS INT), 0), min_by(shown, nth) % 2
-            ) AS shown
+        f"""SELECT {_VOTER}, count(*) AS searches, bool_or(is_closed) AS has_closed,
+            {segment} AS segment, min_by(opening, nth) AS opening,
+            CAST(sign(sum(lopsided)) AS INT) AS lopsided
         FROM duels GROUP BY {_VOTER}""",
     )
 
@@ -124,15 +127,16 @@ def _sums(prefix: str, kept: str) -> str:
 
 
 def _count_voters(tally: BulkTally) -> None:
-    for pair, segment, coin, shown, searches, answered, is_closed, count in tally.db.stream(
-        f"""SELECT pair, segment, coin, shown, searches, answered, {tally.is_closed}, count(*)
+    for pair, segment, opening, lopsided, searches, answered, has_closed, count in tally.db.stream(
+        f"""SELECT pair, segment, opening, lopsided, searches, answered, has_closed, count(*)
         FROM voters LEFT JOIN (SELECT {_VOTER}, answered FROM regulars
             WHERE goal = {tally.db.text(tally.rules.goal)}) AS deciding USING ({_VOTER})
         GROUP BY ALL"""
     ):
-        for totals in (tally.so_far, tally.closed)[: 1 + is_closed]:
+        for totals in (tally.so_far, tally.closed)[: 1 + has_closed]:
             add_voters(totals.counts, (tally.pairs[pair],), segment, searches, answered or 0, count)
-        for topic, leaning in ((COINS, coin), (SHOWN, shown)):
+        coin, gap = (digit - 1 for digit in divmod(opening, 3))
+        for topic, leaning in ((COINS, coin), (SHOWN, 2 * lopsided or gap)):
             add_leanings(tally.counts, tally.pairs[pair], topic, [leaning], count)
 
 
