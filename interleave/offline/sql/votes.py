@@ -42,7 +42,7 @@ def open_margins(tally: BulkTally) -> bool:
             SELECT seq, team AS rival, level AS rival_level FROM acts WHERE level IS NOT NULL
         ) AS rivals USING (seq)
         WHERE level IS NOT NULL AND team = a AND rival = b GROUP BY seq, code, pair"""
-    tally.step("margins", clicks + ratings * (RATED in tally.log.goals))
+    tally.db.table("margins", clicks + ratings * (RATED in tally.log.goals))
     return has_coverage
 
 
