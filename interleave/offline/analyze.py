@@ -113,8 +113,8 @@ def analyze(
         return _of_totals("totals", totals, scope, given_rules, control, Skips())
     with open_database(spark, memory_mb) as db:
         source = LogInput(db, logs, Skips())
-        if _holds_totals(source, reading):
-            totals = list(read_totals(source, reading.columns, control))
+        if orders is None and not reading.is_for_searches and _holds_totals(source, reading):
+            totals = read_totals(source, reading.columns, control)
             return _of_totals(source.title, totals, scope, given_rules, control, source.skips)
         tally = open_tally(source, reading, scope, orders)
         *_, latest = None, *(event for event in tally.log.steering if isinstance(event, Setup))

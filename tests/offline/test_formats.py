@@ -196,7 +196,7 @@ def test_a_rankers_column_names_the_pair_that_the_rows_do_not_show(tmp_path):
         (FLAT.replace(",ltr,", ",none,", 1), "--no-team none"),
         (FLAT.replace(",ltr,", ",ltr,v2,", 1), "8 cells under a header of 7"),
         (FLAT.replace("2027-01-04T00:00:00Z", "soon"), "cannot read the time 'soon'"),
-        (FLAT.partition("\n")[0], "needs two rankers"),
+        (FLAT.partition("\n")[0], "no row with a search"),
         (FLAT.encode("utf-16"), "UTF-8"),
         ("", "is empty"),
         (json.dumps([search("s")], indent=1), "not JSON Lines"),

@@ -6,26 +6,14 @@ from msgspec import structs
 
 from interleave.errors import InputError, unknown
 from interleave.evidence.events import Control, Event, Search
-from interleave.evidence.log_1 import REPEAT_MICROS
 from interleave.evidence.registry import FEEDBACK, KINDS, kind_of
 from interleave.evidence.rewards import KIND as REWARDS
 from interleave.merging.methods import BLOCKS
-from interleave.offline.database import Database
-from interleave.offline.readers.event_lines import (
-    COINS,
-    COVERAGE,
-    CREDIT,
-    SEED,
-    Kind,
-    excluded_users,
-    load_lines,
-    of_kind,
-    read_steering,
-)
-from interleave.offline.readers.identity import refuse_shared_ids
+from interleave.offline.readers.event_lines import COINS, COVERAGE, CREDIT, SEED, load_lines
+from interleave.offline.readers.event_views import join_repeats, open_kinds, open_logged
+from interleave.offline.readers.line_kinds import LineKind, excluded_users, read_steering
 from interleave.offline.readers.logs import SIDE, STRANGER, Scope, balance
 from interleave.offline.readers.orders import logged_orders, open_identities
-from interleave.offline.readers.skips import Skips
 from interleave.offline.readers.sources import LogInput
 from interleave.statistics.tallies import UNIT
 
@@ -56,9 +44,8 @@ class EventLog:
         }
         self.setups = {code: setup for code, setup in in_run.items() if code not in self.tested}
         self.differing = [code for code, kind in enumerate(own) if kind.differs]
-        self._types = {kind.type for kind in own}
         self.goals = {kind.goal for kind in own}
-        self._guess_feedback()
+        self._guess_feedback({kind.type for kind in own})
         self.steering: Sequence[Event] = list(read_steering(source, experiment))
         self.other_setups: Mapping[int, Search] = {
             code: setup for code, setup in every_setup.items() if code not in self.setups
@@ -70,7 +57,8 @@ class EventLog:
             self.orders = [logged_orders(self.db, self.skips, experiment)]
         self._has_identities = self._lines != "lines"
         self._drop_excluded(own, experiment)
-        self._join_repeats(own)
+        self._lines = join_repeats(self.db, own, self._lines)
+        self._types = {kind.type for kind in own}
         open_kinds(source, own, self._lines)
         self._open_searches()
         if any(kind.setup and kind.experiment != experiment for kind in every):
@@ -164,19 +152,19 @@ class EventLog:
                 FROM {later} WHERE place IS NOT NULL) AS ranked WHERE nth = 1) AS later
             USING (turn)"""
 
-    def _guess_feedback(self) -> None:
+    def _guess_feedback(self, types: set[str]) -> None:
         """Another system's log of one-ranker pages need not say that they are rated or rewarded."""
         setups = self.setups.values()
         if all(len(s.rankers) == 1 and not s.version and _interleaves(s) for s in setups):
             tags = {event: tag for tag, event in FEEDBACK.items()}
             alone = [kind for kind in KINDS.values() if not kind.interleaves]
             # Rewards come last, as clicks can stand in for them.
-            sent = (kind for kind in alone if tags[kind.event] in self._types)
+            sent = (kind for kind in alone if tags[kind.event] in types)
             feedback = next(sent, REWARDS).name
             for setup in setups:
                 setup.rules = structs.replace(setup.rules, feedback=feedback)
 
-    def _drop_excluded(self, kinds: Sequence[Kind], experiment: str) -> None:
+    def _drop_excluded(self, kinds: Sequence[LineKind], experiment: str) -> None:
         """The searches of users whom a control excludes, with all their feedback."""
         db = self.db
         if any(isinstance(each, Control) and each.action == "exclude" for each in self.steering):
@@ -189,36 +177,6 @@ class EventLog:
                     USING (who) WHERE {searches}) AS left_out USING (id)""",
             )
             self._lines = "included_lines"
-
-    def _join_repeats(self, kinds: list[Kind]) -> None:
-        """`log_1.with_repeats_joined` in SQL: a repeat becomes a page of the first search."""
-        db = self.db
-        old = [k.text for k in kinds if k.setup and k.setup.version == 1 and not k.setup.degraded]
-        if not old:
-            return
-        db.table(
-            "repeats_1",
-            f"""SELECT DISTINCT id, first_id FROM (
-                SELECT id, micros, first_value(id) OVER drawn AS first_id,
-                    first_value(micros) OVER drawn AS first_micros
-                FROM (SELECT id, who, micros, seq, {SEED} AS seed,
-                        {of_kind("run")} AS run
-                    FROM lines WHERE fault IS NULL AND {db.among("kind", old)}) AS search
-                WHERE who IS NOT NULL AND seed IS NOT NULL
-                WINDOW drawn AS (PARTITION BY run, who, seed ORDER BY micros, seq)
-            ) AS drawn WHERE id <> first_id AND micros - first_micros <= {REPEAT_MICROS}""",
-        )
-        if db.has_rows("repeats_1"):
-            kept = ", ".join(set(db.columns("lines")) - {"id", "kind"})
-            db.view(
-                "joined_lines",
-                f"""SELECT coalesce(first_id, id) AS id, {kept},
-                    if(first_id IS NOT NULL AND {db.among("kind", old)}, 'repeat', kind) AS kind
-                FROM {self._lines} LEFT JOIN repeats_1 USING (id)""",
-            )
-            self._lines = "joined_lines"
-            kinds.append(Kind("repeat", "page", "", self.run, "", None, None))
-            self._types.add("page")
 
     def _open_searches(self) -> None:
         db = self.db
@@ -246,8 +204,8 @@ class EventLog:
         pages = "pages"
         if db.has_rows("layouts WHERE NOT fits"):
             db.view("checked", f"SELECT * FROM pages JOIN layouts USING ({_LAYOUT})")
-            [(count, example)] = db.rows("SELECT count(*), min(id) FROM checked WHERE NOT fits")
-            self.skips.add("the teams do not match the docs", count, f"search {example}")
+            reason = "the teams do not match the docs"
+            self.skips.count(db, reason, "checked WHERE NOT fits", "'search ' || id")
             db.view("fitting", f"SELECT {page} FROM checked WHERE fits")
             pages = "fitting"
         db.view("next_pages", f"SELECT * FROM {pages} WHERE type = 'page'")
@@ -273,66 +231,12 @@ class EventLog:
             WHERE team > '' AND {self.db.among("code", self.setups)}""",
         )
         if self.db.has_rows("strangers"):
-            [(count, example)] = self.db.rows(
-                f"""SELECT count(*), min('team ' || team || ' in search ' || id)
-                FROM logged JOIN layouts USING ({_LAYOUT}) JOIN strangers USING (layout)"""
-            )
-            self.skips.add(STRANGER, count, example)
+            results = f"logged JOIN layouts USING ({_LAYOUT}) JOIN strangers USING (layout)"
+            self.skips.count(self.db, STRANGER, results, "'team ' || team || ' in search ' || id")
 
 
 def _interleaves(search: Search) -> bool:
     return kind_of(search.rules.feedback).interleaves
-
-
-def open_kinds(source: LogInput, kinds: Sequence[Kind], lines: str = "lines") -> None:
-    """Opens `page_kinds`, `feedback` and `showings`. A kind's code is its place in `kinds`."""
-    db = source.db
-    pages = [(k.text, code, k.type) for code, k in enumerate(kinds) if k.type in ("search", "page")]
-    db.constants("page_kinds", "kind STRING, code INT, type STRING", pages)
-    db.constants(
-        "feedback_kinds",
-        "kind STRING, goal STRING, score STRING, run INT, of_result BOOLEAN",
-        [
-            (kind.text, kind.goal, kind.score, kind.run, "doc" in event.__struct_fields__)
-            for kind in kinds
-            if (event := FEEDBACK.get(kind.type))
-        ],
-    )
-    db.view(
-        "all_feedback",
-        f"""SELECT id, goal, if(of_result, docs, NULL) AS doc, run, micros AS moment,
-            coalesce(score, detail) AS score, seq AS turn
-        FROM {lines} JOIN feedback_kinds USING (kind) WHERE fault IS NULL""",
-    )
-    db.view("feedback", "SELECT * FROM all_feedback")
-    shown = db.among("kind", [kind.text for kind in kinds if kind.type == "shown"])
-    db.view("showings", f"SELECT id, docs FROM {lines} WHERE fault IS NULL AND {shown}")
-
-
-def open_logged(db: Database, skips: Skips) -> None:
-    """Opens `logged`: the earliest of the searches in `sent` with each id."""
-    # Numbers group three times as fast as text. Ids that only share a hash do no harm below.
-    db.table("hashes", "SELECT xxhash64(id) AS hashed FROM sent GROUP BY 1 HAVING count(*) > 1")
-    if not db.has_rows("hashes"):
-        db.view("logged", "SELECT * FROM sent")
-        return
-    db.view("repeated", "SELECT * FROM sent SEMI JOIN hashes ON xxhash64(id) = hashed")
-    # A store counts the first search with an id, so our own logs must too.
-    refuse_shared_ids(
-        db,
-        "repeated WHERE NOT ours",
-        {"users": "who", "queries": "query", "pages": "concat_ws(' ', docs, teams)"},
-    )
-    db.table(
-        "repeats",
-        """SELECT id, seq FROM (
-            SELECT id, seq,
-                row_number() OVER (PARTITION BY id ORDER BY coalesce(micros, 0), seq) AS nth
-            FROM repeated) AS ranked WHERE nth > 1""",
-    )
-    [(count, example)] = db.rows("SELECT count(*), min(id) FROM repeats")
-    skips.add("an earlier search has the same id", count, f"search {example}")
-    db.view("logged", "SELECT * FROM sent ANTI JOIN repeats USING (seq)")
 
 
 def gap(table: str) -> str:
@@ -349,7 +253,7 @@ def _placed(source: str) -> str:
         FROM {source} AS given) AS found) AS placed"""
 
 
-def _choose_experiment(kinds: Sequence[Kind], asked: str | None) -> str:
+def _choose_experiment(kinds: Sequence[LineKind], asked: str | None) -> str:
     names = sorted({kind.experiment for kind in kinds if kind.setup})
     if asked is not None and asked not in names:
         raise unknown("experiment", asked, names)

@@ -141,13 +141,10 @@ class FlatLog:
         db = self.db
         known = [(code, name) for code, setup in self.setups.items() for name in setup.rankers]
         db.constants("known_teams", "code INT, team STRING", known)
-        [(count, example)] = db.rows(
-            f"""SELECT count(*), min('team ' || team || ' in search ' || id)
-            FROM teamed JOIN (SELECT id, code FROM logged) AS page ON search = id
+        strangers = f"""teamed JOIN (SELECT id, code FROM logged) AS page ON search = id
             ANTI JOIN known_teams USING (code, team)
             WHERE {db.among("team", teams)} AND {db.among("code", self.setups)}"""
-        )
-        self.skips.add(STRANGER, count, example)
+        self.skips.count(db, STRANGER, strangers, "'team ' || team || ' in search ' || id")
 
 
 def _check_teams(tags: Sequence[str | None], nobodies: Collection[str]) -> list[str]:

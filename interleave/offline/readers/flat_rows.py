@@ -4,10 +4,11 @@ from collections.abc import Collection
 
 from interleave.errors import InputError, unknown
 from interleave.offline.database import Database
+from interleave.offline.readers.cells import flag, refuse, refuse_outside, with_ids
 from interleave.offline.readers.identity import doubtful, refuse_if_most
 from interleave.offline.readers.sources import LogInput, Names, Reading
 from interleave.offline.readers.times import timed_table
-from interleave.tables import NO_NUMBER, column_key, parse_number
+from interleave.tables import column_key
 
 NAMES: Names = {
     "search": ("search_id",),
@@ -21,9 +22,6 @@ NAMES: Names = {
     "segment": (),
     "rankers": (),
 }
-_WORDS = dict.fromkeys(("true", "yes", "t", "y"), True) | dict.fromkeys(
-    ("false", "no", "f", "n", *NO_NUMBER), False
-)
 _CLICK_NAMES: Names = {key: NAMES[key] for key in ("search", "doc", "time", "clicked")} | {
     "action": ()
 }
@@ -46,6 +44,8 @@ def load_flat(source: LogInput, reading: Reading, needed: tuple[str, ...]) -> se
     rows = with_ids(source)
     if rows != source.name:
         refuse_if_most(db, source.name, "search", "rows")
+    if not db.has_rows(rows):
+        raise InputError("the log has no row with a search and a doc")
     typed = "int" in db.columns(source.name)["position"]
     position = "position" if typed else "try_cast(replace(position, ',', '.') AS DOUBLE)"
     if "position" in present and not typed:
@@ -83,65 +83,6 @@ def first(column: str) -> str:
     return f"min_by({column}, if({column} IS NULL, NULL, seq))"
 
 
-def with_ids(source: LogInput, ids: tuple[str, ...] = ("search", "doc")) -> str:
-    """The name of a relation without the rows that lack an id, such as a line of totals."""
-    db = source.db
-    tests = [f"{name} {test}" for name in ids for test in ("IS NULL", "= ''")]
-    # One at a time, Parquet's statistics answer them without a scan.
-    if not any(db.has_rows(f"{source.name} WHERE {test}") for test in tests):
-        return source.name
-    lacking = " OR ".join(tests)
-    cells = ", ".join(
-        f"CAST({name} AS STRING)" for name in source.db.columns(source.name) if name != "seq"
-    )
-    [(count, example)] = source.db.rows(
-        f"SELECT count(*), min(concat_ws(',', {cells})) FROM {source.name} WHERE {lacking}"
-    )
-    source.skips.add(f"the row has no {' or no '.join(ids)}", count, example)
-    source.db.view(f"{source.name}_whole", f"SELECT * FROM {source.name} WHERE NOT ({lacking})")
-    return f"{source.name}_whole"
-
-
-def flag(db: Database, rows: str, column: str) -> str:
-    """SQL for a column of yes and no, or of counts, as a boolean. Blank or NULL means no."""
-    if db.columns(rows)[column] == "boolean":
-        return f"coalesce({column}, false)"
-    meanings = {}
-    for (text,) in db.rows(f"SELECT DISTINCT {column} FROM {rows} WHERE {column} > '' LIMIT 1001"):
-        number = parse_number(text)
-        word = text.strip().lower()
-        meanings[text] = _WORDS.get(word) if number is None or number < 0 else number > 0
-        if meanings[text] is None or len(meanings) > 1000:
-            raise InputError(f"the column {column} holds {text[:60]!r}; write 1 or 0")
-    return f"coalesce({db.among(column, [text for text, yes in meanings.items() if yes])}, false)"
-
-
-def refuse(db: Database, rows: str, column: str, is_bad: str, expected: str) -> None:
-    for (cell,) in db.rows(f"SELECT {column} FROM {rows} WHERE {column} > '' AND {is_bad} LIMIT 1"):
-        raise InputError(f"the column {column} holds {cell[:60]!r}; write {expected}")
-
-
-def refuse_outside(db: Database, rows: str, column: str, is_good: str, expected: str) -> None:
-    """For a column of numbers, in which a word such as NULL is as good as a blank."""
-    refuse(db, rows, column, f"if({is_good}, false, NOT {db.is_blank(column)})", expected)
-
-
-def refuse_thousands(db: Database, rows: str, column: str, largest: float) -> None:
-    """1,200 may be 1200 or 1.2, unless another cell shows that its mark is a decimal one.
-
-    So may 1.200, which no program prints for 1.2 unasked, where numbers may be that large.
-    """
-    for mark, end in [(",", "[0-9]"), (".", "0")][: 1 + (largest >= 1000)]:
-        grouped = f"^ *[-+]?[1-9][0-9]?[0-9]?[{mark}][0-9][0-9]"
-        is_decimal = (
-            f"regexp_like({column}, '^[^,.]*[{mark}][0-9]+ *$') "
-            f"AND NOT regexp_like({column}, '{grouped}[0-9] *$')"
-        )
-        if not db.has_rows(f"{rows} WHERE {is_decimal}"):
-            expected = "it without a thousands separator, or with other than three decimals"
-            refuse(db, rows, column, f"regexp_like({column}, '{grouped}{end} *$')", expected)
-
-
 def _load_clicks(source: LogInput, reading: Reading) -> None:
     db = source.db
     # --column renames for both files, but the clicks may keep the plain names.
@@ -166,7 +107,7 @@ def _load_clicks(source: LogInput, reading: Reading) -> None:
     )
     db.view(
         "clicks",
-        """SELECT search AS id, coalesce(nullif(lower(action), ''), 'click') AS goal, doc,
+        """SELECT search AS id, coalesce(nullif(lower(trim(action)), ''), 'click') AS goal, doc,
         micros AS moment, seq AS turn FROM timed_clicks""",
     )
 

@@ -81,10 +81,8 @@ def identify(
     if db.has_rows(f"{heads} WHERE {is_stand_in(db, 'id')} OR {is_stand_in(db, 'who')}"):
         refuse_if_most(db, "given_results", "search", "rows")
         lacks = is_stand_in(db, "search")
-        [(count, example)] = db.rows(
-            f"SELECT count(*), min(search) FROM given_results WHERE {lacks}"
-        )
-        source.skips.add("the row's search id stands in for none", count, example)
+        reason = "the row's search id stands in for none"
+        source.skips.count(db, reason, f"given_results WHERE {lacks}", "search")
         rows = f"(SELECT * FROM given_results WHERE NOT {lacks}) AS named"
         kept = ", ".join(name for name in db.columns("given_results") if name != "who")
         db.view("results", f"SELECT {kept}, {blank_users(source, rows)} AS who FROM {rows}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Protocol
 
+from interleave.errors import InputError
 from interleave.evidence.events import Event, Search
 from interleave.offline.database import Database
 from interleave.offline.readers.times import to_micros
@@ -28,6 +29,10 @@ class Scope:
     segment: str | None = None
     rules: Mapping[str, object] = field(default_factory=dict)  # these replace the logged ones
     as_of: str | date | None = None  # the log holds all feedback up to this time
+
+    def refuse_runs(self) -> None:
+        if self.experiment is not None or self.run is not None:
+            raise InputError("--experiment and --run are for logs of events, which name them")
 
     def conditions(self, db: Database) -> list[str]:
         """What a search must satisfy, as SQL."""

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from interleave.errors import InputError
 from interleave.evidence.events import MAX_VALUE
 from interleave.offline.database import Database
-from interleave.offline.readers.event_lines import of_kind
-from interleave.offline.readers.flat_rows import refuse, refuse_thousands, with_ids
+from interleave.offline.readers.cells import refuse, refuse_thousands, with_ids
 from interleave.offline.readers.identity import is_stand_in
+from interleave.offline.readers.line_kinds import of_kind
 from interleave.offline.readers.skips import Skips
 from interleave.offline.readers.sources import LogInput, Names
 from interleave.offline.readers.times import instant, timed_table
@@ -47,11 +47,9 @@ def open_identities(db: Database, skips: Skips, experiment: str) -> str:
             ANTI JOIN (SELECT customer AS who FROM told_identities) AS customers USING (who)
         ) AS visitors WHERE {named} GROUP BY who HAVING min(customer) = max(customer)""",
     )
-    [(count, example)] = db.rows(
-        """SELECT count(*), min(concat_ws(' is ', who, customer))
-        FROM told_identities ANTI JOIN identities USING (who)"""
-    )
-    skips.add("the identity lacks an id, or would join two customers", count, example)
+    reason = "the identity lacks an id, or would join two customers"
+    refused = "told_identities ANTI JOIN identities USING (who)"
+    skips.count(db, reason, refused, "concat_ws(' is ', who, customer)")
     if not db.has_rows("identities"):
         return "lines"
     kept = ", ".join(name for name in db.columns("lines") if name != "who")
@@ -98,14 +96,14 @@ def tabled_orders(source: LogInput, mapped: Mapping[str, str], dates: str | None
     source.load_columns(NAMES, ("order_user", "order_doc", "order_time"), mapped)
     rows = with_ids(source, ("order_user", "order_doc"))
     nobody = is_stand_in(db, "order_user")
-    [(count, example)] = db.rows(f"SELECT count(*), min(order_user) FROM {rows} WHERE {nobody}")
-    source.skips.add("the order's user stands in for none", count, example)
+    reason = "the order's user stands in for none"
+    source.skips.count(db, reason, f"{rows} WHERE {nobody}", "order_user")
     db.view(
         "order_cells",
         f"""SELECT order_user AS who, order_doc AS doc, order_time AS time, seq, order_value,
             if({is_stand_in(db, "order_id")}, NULL, order_id) AS id,
-            coalesce(nullif(lower(order_action), ''), 'purchase') AS action,
-            {_plain_number("order_value")} AS value
+            coalesce(nullif(lower(trim(order_action)), ''), 'purchase') AS action,
+            if({db.is_blank("order_value")}, NULL, {_plain_number("order_value")}) AS value
         FROM {rows} WHERE NOT {nobody}""",
     )
     _check_cells(db)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from interleave.offline.database import SqlRow
+from interleave.offline.database import Database, SqlRow
 
 _EXAMPLE_LENGTH = 160
 
@@ -24,6 +24,10 @@ class Skips:
             known = self._by_reason.get(reason, Skipped(reason, 0, example or ""))
             example = known.example[:_EXAMPLE_LENGTH]
             self._by_reason[reason] = Skipped(reason, known.rows + int(rows), example)
+
+    def count(self, db: Database, reason: str, rows: str, example: str) -> None:
+        """`rows` is SQL for what is left out, and `example` for a text about one of them."""
+        self.add(reason, *db.rows(f"SELECT count(*), min({example}) FROM {rows}")[0])
 
     def extend(self, rows: Iterable[SqlRow]) -> None:
         """Each row is a reason, a count and an example."""

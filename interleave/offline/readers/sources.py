@@ -45,6 +45,11 @@ class Reading:
         """The tags that mean no team."""
         return [self.no_team] if isinstance(self.no_team, str) else list(self.no_team)
 
+    @property
+    def is_for_searches(self) -> bool:
+        """Whether it rules out a table of totals or of rewards."""
+        return bool(self.format or self.team_field) or self.clicks is not None
+
     @classmethod
     def apart_from(cls, options: Mapping[str, Any]) -> tuple["Reading", dict[str, Any]]:
         """The options that are about reading, and the others."""
@@ -172,9 +177,7 @@ class LogInput:
         header = self.header()
         found = _match(header, names, needed, mapped, self.files[0] if self.files else "the frame")
         if self.container == "json":
-            cells = {key: _tidy(self.db.quoted(header[place])) for key, place in found.items()}
-            self.load_records(self.name, header, f"SELECT {_named(names, cells)} FROM records")
-            return set(found)
+            return self._load_json(names, {key: header[at] for key, at in found.items()}, mapped)
         types = self.db.columns(f"{self.name}_typed")
         cells = {}
         for key, place in found.items():
@@ -189,6 +192,30 @@ class LogInput:
         else:
             self.db.numbered(self.name, f"{select} FROM {self.name}_typed")
         return set(found)
+
+    def _load_json(
+        self, names: Names, found: dict[str, str], mapped: Mapping[str, str]
+    ) -> set[str]:
+        """A field that the first lines leave out, as `user` for visitors, may still come later."""
+        taken = set(map(column_key, mapped.values()))
+        spellings = {
+            key: [found[key]]
+            if key in found
+            else [name for name in (key, *others) if column_key(name) not in taken]
+            for key, others in names.items()
+        }
+        cells = {
+            key: f"nullif(trim(coalesce({', '.join(map(self.db.quoted, own))})), '')"
+            for key, own in spellings.items()
+            if own
+        }
+        keys = list(dict.fromkeys(name for own in spellings.values() for name in own))
+        self.load_records(self.name, keys, f"SELECT {_named(names, cells)} FROM records")
+        return {
+            key
+            for key in names
+            if key in found or self.db.has_rows(f"{self.name} WHERE {_in_sql(key)} > ''")
+        }
 
     def _load_csv(
         self, names: Names, needed: Sequence[str], mapped: Mapping[str, str], hints: Sequence[str]
@@ -251,7 +278,3 @@ def _named(names: Names, cells: Mapping[str, str]) -> str:
 
 def _in_sql(name: str) -> str:
     return "who" if name == "user" else name  # `user` is a function in SQL
-
-
-def _tidy(cell: str) -> str:
-    return f"nullif(trim({cell}), '')"

@@ -20,8 +20,9 @@ _ORDERS = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%
 def instant(text: str) -> str:
     """SQL for an ISO time, a Unix time in any usual unit, or a spreadsheet's serial day."""
     number = f"try_cast(replace({text}, ',', '.') AS DOUBLE)"
+    # From 1979 on, so that 202701311200 is not taken for milliseconds.
     units = " ".join(
-        f"WHEN {number} BETWEEN 1e{8 + digits} AND 7e{9 + digits} THEN {number} * 1e{6 - digits}"
+        f"WHEN {number} BETWEEN 3e{8 + digits} AND 7e{9 + digits} THEN {number} * 1e{6 - digits}"
         for digits in (0, 3, 6, 9)
     )
     return f"""CASE WHEN instr({text}, '-') = 5 THEN unix_micros(try_cast({text} AS TIMESTAMP_LTZ))
@@ -56,7 +57,8 @@ def timed_table(db: Database, name: str, columns: str, source: str, dates: str |
     db.constants("days", "spelling STRING, iso STRING", list(days.items()))
     hours = f"""CASE WHEN {half} = '' THEN 0
         ELSE if(upper({half}) = 'PM', 12, 0) - if({clock} LIKE '12:%', 12, 0) END"""
-    respelled = f"""unix_micros(try_cast(trim(iso || ' ' || {clock}) AS TIMESTAMP_LTZ))
+    iso_clock = f"replace(replace(replace({clock}, ',', '.'), ' +', '+'), ' -', '-')"
+    respelled = f"""unix_micros(try_cast(trim(iso || ' ' || {iso_clock}) AS TIMESTAMP_LTZ))
         + CAST({hours} AS BIGINT) * {DAY // 24}"""
     db.table(
         name,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from interleave.errors import InputError, unknown
 from interleave.evidence.pair_votes import add_voters, add_votes
 from interleave.offline.readers.ranker_names import refuse_lookalikes
+from interleave.offline.readers.skips import Skips
 from interleave.offline.readers.sources import LogInput, Names
 from interleave.statistics.tallies import UNIT, Key, Tallies, Totals
 from interleave.tables import NO_NUMBER, means_total
@@ -31,7 +32,7 @@ class Outcomes(NamedTuple):
 
 def read_totals(
     source: LogInput, columns: Mapping[str, str], control: str | None
-) -> Iterator[Outcomes]:
+) -> list[Outcomes]:
     """Without a column `b`, every row is against the control."""
     for name in columns:
         if name not in NAMES:
@@ -44,6 +45,7 @@ def read_totals(
         raise InputError(f"a table of totals needs from 1 to {_MAX_ROWS:,} rows")
     if len(rows) > 1 and "a" not in present:
         raise InputError("say whose wins each row counts, with --column a=NAME")
+    totals = []
     for row in rows:
         a = row[0] if "a" in present else "a"
         b = row[1] if "b" in present else control or ("control" if "a" in present else "b")
@@ -51,7 +53,20 @@ def read_totals(
             source.skips.add("the row names no two rankers", 1, ",".join(filter(None, row)))
         else:
             ties = 0 if not row[4] or row[4].lower() in NO_NUMBER else _count(row[4])
-            yield Outcomes(a, b, _count(row[2]), _count(row[3]), ties)
+            totals.append(Outcomes(a, b, _count(row[2]), _count(row[3]), ties))
+    return list(_from_one_side(totals, source.skips))
+
+
+def _from_one_side(totals: Iterable[Outcomes], skips: Skips) -> Iterator[Outcomes]:
+    """A full matrix gives each pair from both sides, and they are the same voters."""
+    mirrors: Counter[Outcomes] = Counter()
+    for row in totals:
+        if mirrors[row]:
+            mirrors[row] -= 1
+            skips.add("the row repeats another from its other side", 1, ",".join(map(str, row)))
+        else:
+            mirrors[Outcomes(row.b, row.a, row.losses, row.wins, row.ties)] += 1
+            yield row
 
 
 def tally_totals(rows: Iterable[Outcomes], goal: str) -> Tallies:

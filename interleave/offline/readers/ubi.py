@@ -66,7 +66,8 @@ def _load_records(source: LogInput, team_field: str | None) -> None:
     source.load_records(
         "ubi",
         list(dict.fromkeys([*names, *_BULK, "_source"])),
-        f"""SELECT {search} AS search, query_id, lower(action_name) AS action, {team} AS team,
+        f"""SELECT {search} AS search, query_id, {team} AS team,
+            nullif(lower(trim(action_name)), '') AS action,
             {instant("timestamp")} AS micros, timestamp AS time, user_query AS query, application,
             {user} AS account, {client} AS client,
             coalesce(nullif(user_id, ''), nullif(client_id, '')) AS given_user,
@@ -147,11 +148,8 @@ def _open_users(source: LogInput) -> None:
         """SELECT id AS search, coalesce(min(account), min(client)) AS acting
         FROM ubi_unnamed GROUP BY id""",
     )
-    [(count, example)] = db.rows(
-        """SELECT count(*), min(given_user) FROM ubi
-        WHERE coalesce(account, client) IS NULL AND given_user IS NOT NULL"""
-    )
-    source.skips.add(NO_USER, count, example)
+    nobodies = "ubi WHERE coalesce(account, client) IS NULL AND given_user IS NOT NULL"
+    source.skips.count(db, NO_USER, nobodies, "given_user")
 
 
 def _team_column(source: LogInput, team_field: str | None) -> tuple[list[str], str]:

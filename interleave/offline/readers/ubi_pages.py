@@ -43,10 +43,8 @@ def open_pages(db: Database, skips: Skips) -> None:
             WHERE {is_shown} OR (acted AND (hit IS NOT NULL OR any_team IS NOT NULL))
         ) AS result USING (search) ORDER BY head, position""",
     )
-    [(count, example)] = db.rows(
-        "SELECT count(*), min(doc || ' in search ' || search) FROM ubi_results WHERE is_disputed"
-    )
-    skips.add("the result has two teams under one query_id, and counts for neither", count, example)
+    reason = "the result has two teams under one query_id, and counts for neither"
+    skips.count(db, reason, "ubi_results WHERE is_disputed", "doc || ' in search ' || search")
     db.view(
         "results",
         """SELECT search, doc, ranker, false AS clicked, position, who, query, time, seq, listed,

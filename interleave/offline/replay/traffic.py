@@ -9,9 +9,10 @@ from msgspec import structs
 from interleave.errors import InputError, unknown
 from interleave.evidence.kind import counted_name
 from interleave.offline.database import DuckDatabase
+from interleave.offline.readers.cells import refuse_outside, refuse_thousands, with_ids
 from interleave.offline.readers.event_lines import CHANCE
 from interleave.offline.readers.event_log import EventLog
-from interleave.offline.readers.flat_rows import NAMES, refuse_outside, refuse_thousands, with_ids
+from interleave.offline.readers.flat_rows import NAMES
 from interleave.offline.readers.identity import blank_users
 from interleave.offline.readers.logs import Scope
 from interleave.offline.readers.ranker_names import refuse_lookalikes
@@ -20,7 +21,7 @@ from interleave.offline.readers.times import timed_table
 from interleave.offline.replay.kinds import KINDS
 from interleave.offline.sql.opening import open_tally
 from interleave.offline.sql.tally import BulkTally
-from interleave.offline.sql.votes import voter_columns
+from interleave.offline.sql.votes import OCCASIONS, voter_columns
 from interleave.simulation.problem import MAX_RANKERS
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import versioned
@@ -52,7 +53,7 @@ class Traffic(NamedTuple):
 
 
 def load_traffic(db: DuckDatabase, source: LogInput, reading: Reading, scope: Scope) -> Traffic:
-    if _holds_rewards(source, reading):
+    if not reading.is_for_searches and _holds_rewards(source, reading):
         rules, rankers = _open_reward_rows(source, reading, scope)
     else:
         tally = open_tally(source, reading, scope)
@@ -128,9 +129,12 @@ def _open_reward_rows(source: LogInput, reading: Reading, scope: Scope) -> tuple
     for name in reading.columns:
         if name not in REWARD_NAMES:
             raise unknown("column of a reward log", name, REWARD_NAMES)
+    scope.refuse_runs()
     rules = structs.replace(convert(scope.rules, Rules), feedback="reward")
     present = source.load_columns(REWARD_NAMES, ("ranker", "reward"), reading.columns)
     rows = with_ids(source, ("ranker",))
+    if not db.has_rows(rows):
+        raise InputError("the log has no row with a ranker")
     words = "CASE lower(reward) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE reward END"
     reward = f"try_cast(replace({words}, ',', '.') AS DOUBLE)"
     low, high = rules.reward_range
@@ -154,6 +158,8 @@ def _open_reward_rows(source: LogInput, reading: Reading, scope: Scope) -> tuple
     refuse_lookalikes(rankers)
     db.constants("arms", "arm INT, ranker STRING", list(enumerate(rankers)))
     db.view(
-        "served", f"SELECT *, 0 AS occasion FROM reward_rows JOIN arms USING (ranker) WHERE {kept}"
+        "served",
+        f"""SELECT *, {OCCASIONS[rules.voter]} AS occasion
+        FROM reward_rows JOIN arms USING (ranker) WHERE {kept}""",
     )
     return rules, rankers

@@ -8,7 +8,7 @@ import numpy as np
 from interleave.errors import InputError, unknown
 from interleave.offline.database import DuckDatabase
 from interleave.offline.readers.event_lines import load_lines
-from interleave.offline.readers.event_log import open_kinds, open_logged
+from interleave.offline.readers.event_views import open_kinds, open_logged
 from interleave.offline.readers.flat_rows import heads, load_flat
 from interleave.offline.readers.identity import identify
 from interleave.offline.readers.logs import ORPHAN, Scope
@@ -65,7 +65,7 @@ def open_click_log(source: LogInput, reading: Reading, scope: Scope) -> None:
         ("the search has no query", "logged WHERE coalesce(trim(query), '') = ''"),
         ("the search has no results", "logged ANTI JOIN listing USING (id) WHERE trim(query) > ''"),
     ):
-        source.skips.add(reason, *db.rows(f"SELECT count(*), min('search ' || id) FROM {rows}")[0])
+        source.skips.count(db, reason, rows, "'search ' || id")
     key = r"trim(regexp_replace(lower(query), '[\s\p{Z}]+', ' ', 'g'))"
     db.table(
         "asked",
@@ -179,8 +179,8 @@ def _open_yandex(source: LogInput) -> None:
         FROM (SELECT string_split(trim(c0, e' \t'), e'\t') AS cells
             FROM ({lines}) WHERE trim(c0) > '')""",
     )
-    bad = "SELECT count(*), min(array_to_string(cells, ' ')) FROM given WHERE type IS NULL"
-    source.skips.add("the line is neither a query nor a click", *db.rows(bad)[0])
+    reason = "the line is neither a query nor a click"
+    source.skips.count(db, reason, "given WHERE type IS NULL", "array_to_string(cells, ' ')")
     db.view("pages", "SELECT cells[1] || ' #' || seq AS id, seq, cells FROM given WHERE type = 'Q'")
     db.view(
         "logged",

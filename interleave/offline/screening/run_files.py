@@ -118,4 +118,6 @@ def _tabled_topics(path: FilePath) -> dict[str, str]:
     topic, query = 0, 1
     if {"topic", "query"} <= set(header):
         topic, query = header.index("topic"), header.index("query")
-    return {cells[topic]: cells[query] for cells in rows if len(cells) > max(topic, query)}
+    topics = {cells[topic]: cells[query] for cells in rows if len(cells) > max(topic, query)}
+    # A data frame writes whole numbers as 51.0 once one is missing.
+    return {name.removesuffix(".0"): text for name, text in topics.items()} | topics

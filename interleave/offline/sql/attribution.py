@@ -35,10 +35,8 @@ def open_orders(db: Database, log: InterleavedLog, sources: Sequence[str], skips
             FROM versions GROUP BY name) AS latest
         WHERE NOT (value = 0 AND is_refundable)""",
     )
-    [(count, example)] = db.rows(
-        "SELECT count(*), min(who || ' ' || doc) FROM latest_orders WHERE micros IS NULL"
-    )
-    skips.add("the order has no time", count, example)
+    untimed = "latest_orders WHERE micros IS NULL"
+    skips.count(db, "the order has no time", untimed, "who || ' ' || doc")
     db.table("orders", log.of_people("(SELECT * FROM latest_orders WHERE micros IS NOT NULL)"))
     return db.has_rows("orders")
 

@@ -40,8 +40,7 @@ def _open_log(source: LogInput, reading: Reading, scope: Scope) -> InterleavedLo
     form = source.format(reading)
     if form == "events":
         return EventLog(source, scope, reading.nobodies)
-    if scope.experiment is not None or scope.run is not None:
-        raise InputError("--experiment and --run are for logs of events, which name them")
+    scope.refuse_runs()
     if form in ("metarank", "yandex"):
         raise InputError(
             f"a log in the format {form!r} has no teams; "

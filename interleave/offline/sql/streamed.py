@@ -12,8 +12,9 @@ from interleave.evidence.clicks import Click
 from interleave.evidence.events import FollowUp, NextPage, Search, Shown
 from interleave.evidence.fold import Change, Fold
 from interleave.evidence.registry import FEEDBACK, kind_of
-from interleave.offline.readers.event_lines import CHANCE, MARK
+from interleave.offline.readers.event_lines import CHANCE
 from interleave.offline.readers.event_log import EventLog
+from interleave.offline.readers.line_kinds import MARK
 from interleave.offline.readers.times import to_time
 from interleave.offline.sql.tally import PLACED, BulkTally, spellings
 from interleave.statistics.calendar import microseconds

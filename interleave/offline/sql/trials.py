@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from interleave.errors import InputError
 from interleave.evidence.events import Credit, NextPage, Search
-from interleave.offline.readers.event_lines import DETAILS, MARK
+from interleave.offline.readers.event_lines import DETAILS
+from interleave.offline.readers.line_kinds import MARK
 from interleave.statistics.slopes import Trial
 
 Served = TypeVar("Served", Search, NextPage)

@@ -18,6 +18,8 @@ from interleave.statistics.tallies import (
     versioned,
 )
 
+# By the rule `voter`, SQL for what tells one user's votes apart.
+OCCASIONS = {"user": "-1", "user-day": f"div(coalesce(micros, 0), {DAY})", "search": "seq"}
 _VOTER = "who, occasion, pair"
 
 
@@ -51,9 +53,9 @@ def count_votes(tally: BulkTally) -> None:
         count_coverage(tally)
     tally.db.table(
         "answers",
-        f"""SELECT {voter_columns(tally)}, pair, goal, margin, plain, code, seq, query,
-            coalesce(micros, 0) AS micros, {tally.is_closed} AS is_closed
-        FROM margins JOIN searches USING (seq, code)""",
+        f"""SELECT * FROM margins JOIN (
+            SELECT seq, {voter_columns(tally)}, query, coalesce(micros, 0) AS micros,
+                {tally.is_closed} AS is_closed FROM searches) AS search USING (seq)""",
     )
     _open_voters(tally)
     _open_votes(tally)
@@ -180,12 +182,11 @@ def best_and_worst(tally: BulkTally) -> list[QueryTally]:
 def voter_columns(tally: BulkTally) -> str:
     """SQL for `who` and `occasion`, which tell a search's voter. Without a user, it is its own."""
 
-    def voting(voter: str) -> str:
+    cases = "WHEN who IS NULL THEN seq"
+    for voter, occasion in OCCASIONS.items():
         codes = (code for code, setup in tally.setups.items() if setup.rules.voter == voter)
-        return tally.db.among("code", codes)
-
-    return f"""coalesce(who, '') AS who, CASE WHEN who IS NULL OR {voting("search")} THEN seq
-        WHEN {voting("user-day")} THEN div(coalesce(micros, 0), {DAY}) ELSE -1 END AS occasion"""
+        cases += f" WHEN {tally.db.among('code', codes)} THEN {occasion}"
+    return f"coalesce(who, '') AS who, CASE {cases} END AS occasion"
 
 
 def _clip(margin: str) -> str:
