@@ -202,7 +202,7 @@ def test_one_impossible_date_moves_neither_the_forecast_nor_the_period(tmp_path,
     rows = pages(100)
     rows.loc[(rows.index // 2 % 5).isin([1, 3]), "clicked"] ^= 1
     clean = report_of(save, save(tmp_path, rows))
-    assert 0 < clean.forecast.days < 2
+    assert 0 < clean.forecast.searches / clean.forecast.searches_per_day < 2
     for date in "1970-01-01T00:00:00Z", "2099-01-01T00:00:00Z":
         rows.loc[rows["search"] == "s7", "time"] = date
         report = report_of(save, save(tmp_path, rows))
