@@ -1,6 +1,5 @@
 """The report on an experiment: a pure function of its tallies and rules."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -8,7 +7,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from interleave.evidence import latency
 from interleave.evidence.ab_tests.definition import Tests
 from interleave.evidence.conversions import conversion_rows
 from interleave.evidence.events import Control, Decision, Guardrails, Setup, Tune
@@ -23,7 +21,6 @@ from interleave.evidence.weighing import (
     Standings,
     compare_pairs,
     pairs_of,
-    seen_from,
     standings,
 )
 from interleave.merging.methods import BLOCKS
@@ -31,23 +28,17 @@ from interleave.reporting.advice import with_advice
 from interleave.reporting.confirmation import build_confirmation
 from interleave.reporting.decisions import decision_row
 from interleave.reporting.fields import (
-    PairRow,
     Period,
-    QueryRow,
-    RankerQueries,
-    RankerRow,
     ReportFields,
-    Slice,
 )
+from interleave.reporting.rows import pair_row, query_rows, ranker_rows, slices
 from interleave.reporting.sentences import obstacle, word_verdict
 from interleave.reporting.tuning import build_tuning, word_wait
 from interleave.statistics import calendar
-from interleave.statistics.pair import Pair
 from interleave.statistics.rules import Rules
-from interleave.statistics.sequential import LOST, OPEN, STATE_NAMES, WON
-from interleave.statistics.tallies import QUERIES_SHOWN, UNIT, QueryTally, Tallies
+from interleave.statistics.sequential import LOST, WON
+from interleave.statistics.tallies import QueryTally, Tallies
 
-MAX_SLICES = 50  # of goals, and of segments
 _EVENTS = ("degraded", "feedback", "answered", "late", "strays", "orphans")
 
 
@@ -116,7 +107,7 @@ def build_report(
         nobody = dict.fromkeys(everyone, 0)
         evidence = evidence._replace(beats=nobody, loses_to=nobody)
     by_ranker = sum(counted.count("voters", ranker) for ranker in everyone)
-    goals, values, segments = _slices(tallies, rules, evidence, is_doubted)
+    goals, values, segments = slices(tallies, rules, evidence, is_doubted)
     searched = calendar.extent(tallies.searched)
     confirmations = [build_confirmation(t, tallies, rules, run.guardrails) for t in run.tests]
     control = run.control if run.serving else None
@@ -146,8 +137,8 @@ def build_report(
         decisions=list(map(decision_row, run.decisions)),
         forecast=_forecast(tallies, rules, judgement, run),
         standings=_standings(everyone, evidence, judgement),
-        rankers=_ranker_rows(tallies, rules, evidence),
-        pairs=[_pair_row(pair, counted, rules.goal, is_doubted) for pair in evidence.pairs],
+        rankers=ranker_rows(tallies, rules, evidence),
+        pairs=[pair_row(pair, counted, rules.goal, is_doubted) for pair in evidence.pairs],
         health=health + _why_a_new_run(run),
         breaches=breaches,
         events={statistic: tallies.count(statistic) for statistic in _EVENTS},
@@ -155,7 +146,7 @@ def build_report(
         goals=goals,
         values=values,
         segments=segments,
-        queries=_queries(evidence.order, queries),
+        queries=query_rows(evidence.order, queries),
         serving=None if run.ended else run.serving,
         tuning=tuning,
         confirmation=confirmations[-1] if confirmations else None,
@@ -220,104 +211,3 @@ def _forecast(tallies: Tallies, rules: Rules, judgement: Judgement, run: Run) ->
 def _why_a_new_run(run: Run) -> list[Check]:
     text = f"Run {run.number} began because {run.reason}. The votes of earlier runs are set aside."
     return [Check("run", "Changed rules", True, "note", text)] if run.reason else []
-
-
-def _pair_row(
-    pair: Pair, tallies: Tallies, goal: str, is_doubted: bool, segment: str = ""
-) -> PairRow:
-    covered = tallies.count("coverage", pair.a, pair.b, goal, segment) / UNIT
-    magnitude = tallies.sums(pair.a, pair.b, goal, segment).magnitude if covered else 0.0
-    return PairRow(
-        *(pair.a, pair.b, pair.searches, pair.voters, pair.wins, pair.losses),
-        max(pair.voters - pair.wins - pair.losses, 0),
-        *(pair.preference, pair.low, pair.high, STATE_NAMES[OPEN if is_doubted else pair.state]),
-        covered / (2 * magnitude) if magnitude else 0.0,
-    )
-
-
-def _ranker_rows(tallies: Tallies, rules: Rules, evidence: Evidence) -> list[RankerRow]:
-    everyone = sum(tallies.count("searches", name) for name in evidence.order)
-    took = latency.histograms(tallies)
-    ahead = Counter(
-        pair.a if pair.preference > 0.5 else pair.b
-        for pair in evidence.pairs
-        if pair.preference is not None
-        and pair.preference != 0.5
-        and {pair.a, pair.b}.isdisjoint(tallies.suspended)
-    )
-    return [
-        RankerRow(
-            name=name,
-            searches=tallies.count("searches", name),
-            share=tallies.count("searches", name) / max(everyone, 1),
-            failed=tallies.count("failed", name),
-            short=tallies.count("short", name),
-            empty=tallies.count("empty", name),
-            surplus_clicks=tallies.count("surplus_clicks", name),
-            coverage_clicks=tallies.count("coverage_clicks", name),
-            beats=evidence.beats[name],
-            loses_to=evidence.loses_to[name],
-            ahead_of=ahead[name],
-            median_ms=latency.quantile(took[name], 0.5),
-            p95_ms=latency.quantile(took[name], 0.95),
-            suspended=name in tallies.suspended,
-            **kind_of(rules.feedback).figures(judging(tallies, rules, rules.goal), rules, name),
-        )
-        for name in evidence.order
-    ]
-
-
-def _slices(
-    tallies: Tallies, rules: Rules, evidence: Evidence, is_doubted: bool
-) -> tuple[list[Slice], list[Slice], list[Slice]]:
-    """By goal, value and segment. Only the leader's pairs, so the work grows with K, not K²."""
-    if not evidence.pairs:
-        return [], [], []
-    leader = evidence.order[0]
-    asked = [(pair.a, pair.b) for pair in evidence.pairs if leader in (pair.a, pair.b)]
-
-    def cut(name: str, goal: str, segment: str, weigh_by: str) -> Slice:
-        counted = judging(tallies, rules, goal)
-        own = msgspec.structs.replace(rules, goal=goal, weigh_by=weigh_by)
-        pairs = compare_pairs(counted, own, asked, segment)
-        decides = own == rules and not segment
-        rows = [
-            _pair_row(pair, counted, goal, is_doubted, segment) for pair in pairs if pair.voters
-        ]
-        searches = counted.count("searches", segment=segment)
-        return Slice(name, decides, not decides, searches, _ahead(leader, pairs), rows)
-
-    goals = []
-    if kind_of(rules.feedback).interleaves:
-        goals = [rules.goal, *(goal for goal in tallies.goals() if goal != rules.goal)]
-    segments = sorted(tallies.segments(), key=lambda name: -tallies.count("searches", segment=name))
-    return (
-        [cut(goal, goal, "", "count") for goal in goals[:MAX_SLICES]],
-        [cut(goal, goal, "", "value") for goal in tallies.valued_goals()],
-        [cut(segment, rules.goal, segment, rules.weigh_by) for segment in segments[:MAX_SLICES]],
-    )
-
-
-def _ahead(leader: str, pairs: Sequence[Pair]) -> str | None:
-    """The rival that is most surely ahead of the overall leader, or else that leader."""
-    own = [seen_from(leader, pair) for pair in pairs]
-    behind = [pair for pair in own if pair.preference is not None and pair.preference < 0.5]
-    if behind:
-        return min(behind, key=lambda pair: (pair.high, pair.preference)).b
-    return leader if any((pair.preference or 0.5) > 0.5 for pair in own) else None
-
-
-def _queries(order: Sequence[str], queries: Iterable[QueryTally]) -> list[RankerQueries]:
-    rows: dict[str, list[QueryRow]] = {name: [] for name in order}
-    for tally in sorted(set(queries), key=lambda tally: (-abs(tally.margin), tally.query)):
-        if tally.ranker in rows and tally.margin:
-            rows[tally.ranker].append(QueryRow(tally.query, tally.searches, tally.margin))
-    return [
-        RankerQueries(
-            name,
-            [row for row in own if row.margin > 0][:QUERIES_SHOWN],
-            [row for row in own if row.margin < 0][:QUERIES_SHOWN],
-        )
-        for name, own in rows.items()
-        if own
-    ]
