@@ -2,8 +2,14 @@
 
     python -m benchmarks.accuracy.error_rates [--runs SCALE] [--processes N] [TABLE ...]
 
-The tables are `visitors`, `equal`, `long`, `coverage`, `dropped` and `silent`. The first takes
-about five CPU minutes, and all together twelve; `--runs 0.1` makes a tenth of the runs.
+    visitors  how often the report goes wrong under ordinary visitors
+    equal     how often equal rankers get a winner or `invalid`, under awkward traffic
+    long      false winners in 100,000 searches, as their chance grows with an experiment's length
+    coverage  how often an interval ever misses the truth
+    dropped   whether a site that drops one ranker's results gets `invalid`, and no winner
+    silent    whether lost clicks ever read as `equivalent`
+
+`visitors` takes about five CPU minutes, and all twelve; `--runs 0.1` makes a tenth of the runs.
 
 `long` and the fair coins look after every search. `visitors` looks after every 5 visitors or 15%
 more, whichever is later, and once when all windows have closed. The others look after every search
