@@ -83,7 +83,7 @@ class Simulation:
             state, report = self._call("state"), self._call("report")
             if state["status"] in ("paused", "promoted") or state["run"] != run:
                 return "They were stopped."
-            result = report["confirmation" if state["confirming"] else "verdict"]
+            result = (state["confirming"] and report["confirmation"]) or report["verdict"]
             if not (result["final"] if rents else result["status"] != "undecided"):
                 self._ending = ""
                 self._search(searchers, segment, report["feedback"])

@@ -23,14 +23,19 @@ def with_advice(report: R) -> R:
     test, serving = report.running_test, report.serving
     if test and serving and not (serving.traffic or test.final):
         report = replace(report, confirmation=replace(test, next=_ENROL))
+    elif test and _leaves_others(report, test):
+        advice = f"End the test, and go back to the comparison: {test.ranker} did worse."
+        report = replace(report, confirmation=replace(test, next=advice))
     return replace(report, verdict=replace(report.verdict, next=_advice(report)))
 
 
 def proven(report: ReportFields) -> list[str]:
     """The rankers that are safe to promote."""
     if test := report.running_test:
+        if not test.is_sound or _leaves_others(report, test):
+            return []
         names = {"better": [test.ranker], "worse": [test.control]}
-        return names.get(test.status, [test.ranker, test.control]) if test.is_sound else []
+        return names.get(test.status, [test.ranker, test.control])
     winners = _final_winners(report)
     left = [name for name in winners if name not in rejected(report)]
     return [report.tests[-1].control] if winners and not left else left
@@ -68,6 +73,13 @@ def _final_winners(report: ReportFields) -> list[str]:
     verdict = report.verdict
     is_sound = verdict.final and verdict.status != "cycle" and not withholds_verdict(report.health)
     return verdict.winners if is_sound else []
+
+
+def _leaves_others(report: ReportFields, test: Confirmation) -> bool:
+    """Whether its ranker has lost, while a third one may still be better than the control."""
+    has_lost = test.is_sound and test.status == "worse"
+    winners = set(_final_winners(report)) or {ranker.name for ranker in report.rankers}
+    return has_lost and not winners <= {test.ranker, test.control}
 
 
 def _advice(report: ReportFields) -> str:

@@ -188,7 +188,7 @@ def _word_result(test: ABTest, found: Result, goal: str, metric: Metric, rules: 
         hours = f"{rules.attribution_hours:g} hours"
         return f"No result yet: a search counts for {goal} once it is {hours} old."
     if (metric.lift is None or metric.high is None) and found.status == UNDECIDED:
-        return f"No result yet: there are too few users to compare {goal} per user."
+        return f"No result yet: too few users have any {goal} to compare."
     size = (
         f"{percent(metric.lift)} ({bounds(metric)})" if metric.lift is not None else bounds(metric)
     )

@@ -97,6 +97,14 @@ def test_a_test_backs_a_promotion_without_a_final_comparison(better, worse):
     assert site.experiment.report().verdict.next.startswith(f"Nothing: {better} is promoted")
 
 
+def test_a_loser_of_a_test_does_not_make_the_control_the_best_of_three():
+    site = LiveSite(["new", "old", "third"], control="old", min_days=0, attribution_hours=1)
+    site.experiment.confirm("new")
+    receive(site, buys({"new": 0.1, "old": 1}), 100)
+    assert site.experiment.report().confirmation.next.startswith("End the test")
+    assert steps(site) == ["skipped", "done", "later"]
+
+
 def test_a_confirmed_winner_is_not_to_be_confirmed_again():
     site = compared()
     site.experiment.confirm("new")

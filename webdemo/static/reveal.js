@@ -2,7 +2,7 @@
 
 import { API, byId, call, element, feedback, meanStars, percent } from "./common.js";
 
-const points = (value) => `${Number(value.toPrecision(2))} ${value === 1 ? "point" : "points"}`;
+const points = (value) => `${Number(value.toPrecision(2))} points`.replace(/^1 points/, "1 point");
 const clicks = (events) => [...new Set(events.filter(({ type }) => type === "click").map(({ doc }) => doc))];
 
 function badge(search, ranker) {

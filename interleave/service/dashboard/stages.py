@@ -81,7 +81,7 @@ def _promote(report: Report, state: Status, is_next: bool) -> Stage:
         return Stage("Promote", "done", f"{state.promoted} answers {share}{when}.")
     choices = proven(report)
     link = Link(f"Promote {choices[0]}", "promote") if len(choices) == 1 else None
-    if not is_next:
+    if not is_next or (state.confirming and not choices):
         link = link and link._replace(label=f"{link.label} without a test")
         return Stage("Promote", "later", "Serve the best ranker to everyone.", link)
     if link is None:
