@@ -93,12 +93,13 @@ def _advice(report: ReportFields) -> str:
         return _after_tests(report)
     best, doubt = proven(report), READ_WARNINGS * withholds_verdict(report.health)
     if ranker := serving.promoted:
-        if serving.paused:
-            return f"Resume to serve {ranker} again.{doubt}"
-        if ranker in best or _passed_test(report, ranker):
-            return f"Nothing: {ranker} is promoted, and the results back that."
-        if best:
+        is_backed = ranker in best or _passed_test(report, ranker)
+        if best and not is_backed:
             return f"Promote {_one_of(best)} instead: the results do not back {ranker}."
+        if serving.paused:
+            return f"Resume to serve {ranker} again, or promote another ranker.{doubt}"
+        if is_backed:
+            return f"Nothing: {ranker} is promoted, and the results back that."
         if not serving.automatic:
             return f"Resume to compare again: nothing proves {ranker} the best.{doubt}"
     if verdict.final or not serving.is_stopped:

@@ -147,9 +147,8 @@ def _winner(rules: Rules, evidence: Evidence, so_far: str, control: str | None) 
     (winner,) = evidence.winners
     own = pairs_of(winner, evidence.pairs)
     if not own:  # only a final verdict outlasts its rivals
-        return f"{winner} won, and there is now nothing to compare it with.", _launch(
-            winner, control
-        )
+        text = f"{winner} won, and there is now nothing to compare it with."
+        return text, _launch(winner, control)
     closest = min(own, key=lambda pair: pair.preference or 0.5)
     rivals = closest.b if len(own) == 1 else f"each of the other {len(own)} rankers"
     against = "" if len(own) == 1 else f" against the closest, {closest.b}"

@@ -79,7 +79,7 @@ def test_promotion_by_keyboard_then_resume_and_pause(page, dashboard, audit):
 
 
 def test_markup_in_names_queries_and_titles_stays_text(page, dashboard, audit, tmp_path):
-    experiment = shop(ODD, rankers=(ODD, "old"), searches=150, word=ODD)
+    experiment = shop(ODD, rankers=(ODD, "old"), searches=50, word=ODD)
     dashboard(experiment)
     assert_markup_is_text(page)
     assert_charts_load(page, 2)

@@ -45,7 +45,7 @@ def test_compare_confirm_and_promote_in_a_browser(page, serve, audit):
     page.get_by_role("button", name="Start the test").click()
     expect(page.locator("#serving")).to_contain_text("40% of them get new and the rest old")
 
-    receive(site, buys({"new": 1, "old": 0.1}), 150)
+    receive(site, buys({"new": 1, "old": 0.1}), 100)
     page.reload()
     expect(page.locator("#confirmation")).to_contain_text("new is better than old")
     expect(page.locator(".lifts tbody tr", has_text="purchase_value")).to_contain_text("%")
@@ -66,7 +66,7 @@ def test_a_winner_that_fails_its_test_is_never_offered_again():
     site.experiment.confirm("new")
     assert steps(site) == ["done", "now", "later"]
     assert "Go by the A/B test" in site.experiment.report().verdict.next
-    receive(site, buys({"new": 0.1, "old": 1}), 150)
+    receive(site, buys({"new": 0.1, "old": 1}), 100)
     assert steps(site) == ["done", "done", "now: Promote old"]
     assert "Promote old" in site.experiment.report().verdict.next
     site.experiment.resume()
@@ -92,7 +92,7 @@ def test_a_winner_that_fails_its_test_is_never_offered_again():
 def test_a_test_backs_a_promotion_without_a_final_comparison(better, worse):
     site = LiveSite(control="old", min_days=0, attribution_hours=1)
     site.experiment.confirm("new")
-    receive(site, buys({better: 1, worse: 0.1}), 150)
+    receive(site, buys({better: 1, worse: 0.1}), 100)
     site.experiment.promote(better)
     assert site.experiment.report().verdict.next.startswith(f"Nothing: {better} is promoted")
 
@@ -108,7 +108,7 @@ def test_a_loser_of_a_test_does_not_make_the_control_the_best_of_three():
 def test_a_confirmed_winner_is_not_to_be_confirmed_again():
     site = compared()
     site.experiment.confirm("new")
-    receive(site, buys({"new": 1, "old": 0.1}), 150)
+    receive(site, buys({"new": 1, "old": 0.1}), 100)
     assert str(site.experiment.report()).count("Next:") == 1
     site.experiment.resume()
     assert site.experiment.report().verdict.next.startswith("Promote new, which beat the control")

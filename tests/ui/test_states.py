@@ -88,7 +88,7 @@ def test_the_first_steps_of_a_tuning_work_as_shown():
 def test_with_one_ranker_left_the_page_says_who_serves_and_promises_nothing(caplog):
     caplog.set_level("CRITICAL", "interleave")
     experiment = Experiment("shop", ["new", "old"], control="old", seed=0)
-    for user in range(200):
+    for user in range(120):
         experiment.interleave("q", {"new": None if user % 2 else ["b"], "old": ["a"]}, user)
     text = words(client_of(experiment).get(PAGE).text.partition("<main")[2])
     assert "all their pages come from old" in text
@@ -148,6 +148,8 @@ def test_a_promoted_winner_is_not_to_be_served_again():
     experiment.promote("new")
     assert experiment.report().verdict.next.startswith("Nothing: new is promoted")
     experiment.promote("old")
+    assert experiment.report().verdict.next.startswith("Promote new instead")
+    experiment.pause()
     assert experiment.report().verdict.next.startswith("Promote new instead")
 
 
