@@ -9,6 +9,7 @@ import typer
 
 from interleave.cli.output import say
 from interleave.errors import InputError, UnavailableError
+from interleave.garbage import collect_seldom
 
 COMMANDS = (
     *("demo", "init", "check", "serve", "report", "runs", "export"),
@@ -34,6 +35,7 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    collect_seldom()
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale

@@ -1,6 +1,5 @@
 """`interleave simulate`: policies against simulated users."""
 
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import interleave
 from interleave.cli.arguments import named_numbers
 from interleave.cli.output import JsonFlag, print_result
 from interleave.errors import InputError
+from interleave.garbage import without_collections
 
 if TYPE_CHECKING:
     from interleave.simulation.results import Simulation
@@ -83,7 +83,7 @@ def command(
             raise InputError(f"cannot draw {plot}: there is no folder {plot.parent}")
     simulation: Simulation | TuningSimulation
     shared: dict[str, Any] = {name: context.params[name] for name in _SHARED}
-    with _no_collection(), _progress_bar() as progress:
+    with without_collections(), _progress_bar() as progress:
         if tune is None:
             simulation = interleave.simulate(
                 matrix,
@@ -142,17 +142,6 @@ def _split(flag: str, text: str | None, kind: Callable[[str], T], wanted: str) -
         return None if text is None else [kind(part) for part in text.replace(",", " ").split()]
     except ValueError:
         raise InputError(f"{flag} takes {wanted}, not {text!r}") from None
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Collecting garbage among numba's objects would take a fifth of a small simulation's time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @contextmanager

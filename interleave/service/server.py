@@ -80,7 +80,6 @@ def serve(
     )
     server.on_startup(announce)
     worker.log_to_stderr()
-    worker.collect_seldom()
     # Or glibc gives a worker's threads heaps of their own, each of which keeps its peak size.
     os.environ.setdefault("MALLOC_ARENA_MAX", "1")
     server.serve()

@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, ExitStack
 from multiprocessing.connection import Connection
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from interleave.garbage import collect_seldom
 from interleave.service import metrics
 from interleave.service.channel import Channel
 
@@ -28,15 +29,10 @@ def log_to_stderr() -> None:
     logging.getLogger("interleave").setLevel(logging.INFO)
 
 
-def collect_seldom() -> None:
-    """Requests and the fold make many objects but few cycles, and a collection stalls all."""
-    gc.freeze()
-    gc.set_threshold(50_000)
-
-
 def start(open_app: OpenApp, pipe: Connection) -> WSGIApplication:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # it is meant for the main process
     log_to_stderr()
+    collect_seldom()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     # Runs last, once the stores are closed. Python's own teardown would kill granian's idle
     # threads inside Rust code, which aborts the process.
@@ -46,7 +42,7 @@ def start(open_app: OpenApp, pipe: Connection) -> WSGIApplication:
     channel = Channel(pipe, counts=metrics.own_counts, prepare=worker.prepare, settle=worker.settle)
     metrics.sum_with(lambda timeout: channel.ask("counts").result(timeout))
     channel.ask("started")
-    collect_seldom()
+    gc.freeze()
     return worker.answer
 
 

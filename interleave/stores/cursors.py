@@ -1,8 +1,6 @@
 """The two cursors that fold the log: one at its end, and one an attribution window behind."""
 
-import gc
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 
 from interleave.evidence.events import (
@@ -27,20 +25,6 @@ _CHUNK = 2000  # events, or searches
 _PEOPLE = 400  # conversions and identities, each of which writes to several scattered pages
 
 
-@contextmanager
-def without_gc() -> Iterator[None]:
-    """A step holds many objects but makes no cycles, and looking for those took a sixth of it."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@without_gc()
 def fold_some(repository: Repository, end: int | None = None, least: int = 0) -> bool:
     """Folds the next events, if there are `least` of them. Tells whether it left some behind."""
     cursor = find_cursor(repository)
@@ -102,7 +86,6 @@ def close_some(repository: Repository, run: int, horizon: int) -> bool:
     return close_next(repository, checkpoints.load(repository, run), horizon)
 
 
-@without_gc()
 def close_next(repository: Repository, checkpoint: Checkpoint, horizon: int) -> bool:
     """As `close_some`, for a checkpoint that was loaded during this turn at the fold."""
     run = checkpoint.run

@@ -15,7 +15,7 @@ from interleave.evidence.events import (
 from interleave.evidence.fold import Change, Fold
 from interleave.statistics.calendar import DAY, microseconds
 from interleave.stores import checkpoints
-from interleave.stores.cursors import close_some, fold_some, up_to_a_snapshot, without_gc
+from interleave.stores.cursors import close_some, fold_some, up_to_a_snapshot
 from interleave.stores.order_retention import OldOrders
 from interleave.stores.people import People, users_of
 from interleave.stores.query_sums import QueryKey
@@ -26,7 +26,6 @@ from interleave.stores.state import read_state
 _CHUNK = 500  # events
 
 
-@without_gc()
 def drop_some(repository: Repository, now: int) -> bool:
     """One short step, under the `retention_days` of the latest setup. False if none was due."""
     setup = read_state(repository.head().state).setup

@@ -1,6 +1,5 @@
 """The embedded engine: a CSV or JSON Lines catalogue, searched in this process by tantivy."""
 
-import gc
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,6 +25,7 @@ from interleave.engines.placeholders import (
 )
 from interleave.engines.ranker_specs import RankerSpecs, fingerprint, read_specs
 from interleave.errors import InputError
+from interleave.garbage import without_collections
 
 _Weight = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
@@ -52,7 +52,7 @@ class _Ranker(NamedTuple):
 
 
 def connect(settings: Settings, where: str, folder: Path) -> "EmbeddedEngine":
-    with _at(where), _without_collections():
+    with _at(where), without_collections():
         catalogue = read_catalogue(folder / settings.path, settings.id_field)
         return EmbeddedEngine(catalogue, settings, folder)
 
@@ -225,15 +225,3 @@ def _at(where: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise InputError(f"{where}: {error}") from None
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """The collector would walk the growing catalogue again and again, and find no cycle."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
