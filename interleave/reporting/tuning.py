@@ -26,7 +26,7 @@ class KnobRow(Struct, frozen=True):
     scale: Literal["linear", "log"]
     importance: float  # its share of what all the knobs do to the feedback
     matters: bool  # whether chance cannot explain that
-    edge: str | None  # "low" or "high", if it lies at that end of its range
+    edge: str | None  # "low" or "high", if it matters and lies at that end of its range
     path: list[float]  # the best value at each of the tuning's `steps`
 
 
@@ -129,7 +129,7 @@ def _warnings(report: Tuning) -> list[str]:
     found = [
         f"The knob {row.name} is at the {row.edge} end of its range; a wider one may do better."
         for row in report.findings
-        if row.edge and report.answered
+        if row.edge
     ]
     if _is_silent(report):
         found.append("None of these searches has had feedback for the goal, so nothing is learnt.")

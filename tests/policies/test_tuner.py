@@ -37,6 +37,11 @@ def tune(knobs, liking, pages, seed=0, settings=4, fails=None, every=10):
     return Tuner(knobs, counts, "r")
 
 
+def test_a_knob_that_is_not_shown_to_matter_is_at_no_edge():
+    idle = tune({"idle": Knob(0, 0, 10)}, lambda values, taste: 0, 0).findings()["idle"]
+    assert (idle.value, idle.matters, idle.edge) == (0, False, None)
+
+
 @pytest.mark.parametrize("settings", [2, 3, 4, 16])
 def test_it_finds_a_peak_an_edge_and_the_knob_that_does_nothing(settings):
     knobs = {"peak": BOOST, "idle": BOOST, "more": Knob(1, 0.01, 100, "log")}

@@ -40,7 +40,7 @@ class Finding(Struct, frozen=True):
     value: float
     importance: float  # its share, from 0 to 1, of the effect of the knobs that matter
     matters: bool  # whether it changes the clicked results more than chance can explain
-    edge: str | None  # "low" or "high" if it ended there
+    edge: str | None  # "low" or "high" if it matters and ended there
     path: list[float]  # the best values so far; from a `Tuner`, after each of its `ballots`
 
 
@@ -111,6 +111,7 @@ def find(knobs: Iterable[Knob], ascent: Ascent, path: Table) -> list[Finding]:
     for at, knob in enumerate(knobs):
         values, place = [_value(knob, places[at]) for places in path], ascent.best[at]
         edge = "low" if place <= _EDGE else "high" if place >= PLACES - _EDGE else None
+        edge = edge if matters[at] else None  # an idle knob drifts there too
         found.append(Finding(values[-1], sizes[at] / (sum(sizes) or 1), matters[at], edge, values))
     return found
 
