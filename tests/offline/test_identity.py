@@ -206,7 +206,8 @@ def test_one_impossible_date_moves_neither_the_forecast_nor_the_period(tmp_path,
     for date in "1970-01-01T00:00:00Z", "2099-01-01T00:00:00Z":
         rows.loc[rows["search"] == "s7", "time"] = date
         report = report_of(save, save(tmp_path, rows))
-        assert report.forecast.days == pytest.approx(clean.forecast.days, rel=0.02), date
+        pace = pytest.approx(clean.forecast.searches_per_day, rel=0.02)
+        assert report.forecast.searches_per_day == pace, date
         assert (report.period, report.verdict) == (clean.period, clean.verdict), date
 
 

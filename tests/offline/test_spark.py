@@ -69,3 +69,13 @@ def test_spark_tells_searches_and_users_apart(tmp_path):
 def test_spark_reads_ubi():
     log, field = LOGS / "ubi.ndjson.gz", "event_attributes.object.search_config"
     assert analyze(log, team_field=field, spark=MASTER) == analyze(log, team_field=field)
+
+
+def test_spark_weighs_orders_by_value(tmp_path):
+    rows = pages(30, user=lambda n: f"u{n % 20}")
+    orders = rows.loc[rows["clicked"] == 1, ["user", "doc", "time"]].assign(value=range(1, 31))
+    options = {"orders": as_csv(tmp_path, orders, "orders"), "as_of": "2027-02-01"}
+    options |= {"goal": "purchase", "weigh_by": "value"}
+    log = as_events(tmp_path, rows)
+    report = analyze(log, spark=MASTER, **options)
+    assert (report, report.pairs[0].wins) == (analyze(log, **options), 20)

@@ -48,7 +48,7 @@ class Reading:
     @property
     def is_for_searches(self) -> bool:
         """Whether it rules out a table of totals or of rewards."""
-        return bool(self.format or self.team_field) or self.clicks is not None
+        return self.team_field is not None or self.clicks is not None
 
     @classmethod
     def apart_from(cls, options: Mapping[str, Any]) -> tuple["Reading", dict[str, Any]]:
