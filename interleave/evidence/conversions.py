@@ -6,8 +6,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from interleave.evidence.clicks import Click
-from interleave.evidence.events import Conversion, NextPage, Search, SearchEvent, Shown
-from interleave.statistics.calendar import microseconds
+from interleave.evidence.events import PURCHASE, Conversion, NextPage, Search, SearchEvent, Shown
+from interleave.statistics.calendar import Calendar, microseconds, to_time
+from interleave.statistics.feed import Feed
 from interleave.statistics.tallies import Counts, Tallies
 from interleave.statistics.values import MILLIONTHS, worth
 
@@ -110,6 +111,31 @@ def count_received(people: Mapping[str, Converted]) -> dict[tuple[int, str], int
             for order in orders:
                 more[order.run, order.action] = more.get((order.run, order.action), 0) + sign
     return more
+
+
+def sent_until(feed: Feed, searched: Calendar, goal: str, is_tested: bool, now: int) -> int:
+    """Only a window that had ended by this time may close."""
+    return min(feed.sent_until(each, searched, now) for each in _awaited(goal, is_tested))
+
+
+def word_batches(tallies: Tallies, goal: str) -> list[str]:
+    """For `waiting_for`, where windows stay open for their orders."""
+    return [
+        f"Each window stays open until its orders have been sent. '{action}' comes in batches, "
+        f"which so far reach {to_time(batches[-1].placed):%Y-%m-%d %H:%M} UTC."
+        for action in _awaited(goal, has_arms(tallies.counts))
+        if (batches := tallies.feed.batches(action, tallies.searched))
+    ]
+
+
+def has_arms(counts: Counts) -> bool:
+    """Whether an A/B test has had users."""
+    return any(key[0] == "arm" and count for key, count in counts.items())
+
+
+def _awaited(goal: str, is_tested: bool) -> list[str]:
+    """An A/B test measures purchases whatever its goal."""
+    return sorted({goal, PURCHASE} if is_tested else {goal})
 
 
 class ConversionRow(Struct, frozen=True):

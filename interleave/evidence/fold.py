@@ -27,7 +27,7 @@ from interleave.evidence.events import (
 from interleave.evidence.kind import Ballot, PageScore, Vote, Voting, counted_name
 from interleave.evidence.latency import count_times
 from interleave.evidence.registry import KINDS, kind_of
-from interleave.evidence.scoring import FEEDBACK_COUNT, count_search, score_search, shape
+from interleave.evidence.scoring import FOR_GOAL, count_search, score_search, shape
 from interleave.evidence.tuning import TUNING
 from interleave.statistics.calendar import DAY, Calendar, Stretch, enter, microseconds
 from interleave.statistics.tallies import QUERY_LENGTH, Counts, Totals, add_counts
@@ -147,7 +147,7 @@ class Fold:
                     add_counts(self.totals[search.run].counts, times)
                 if search.degraded and not self._closed:
                     degraded.append(search)
-            if more := new.counts.get(FEEDBACK_COUNT, 0) - old.counts.get(FEEDBACK_COUNT, 0):
+            if more := new.counts.get(FOR_GOAL, 0) - old.counts.get(FOR_GOAL, 0):
                 _enter(self.totals[search.run].answered, [search], more)
         for run, searches in uncompared.items():
             _enter(self.totals[run].searched, searches, 1)

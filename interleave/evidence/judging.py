@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from interleave.evidence.conversions import word_batches
 from interleave.evidence.deciding import UNDECIDED, Ruling, is_overturned, rule
 from interleave.evidence.events import Decision
 from interleave.evidence.guardrails import Breach, without_suspended
@@ -62,6 +63,8 @@ def judge(
     missing = list(_missing(tallies, rules, evidence, closed, health))
     if loss := find_value_loss(tallies, rules, evidence.winners):
         missing.append(f"The winner must not lose value. {loss.text}")
+    if missing and pending(tallies):
+        missing += word_batches(tallies, rules.goal)
     found = Ruling(evidence.status, evidence.winners, missing)
     if withholds_verdict(health):
         is_void = any(check.severity == "invalid" for check in health)

@@ -96,6 +96,10 @@ class Kind(ABC):
         """What follows from a sound search's rankers and segment alone."""
         return {}
 
+    def deciding(self, goal: str) -> set[str]:
+        """The feedback that makes votes: actions, and other types of event after a colon."""
+        return {goal, f":{goal}", f":{self.event.__struct_config__.tag}"}
+
     def waits(self, goal: str) -> bool:
         """Whether the goal follows the click, so that only closed windows may judge it.
 

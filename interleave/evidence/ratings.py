@@ -97,6 +97,9 @@ class Ratings(Kind):
             _count_vote(counts, vote)
         return counts
 
+    def deciding(self, goal: str) -> set[str]:
+        return super().deciding(goal) - {goal}
+
     def waits(self, goal: str) -> bool:
         return False
 

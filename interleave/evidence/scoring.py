@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from interleave.evidence.clicks import Credited
+from interleave.evidence.clicks import Click, Credited
 from interleave.evidence.conversions import count_credited
 from interleave.evidence.events import Feedback, FollowUp, NextPage, Search
 from interleave.evidence.kind import PageScore, counted_name
 from interleave.evidence.registry import kind_of
 from interleave.evidence.tuning import score_trial
+from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Counts, Key
 
-FEEDBACK_COUNT: Key = ("feedback", "", "", "", "")
+FOR_GOAL: Key = ("for_goal", "", "", "", "")
 
 
 def count_search(search: Search) -> Counts:
@@ -61,7 +62,7 @@ def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp
     docs = set(search.docs).union(*(page.docs for page in follow_ups if isinstance(page, NextPage)))
     window = timedelta(microseconds=search.rules.window)
     sound: list[FollowUp] = []
-    placed, late, strays = set(), set(), set()
+    placed, for_goal, late, strays = set(), set(), set(), set()
     counts: Counts = {}
     for event in follow_ups:
         if not isinstance(event, Feedback):
@@ -73,10 +74,13 @@ def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp
         else:
             placed.add(event.identity())
             sound.append(event)
+            if _is_for_goal(event, search.rules):
+                for_goal.add(event.identity())
             if type(event) is Credited:
                 count_credited(counts, event.action, event.value, event.was_clicked)
     return sound, counts | {
-        FEEDBACK_COUNT: len(placed),
+        FOR_GOAL: len(for_goal),
+        _overall("feedback"): len(placed),
         _overall("answered"): int(bool(placed)),
         _overall("anonymous"): int(bool(placed) and search.user is None),
         _overall("late"): len(late - placed),
@@ -91,6 +95,13 @@ def _count_credited(follow_ups: Sequence[FollowUp]) -> Counts:
         if type(event) is Credited:
             count_credited(counts, event.action, event.value, event.was_clicked)
     return counts
+
+
+def _is_for_goal(event: Feedback, rules: Rules) -> bool:
+    if rules.weigh_by == "value" and not (type(event) is Credited and event.value is not None):
+        return False
+    name = event.action if isinstance(event, Click) else f":{event.__struct_config__.tag}"
+    return name in kind_of(rules.feedback).deciding(rules.goal)
 
 
 def _is_stray(event: FollowUp, search: Search, docs: set[str]) -> bool:

@@ -76,7 +76,7 @@ class Decisions:
 
     def _is_behind(self, checkpoint: Checkpoint, setup: Setup) -> bool:
         """In the midst of an import or a rebuild, the tallies may favour an earlier leader."""
-        overdue = microseconds(self._clock()) - setup.rules.window - WRONG_CLOCK
+        overdue = checkpoint.horizon(setup.rules, microseconds(self._clock())) - WRONG_CLOCK
         unfolded = self._writer.position - checkpoint.position
         return unfolded > _FAR_BEHIND or checkpoint.has_open_days(overdue)
 

@@ -239,7 +239,7 @@ def _forecast(test: ABTest, found: Result, rules: Rules) -> UserForecast:
     if found.status == "invalid":
         return UserForecast(None, None, per_day, "More users will not help while a check fails.")
     if found.status != UNDECIDED:
-        days = max(rules.min_days - found.days, 0.0) * (not test.ended)
+        days = max(rules.min_days - found.goal_days, 0.0) * (not test.ended)
         wait = f", but it must run on for {duration(days)}" if days else ""
         return UserForecast(0, days, per_day, f"No more users are needed{wait}.")
     if test.ended:
@@ -252,5 +252,5 @@ def _forecast(test: ABTest, found: Result, rules: Rules) -> UserForecast:
     text = f"A result should take about {roughly(users):,} more users"
     if per_day is None:
         return UserForecast(users, None, None, f"{text}.")
-    days = max(users / per_day, rules.min_days - found.days)
+    days = max(users / per_day, rules.min_days - found.goal_days)
     return UserForecast(users, days, per_day, f"{text}: {duration(days)} at {per_day:,.0f} a day.")

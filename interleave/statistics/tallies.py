@@ -13,6 +13,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from interleave.statistics.calendar import Calendar, enter
+from interleave.statistics.feed import Feed
 from interleave.statistics.sequential import REVISION_COST
 from interleave.statistics.values import VALUED, value_sums
 
@@ -62,7 +63,7 @@ class Totals(Struct):
 
     counts: Counts = {}
     searched: Calendar = {}
-    answered: Calendar = {}  # the feedback, by the time of its search
+    answered: Calendar = {}  # the feedback for the goal, by the time of its search
 
     def add(self, other: "Totals") -> None:
         add_counts(self.counts, other.counts)
@@ -88,6 +89,7 @@ class Tallies:
     # Those of the searches whose attribution window has closed; None if that is all of them.
     closed: "Tallies | None" = None
     suspended: tuple[str, ...] = ()  # sorted; their counters are here, but they take no part
+    feed: Feed = field(default_factory=Feed)
 
     @classmethod
     def current(

@@ -22,7 +22,8 @@ from interleave.evidence.events import (
 )
 from interleave.evidence.fold import Change
 from interleave.statistics.calendar import DAY, microseconds
-from interleave.stores.checkpoints import load_cursor
+from interleave.statistics.feed import Feed
+from interleave.stores.checkpoints import load_cursor, load_feed
 from interleave.stores.log import Period
 from interleave.stores.people import (
     DROPPED,
@@ -56,6 +57,7 @@ class Attribution:
         self.changes = changes
         self.people: dict[str, Converted] = {}
         self.recounted: set[str] = set()
+        self.feed: Feed | None = None  # if it may have changed
         types = set(map(type, events.values()))
         if Setup in types:
             windows = (each.rules.window for each in events.values() if isinstance(each, Setup))
@@ -117,6 +119,7 @@ class Attribution:
         owners = people.owners_of(keys.values())
         base = people.repository.base
         gone = base.votes(keys.values()) if load_cursor(base) is not None else {}
+        feed = self.feed = load_feed(people.repository)
         people.load([*owners.values(), *(each.user for each in own.values())])
         people.load(each.anonymous for each in own.values() if isinstance(each, Identity))
         for position, event in own.items():
@@ -138,6 +141,10 @@ class Attribution:
                 if owners.get(key) != name:
                     owners[key] = people.owners[key] = name
                 self._to_attribute[name].add(key)
+                # A refund or a repeat says nothing of how soon orders are sent.
+                if not (earlier or event.value == 0) and position > feed.position:
+                    feed.enter(event.action, entry.order.time, microseconds(event.time))
+                    feed.position = position
 
     def _take(self, key: bytes, name: str) -> OrderRecord:
         person = self.after[name]

@@ -2,19 +2,23 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 
 import msgspec
 import zstandard
 from msgspec import Struct, field
 
+from interleave.evidence.conversions import has_arms, sent_until
 from interleave.evidence.events import Search
 from interleave.statistics import slopes
 from interleave.statistics.calendar import extent, microseconds, to_time
+from interleave.statistics.feed import Feed
+from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Counts, Tallies, Totals, add_counts
 from interleave.stores.repository import Repository
 
-_CURSOR = "cursor"
+_CURSOR, _FEED = "cursor", "feed"
 _PAUSE = 0.005  # seconds in which the writers that waited get their turn
 
 
@@ -54,6 +58,13 @@ class Checkpoint(Struct):
     so_far: Series = field(default_factory=Series)
     closed: Series = field(default_factory=Series)  # of the searches made up to `closed_until`
     closed_until: int | None = None
+    feed: Feed = field(default_factory=Feed)  # like `position`, that of all runs
+
+    def horizon(self, rules: Rules, now: int) -> int:
+        """The searches made up to this time may close."""
+        totals = self.so_far.totals
+        is_tested = bool(self.feed.days) and has_arms(totals.counts)
+        return sent_until(self.feed, totals.searched, rules.goal, is_tested, now) - rules.window
 
     def has_closed(self, search: Search) -> bool:
         return self.closed_until is not None and microseconds(search.time) <= self.closed_until
@@ -68,10 +79,12 @@ class Checkpoint(Struct):
         )
 
     def tallies(self, fingerprints: Mapping[str, str]) -> Tallies:
-        return Tallies.current(self.so_far.totals, fingerprints, self.closed.totals)
+        tallies = Tallies.current(self.so_far.totals, fingerprints, self.closed.totals)
+        return replace(tallies, feed=self.feed)
 
 
 _decode = msgspec.msgpack.Decoder(Checkpoint).decode
+_decode_feed = msgspec.msgpack.Decoder(Feed).decode
 _decode_snapshot = msgspec.msgpack.Decoder(tuple[int, Counts]).decode
 
 
@@ -82,10 +95,19 @@ def load_cursor(repository: Repository) -> int | None:
 
 
 def load(repository: Repository, run: int) -> Checkpoint:
-    stored = repository.get(_CURSOR, key := f"tallies/{run}")
+    stored = repository.get(_CURSOR, _FEED, key := f"tallies/{run}")
     checkpoint = _decode(stored[key]) if key in stored else Checkpoint(run)
     checkpoint.position = int(stored.get(_CURSOR, 0))
+    checkpoint.feed = _decode_feed(stored[_FEED]) if _FEED in stored else Feed()
     return checkpoint
+
+
+def load_feed(repository: Repository) -> Feed:
+    return load(repository, 0).feed
+
+
+def save_feed(repository: Repository, feed: Feed) -> None:
+    repository.put({_FEED: msgspec.msgpack.encode(feed)})
 
 
 class ByRun(dict[int, Checkpoint]):

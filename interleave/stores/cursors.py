@@ -58,6 +58,8 @@ def fold_some(repository: Repository, end: int | None = None, least: int = 0) ->
         repository.delete_votes(stale)
         repository.query_sums.add(so_far.queries)
         people.save()
+        if step.feed:
+            checkpoints.save_feed(repository, step.feed)
         checkpoints.save(repository, reached, runs.values())
     return reached < end
 

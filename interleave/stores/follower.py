@@ -13,7 +13,7 @@ from interleave.evidence.events import Setup
 from interleave.statistics.calendar import WRONG_CLOCK, microseconds
 from interleave.stores import checkpoints
 from interleave.stores.checkpoints import Checkpoint
-from interleave.stores.cursors import close_next, close_some, fold_some, next_to_close
+from interleave.stores.cursors import close_next, fold_some, next_to_close
 from interleave.stores.repository import Repository
 from interleave.stores.retention import drop_some
 from interleave.stores.store import Store
@@ -75,7 +75,8 @@ class Follower:
 
     def catch_up(self, setup: Setup) -> Checkpoint:
         """The run's tallies, with every event that any server had acknowledged by the call."""
-        horizon = microseconds(self._clock()) - setup.rules.window
+        now = microseconds(self._clock())
+        horizon = now - setup.rules.window
         wait, end = self._store.waiter_for_fold(), None
         deadline = time.monotonic() + _REPORT_SECONDS
         while True:
@@ -85,7 +86,7 @@ class Follower:
                 if not (
                     found.position < end
                     or _closed_too_soon(found, horizon)
-                    or next_to_close(repository, found, horizon) is not None
+                    or next_to_close(repository, found, found.horizon(setup.rules, now)) is not None
                 ):
                     return found
             if time.monotonic() > deadline:
@@ -95,7 +96,8 @@ class Follower:
                 if repository:
                     _reopen(repository, checkpoints.load(repository, setup.run), horizon)
                     if not fold_some(repository, end):
-                        close_some(repository, setup.run, horizon)
+                        found = checkpoints.load(repository, setup.run)
+                        close_next(repository, found, found.horizon(setup.rules, now))
                     continue
             wait()
 
@@ -148,7 +150,7 @@ class Follower:
                 with self._store.folding_if_free() as repository:
                     # Another server may be at it, or have just been.
                     is_ours = repository is not None
-                    is_behind = bool(repository and _advance(repository, run, horizons, least))
+                    is_behind = bool(repository and _advance(repository, setup, horizons, least))
             self.read(run)
             if is_ours and horizons:
                 self._review(self.recent)
@@ -169,14 +171,15 @@ def despite_outage() -> Iterator[None]:
 
 
 def _advance(
-    repository: Repository, run: int, horizons: tuple[int, int] | None, least: int
+    repository: Repository, setup: Setup, horizons: tuple[int, int] | None, least: int
 ) -> bool:
     if fold_some(repository, least=least):
         return True
     if horizons is None:
         return False
-    found = checkpoints.load(repository, run)
-    return _reopen(repository, found, horizons[1]) or close_next(repository, found, horizons[0])
+    found = checkpoints.load(repository, setup.run)
+    horizon = found.horizon(setup.rules, horizons[0] + setup.rules.window)
+    return _reopen(repository, found, horizons[1]) or close_next(repository, found, horizon)
 
 
 def _closed_too_soon(checkpoint: Checkpoint, horizon: int) -> bool:

@@ -112,6 +112,7 @@ def _move_to_base(
         orders.people.save()
         base.query_sums.add(so_far.queries, owners)
         checkpoints.save(base, cursor, runs.values())
+        checkpoints.save_feed(base, checkpoints.load_feed(repository))
         repository.delete_votes(same)
         repository.delete_events(positions)
 

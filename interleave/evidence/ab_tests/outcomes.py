@@ -19,7 +19,7 @@ from interleave.evidence.ab_tests.sums import MINUTE, OVERDUE, Outcome, add_outc
 from interleave.evidence.clicks import Click, Credited
 from interleave.evidence.conversions import Converted, Order
 from interleave.evidence.events import USER_BYTES, NextPage, Search, SearchEvent, user_digest
-from interleave.statistics.calendar import microseconds
+from interleave.statistics.calendar import DAY, microseconds
 from interleave.statistics.tallies import Counts, Totals
 from interleave.statistics.values import VALUED, worth
 
@@ -214,10 +214,13 @@ def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> Outcome:
     differing = [each for each in searches if each.differed]
     first = min(differing, key=attrgetter("differed"), default=searches[0])
     sums: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    days: dict[str, int] = {}
     for cause, time, metric, amount, overdue in _contributions(test, record):
         if cause <= until and amount:
             is_since = bool(first.differed) and time >= first.differed
             sums[metric][is_since] += amount
+            if is_since and until != _ALL:
+                days[f"{metric}@{time // DAY}"] = 1
             if is_since and overdue >= MINUTE:
                 sums[metric + OVERDUE][is_since] += amount * (overdue // MINUTE)
     counters = {
@@ -231,7 +234,7 @@ def _outcome(test: ABTest, record: _Record, until: int = _ALL) -> Outcome:
     return Outcome(
         until,
         first.is_treated,
-        {name: count for name, count in counters.items() if count},
+        {name: count for name, count in counters.items() if count} | days,
         {metric: (float(before), float(since)) for metric, (before, since) in sorted(sums.items())},
     )
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from interleave.evidence.ab_tests.definition import ABTest
 from interleave.evidence.ab_tests.sums import MINUTE, OVERDUE, ArmSums
+from interleave.evidence.conversions import word_batches
 from interleave.evidence.deciding import UNDECIDED, Ruling, is_overturned, rule
 from interleave.evidence.events import Decision, Guardrails
 from interleave.evidence.guardrails import FALSE_ALARMS, is_proven_above
@@ -29,6 +30,7 @@ class Result(NamedTuple):
     closed: ArmSums
     lifts: dict[str, Estimate]  # by metric, the deciding one first
     days: float  # that the closed windows span
+    goal_days: float  # the part of those in which the goal was being sent
     health: list[Check]
     status: str
     winners: list[str]
@@ -42,6 +44,7 @@ def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardra
     so_far, closed = ArmSums(tallies, test), ArmSums(settled, test)
     days = days_served(test, settled.searched)
     goal = CLICK if rules.goal == RATING else rules.topic
+    goal_days = days_served(test, _with_goal(test, settled.searched, closed, goal))
     lifts, late = {}, []
     others = (so_far.metrics() | {CLICK, goal.removesuffix(VALUED)}) - {goal}
     for metric in (goal, *sorted(others)):
@@ -77,11 +80,13 @@ def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardra
             for name, lift in values.items()
             if lift.high < 0 or (was_withdrawn and lift.lift < 0)
         ]
-    if days < rules.min_days:
+    if goal_days < rules.min_days:
         missing.append(
-            f"The searches on closed windows must span {rules.min_days:g} days, "
-            f"and they span {int(days * 10) / 10:g}."
+            f"The closed windows with '{label(goal)}' must span {rules.min_days:g} days, "
+            f"and they span {int(goal_days * 10) / 10:g}."
         )
+    if missing and so_far.by_arm("searches") != closed.by_arm("searches"):
+        missing += word_batches(tallies, rules.goal)
     status = "invalid" if any(check.severity == "invalid" for check in health) else status
 
     def falls(decision: Decision) -> bool:
@@ -90,7 +95,7 @@ def judge_test(test: ABTest, tallies: Tallies, rules: Rules, guardrails: Guardra
         return loses_value or is_overturned(decision, beaten, is_final=not missing)
 
     ruling = rule(Ruling(status, winners_of(test, status), missing), test.standing, falls)
-    return Result(so_far, closed, lifts, days, health, *ruling, status)
+    return Result(so_far, closed, lifts, days, goal_days, health, *ruling, status)
 
 
 def winners_of(test: ABTest, status: str) -> list[str]:
@@ -115,6 +120,18 @@ def days_served(test: ABTest, searched: Calendar) -> float:
         }
         if served := period(within):
             days += (served.last - served.first) / DAY
+    return days
+
+
+def _with_goal(test: ABTest, searched: Calendar, closed: ArmSums, goal: str) -> Calendar:
+    """The days with the goal. If it began late, the hour is unknown, so its first day is cut."""
+    days = {
+        day: own._replace(events=users)
+        for day, own in searched.items()
+        if (users := closed.users_on(day, goal))
+    }
+    if (span := period(days)) and (first := span.first // DAY) > test.spans[0][0] // DAY:
+        days[first] = days[first]._replace(first=days[first].last)
     return days
 
 

@@ -19,7 +19,7 @@ class Outcome(Struct, array_like=True, gc=False):
 
     until: int
     is_treated: bool
-    counters: dict[str, int]
+    counters: dict[str, int]  # on closed windows, also METRIC@DAY for each day that added to one
     amounts: dict[str, tuple[float, float]]  # by metric, before exposure and since; may be huge
 
 
@@ -55,6 +55,10 @@ class ArmSums:
     def by_arm(self, name: str, metric: str = "") -> tuple[int, int]:
         """For the treated arm, and for the control."""
         return self._sums[True, name, metric], self._sums[False, name, metric]
+
+    def users_on(self, day: int, metric: str) -> int:
+        """The exposed users who added to the metric on that day."""
+        return sum(self.by_arm(f"{metric}@{day}"))
 
     def metrics(self) -> set[str]:
         return {metric for _, _, metric in self._sums if metric and not metric.endswith(OVERDUE)}

@@ -6,6 +6,10 @@ from interleave.evidence.conversions import MILLISECOND, SECOND
 from interleave.offline.database import Database
 from interleave.offline.readers.logs import InterleavedLog
 from interleave.offline.readers.skips import Skips
+from interleave.statistics.calendar import DAY
+from interleave.statistics.feed import DAYS_KEPT, LATE, Arrivals, Feed
+
+_SILENCE = 10  # mean gaps between orders: too long for chance
 
 
 def open_orders(db: Database, log: InterleavedLog, sources: Sequence[str], skips: Skips) -> bool:
@@ -39,6 +43,28 @@ def open_orders(db: Database, log: InterleavedLog, sources: Sequence[str], skips
     skips.count(db, "the order has no time", untimed, "who || ' ' || doc")
     db.table("orders", log.of_people("(SELECT * FROM latest_orders WHERE micros IS NOT NULL)"))
     return db.has_rows("orders")
+
+
+def read_feed(db: Database, end: int) -> Feed:
+    """When the orders were sent, in a log whose searches go on to `end`. Needs `open_orders`."""
+    feed = Feed()
+    for action, day, *figures in db.rows(
+        f"""SELECT action, floor(logged / {DAY}) AS day, count(*), count(placed),
+            coalesce(max(placed), 0), max(if(placed IS NULL, 0, logged))
+        FROM (SELECT action, logged, if(logged - happened > {LATE}, happened, NULL) AS placed
+            FROM versions WHERE nth = 1 AND logged IS NOT NULL AND coalesce(value <> 0, true)
+        ) AS sent GROUP BY ALL ORDER BY day DESC"""
+    ):
+        if len(days := feed.days.setdefault(action, {})) < DAYS_KEPT:
+            days[int(day)] = Arrivals(*figures)
+    for action, count, first, last in db.rows(
+        """SELECT action, count(*), min(happened), max(happened) FROM versions
+        WHERE logged IS NULL AND happened IS NOT NULL GROUP BY action"""
+    ):
+        # A table that ends before the searches do is one batch, sent with its last order.
+        if end - last > max(LATE, _SILENCE * (last - first) / count):
+            feed.days[action] = {last // DAY: Arrivals(count, count, last, last)}
+    return feed
 
 
 def open_credits(

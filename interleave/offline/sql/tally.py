@@ -6,14 +6,17 @@ once per setup, and parts that a log has no rows for are left out.
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import msgspec
 
 from interleave.errors import InputError
+from interleave.evidence.conversions import sent_until
 from interleave.evidence.events import Clock, Search
 from interleave.evidence.kind import counted_name
-from interleave.evidence.scoring import count_search
+from interleave.evidence.registry import kind_of
+from interleave.evidence.scoring import FOR_GOAL, count_search
 from interleave.offline.database import Database
 from interleave.offline.readers.logs import (
     MAX_SETUPS,
@@ -26,8 +29,9 @@ from interleave.offline.readers.logs import (
 )
 from interleave.offline.readers.skips import Skips, describe
 from interleave.offline.readers.times import to_micros, to_time
-from interleave.offline.sql.attribution import open_credits, open_orders
+from interleave.offline.sql.attribution import open_credits, open_orders, read_feed
 from interleave.statistics.calendar import DAY, Calendar, Stretch, microseconds, period
+from interleave.statistics.feed import Feed
 from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import (
     Key,
@@ -74,9 +78,9 @@ class BulkTally:
         self._count_searches(filtered=bool(conditions))
         self._count_failures()
         self._follow_steering(scope)
+        self.has_orders = open_orders(db, log, [*log.orders, *orders], skips)
         self._close_windows(scope, filtered=bool(conditions))
         self._open_setups()
-        self.has_orders = open_orders(db, log, [*log.orders, *orders], skips)
         if self.has_orders:
             setups = {**log.other_setups, **log.setups}
             windows = {code: _replaced(s.rules, scope).window for code, s in setups.items()}
@@ -84,7 +88,7 @@ class BulkTally:
         self._place_feedback(filtered=bool(conditions))
 
     def tallies(self) -> Tallies:
-        return Tallies.current(self.so_far, self.fingerprints, self.closed)
+        return replace(Tallies.current(self.so_far, self.fingerprints, self.closed), feed=self.feed)
 
     def step(self, name: str, sql: str) -> None:
         """Opens a step that one other reads. On a large log, both at once would exhaust memory."""
@@ -148,13 +152,21 @@ class BulkTally:
 
     def _close_windows(self, scope: Scope, filtered: bool) -> None:
         """Sets `is_closed`, SQL for whether the log holds all of a search's attribution window."""
-        whole = period(self._calendar("searches") if filtered else self.so_far.searched)
-        times = [whole.last] if whole else []
+        searched = self._calendar("searches") if filtered else self.so_far.searched
+        times = [whole.last] if (whole := period(searched)) else []
         for event in self.log.steering:
             if isinstance(event, Clock) or event.run > self.log.run:
                 times.append(microseconds(event.time))
+        self.feed = Feed()
         if scope.as_of is not None:
             times = [to_micros(scope.as_of, "--as-of")]
+        elif whole and self.has_orders:
+            self.feed, goal = read_feed(self.db, whole.last), self.rules.goal
+            times = [sent_until(self.feed, searched, goal, bool(self._tested), max(times))]
+            if self.state.setup and self.state.setup.rules.goal == goal:
+                # What had closed live, before orders were seen to be late, stays closed.
+                clocks = (each for each in self.log.steering if isinstance(each, Clock))
+                times += [microseconds(each.time) for each in clocks if each.run == self.log.run]
         self.closed_until = max(times) - self.rules.window if times else 2**62
         self.is_closed = f"coalesce(micros <= {self.closed_until}, true)"
         if self.tests:
@@ -240,8 +252,9 @@ class BulkTally:
             ):
                 self.counts[_overall("answered")] += count
                 self.counts[_overall("anonymous")] += count * anonymous
-        placed = f"acts WHERE fate & {PLACED} > 0"
+        placed = f"{self._for_goal()} AND fate & {PLACED} > 0"
         self.so_far.answered = self._calendar(placed)
+        self.counts[FOR_GOAL] = sum(day.events for day in self.so_far.answered.values())
         self.closed.answered = self._calendar(f"{placed} AND micros <= {self.closed_until}")
         for fate, count, repeats in db.rows(
             "SELECT fate, count(*), sum(repeats) FROM acts GROUP BY fate ORDER BY fate"
@@ -262,6 +275,16 @@ class BulkTally:
             if not fate:
                 # An orphan has no segment or search time, so it cannot be put in a filtered part.
                 self._set_aside("orphans", fate, 0 if filtered else count, repeats, ORPHAN)
+
+    def _for_goal(self) -> str:
+        """SQL for the `acts` that make votes."""
+        names = self.db.among("goal", kind_of(self.rules.feedback).deciding(self.rules.goal))
+        if self.rules.weigh_by == "count":
+            return f"acts WHERE {names}"
+        if not self.has_orders:
+            return "acts WHERE false"
+        valued = "(SELECT seq, goal, doc FROM earned WHERE value IS NOT NULL) AS valued"
+        return f"acts SEMI JOIN {valued} USING (seq, goal, doc) WHERE {names}"
 
     def _set_aside(self, statistic: str, fate: int, count: int, rows: int, reason: str) -> None:
         self.counts[_overall(statistic)] += count
