@@ -7,9 +7,19 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib import import_module
+from typing import get_args
 
 import pytest
+import typer
 
+import interleave
+from interleave.cli.main import COMMANDS
+from interleave.evidence.registry import LogEvent
+from interleave.experiment.config import Config
+from interleave.experiment.requests import SearchBody
+from interleave.experiment.settings import Settings
+from interleave.service.calls import CALLS
 from tests.support import ROOT, call_command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -58,9 +68,37 @@ def test_commands_run(line, checkout):
     assert (result.returncode, bool(result.stdout)) == (0, True), result.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    """Those that GitHub gives the page's headings."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose.lower(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere_and_configs_are_toml(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text())
+    assert [link for link in links if not leads_somewhere(link, page)] == []
     for block in blocks(page, "toml"):
         assert tomllib.loads(block)
+
+
+def test_the_reference_names_all_that_a_user_can_write_or_read():
+    app = typer.Typer(add_completion=False)
+    for name in COMMANDS:
+        app.command(name)(import_module(f"interleave.cli.{name}").command)
+    commands = typer.main.get_command(app).commands.values()
+    options = {name for each in commands for option in each.params for name in option.opts}
+    structs = Config, Settings, SearchBody, *get_args(LogEvent)
+    names = {*COMMANDS, *CALLS, *interleave.__all__, *(o for o in options if o.startswith("--"))}
+    names.update(*(struct.__struct_fields__ for struct in structs))
+    code = " ".join(re.findall(r"`([^`]+)`", (ROOT / "docs" / "reference.md").read_text()))
+    written = set(re.findall(r"[\w-]+", code))
+    assert names - written == set()
+    assert {word for word in written if word.startswith("--")} - options == {"--help"}
