@@ -73,8 +73,8 @@ def side_by_side(size: int, alone: bool = False) -> Iterator[tuple[str, Finished
     for form, name in FORMS.items():
         with TemporaryDirectory() as folder:
             log = write_log(size, Path(folder) / name)
-            ours = _run("interleave", "analyze", log, "--json")
-            theirs = None if alone else _run("benchmarks.speed.offline_pandas", log)
+            ours = _quickest("interleave", "analyze", log, "--json")
+            theirs = None if alone else _quickest("benchmarks.speed.offline_pandas", log)
         for key in ("searches", "voters", "wins", "losses") if theirs else ():
             assert ours.result["pairs"][0][key] == theirs.result[key]
         yield form, ours, theirs
@@ -85,7 +85,7 @@ def other_feedback(size: int) -> Iterator[tuple[str, Finished]]:
     for feedback, rankers in OTHER_FEEDBACK:
         with TemporaryDirectory() as folder:
             log = write_log(size, Path(folder) / "log.jsonl", feedback, rankers)
-            done = _run("interleave", "analyze", log, "--json")
+            done = _quickest("interleave", "analyze", log, "--json")
         assert len(done.result["pairs"]) == rankers * (rankers - 1) // 2
         assert all(pair["voters"] for pair in done.result["pairs"])
         yield f"{feedback} of {rankers} rankers", done
@@ -98,6 +98,12 @@ def by_the_clock(size: int, alone: bool) -> Iterator[str]:
             yield f"{form}: pandas {theirs}; over analyze, {theirs.over(ours)}"
     for name, done in () if alone else other_feedback(size):
         yield f"{name}: analyze {done}; over clicks, {done.over(ours)}"
+
+
+def _quickest(*command: object) -> Finished:
+    """Of three runs, once the new log is on disk: a virtual machine is slow to lend new memory."""
+    os.sync()
+    return min((_run(*command) for _ in range(3)), key=lambda done: done.wall)
 
 
 def _run(*command: object) -> Finished:

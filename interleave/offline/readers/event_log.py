@@ -130,7 +130,7 @@ class EventLog:
         left_out = f"ANTI JOIN ({self._excluded}) AS named USING (who)" if self._excluded else ""
         return f"SELECT * FROM {rows} AS personal {left_out}"
 
-    def landings(self, events: str = "") -> str:
+    def placements(self, events: str = "") -> str:
         events = events or "feedback"
         first = _placed(
             f"""(SELECT event.*, seq, code, micros, who, sound, docs, teams, weights

@@ -59,7 +59,7 @@ class FlatLog:
     def of_people(self, rows: str) -> str:
         return f"SELECT * FROM {rows} AS personal"
 
-    def landings(self, events: str = "") -> str:
+    def placements(self, events: str = "") -> str:
         parts = [
             """SELECT search AS id, 'click' AS goal, doc, CAST(NULL AS BIGINT) AS moment,
             seq AS turn, true AS held, team FROM teamed WHERE clicked"""

@@ -75,7 +75,7 @@ class InterleavedLog(Protocol):
     def of_people(self, rows: str) -> str:
         """The rows with a person's own id as their `who`, less those of the excluded."""
 
-    def landings(self, events: str = "") -> str:
+    def placements(self, events: str = "") -> str:
         """Each feedback event, or each of `events`, beside its search: null for an orphan.
 
         Of the event: id, goal, doc, score, run, moment, turn. Of the search: seq, code, micros,

@@ -88,7 +88,7 @@ def open_credits(
         FROM candidates JOIN ({log.listings("candidates")}) AS listed USING (turn, id)
         LEFT JOIN (
             SELECT DISTINCT turn, id, true AS clicked FROM candidates JOIN (
-                SELECT id, doc, moment FROM ({log.landings()}) AS landing
+                SELECT id, doc, moment FROM ({log.placements()}) AS placement
                 WHERE substring(goal, 1, 1) <> ':'
             ) AS clicks USING (id, doc) WHERE coalesce(abs(moment - made) <= span, true)
         ) AS acted USING (turn, id) WHERE on_show OR clicked""",

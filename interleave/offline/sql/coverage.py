@@ -42,12 +42,12 @@ def open_credit(tally: BulkTally) -> bool:
                 PARTITION BY seq, goal, doc ORDER BY later, coalesce(micros, 0), turn) AS nth
             FROM (SELECT act.seq, act.code, goal, doc, team, points, detail, later, page.micros,
                 turn, CAST(array_position(from_json(docs, 'array<string>'), doc) AS INT) AS place
-                FROM acts AS act
+                FROM interactions AS act
                 JOIN (SELECT seq, id FROM logged SEMI JOIN special USING (id)) AS ids USING (seq)
                 JOIN (SELECT id, docs, detail, micros, seq AS turn, 0 AS later FROM logged
                     UNION ALL SELECT id, docs, detail, micros, seq, 1 FROM next_pages
                 ) AS page USING (id)
-                WHERE fate & {PLACED} > 0 AND substring(goal, 1, 1) <> ':') AS every
+                WHERE outcome & {PLACED} > 0 AND substring(goal, 1, 1) <> ':') AS every
             WHERE place > 0) AS placed WHERE nth = 1""",
     )
     blocks = db.among("code", (c for c, setup in tally.setups.items() if setup.method == BLOCKS))

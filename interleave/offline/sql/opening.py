@@ -65,8 +65,8 @@ def _refuse_views_as_clicks(tally: BulkTally) -> None:
         return
     [(whole,)] = tally.db.rows(
         f"""SELECT count(*) FROM (
-            SELECT seq, count(DISTINCT doc) AS clicked FROM acts
-            WHERE fate & {PLACED} > 0 AND goal = {tally.db.text(tally.rules.goal)} GROUP BY seq
+            SELECT seq, count(DISTINCT doc) AS clicked FROM interactions
+            WHERE outcome & {PLACED} > 0 AND goal = {tally.db.text(tally.rules.goal)} GROUP BY seq
         ) AS acted JOIN (SELECT seq, id FROM logged) AS ids USING (seq)
         JOIN ({tally.log.lengths()}) AS sized USING (id) WHERE clicked >= greatest(length, 2)"""
     )

@@ -11,8 +11,8 @@ _PAGE = "who, occasion, ranker, level, segment, is_closed, micros, seq"
 
 def page_levels(tally: BulkTally) -> str:
     """SQL for the `seq` of each rated page, with its level on the scale as `value`."""
-    return f"""SELECT seq, CAST(level AS DOUBLE) AS value FROM acts
-        WHERE goal = '{RATED}' AND doc IS NULL AND fate & {PLACED} > 0"""
+    return f"""SELECT seq, CAST(level AS DOUBLE) AS value FROM interactions
+        WHERE goal = '{RATED}' AND doc IS NULL AND outcome & {PLACED} > 0"""
 
 
 def count_ratings(tally: BulkTally) -> bool:

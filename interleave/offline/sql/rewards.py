@@ -26,7 +26,8 @@ def page_rewards(tally: BulkTally) -> str:
     ours = db.among("code", (code for code, setup in tally.setups.items() if setup.version >= 2))
     earned = f"goal = {db.text(tally.rules.goal)} AND NOT ({ours} AND team IS NULL)"
     return f"""SELECT seq, coalesce(max(reward), {_double(click_reward(tally.rules))}) AS value
-        FROM acts WHERE fate & {PLACED} > 0 AND (goal = '{REWARDED}' OR {earned}) GROUP BY seq"""
+        FROM interactions WHERE outcome & {PLACED} > 0 AND (goal = '{REWARDED}' OR {earned})
+        GROUP BY seq"""
 
 
 def count_rewards(tally: BulkTally) -> bool:

@@ -50,9 +50,8 @@ def fold_log(tally: BulkTally) -> tuple[Fold, Fold]:
 def _searches(tally: BulkTally) -> Iterator[tuple[Search, list[FollowUp]]]:
     """Each sound search with its feedback that earned a place, by user, then by time."""
     fixed = fixed_chances(tally)
-    placed = (
-        f"SELECT seq, goal, doc, score, team, points, moment, turn FROM fated WHERE fate = {PLACED}"
-    )
+    placed = f"""SELECT seq, goal, doc, score, team, points, moment, turn
+        FROM checked_feedback WHERE outcome = {PLACED}"""
     page = "NULL, NULL"
     if kind_of(tally.rules.feedback).interleaves and isinstance(tally.log, EventLog):
         page = "docs, teams"

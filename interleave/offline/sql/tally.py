@@ -43,7 +43,7 @@ from interleave.stores.state import State, tests_in
 from interleave.validation import convert
 
 PLACED, LATE, STRAY = 1, 2, 4  # what became of an event; its repeats may fare differently
-_LANDING = """id, goal, doc, score, run, moment, turn, seq, code, micros, who, sound,
+_PLACEMENT = """id, goal, doc, score, run, moment, turn, seq, code, micros, who, sound,
     held, team, points"""
 _SEARCHES_AT_ONCE = 8_000_000
 
@@ -210,11 +210,11 @@ class BulkTally:
         )
 
     def _place_feedback(self, filtered: bool) -> None:
-        """Opens `acts`: each distinct feedback event of a sound search, and each orphan."""
+        """Opens `interactions`: each distinct feedback event of a sound search, and each orphan."""
         db = self.db
         level, reward, levels, misfit = "CAST(NULL AS INT)", "CAST(NULL AS DOUBLE)", "", ""
         # The latest rating or reward that came in time stands.
-        order = f"if(fate = {PLACED}, {in_time_order('moment', 'turn')}, NULL)"
+        order = f"if(outcome = {PLACED}, {in_time_order('moment', 'turn')}, NULL)"
         if RATED in self.log.goals:
             level, levels = f"max_by(level, {order})", "LEFT JOIN levels USING (code, score)"
             misfit += f"OR goal = '{RATED}' AND level IS NULL"
@@ -222,74 +222,79 @@ class BulkTally:
             value = f"if(goal = '{REWARDED}', try_cast(score AS DOUBLE), NULL)"
             reward = f"max_by({value}, {order})"
             misfit += f" OR NOT {value} BETWEEN low AND high"
-        landings = self.log.landings()
+        placements = self.log.placements()
         if self.has_orders:
-            both = landings, self.log.landings("credits")
-            landings = " UNION ALL ".join(f"SELECT {_LANDING} FROM ({sql}) AS part" for sql in both)
+            both = placements, self.log.placements("credits")
+            placements = " UNION ALL ".join(
+                f"SELECT {_PLACEMENT} FROM ({sql}) AS part" for sql in both
+            )
         self.step(
-            "fated",
+            "checked_feedback",
             f"""SELECT seq, code, if(seq IS NULL, id, NULL) AS lost, goal, doc, team, points, score,
                 micros, who IS NULL AS anonymous, moment, turn{", level" * bool(levels)},
                 CASE WHEN seq IS NULL THEN 0
                 WHEN doc IS NOT NULL AND NOT held {misfit} THEN {STRAY}
-                WHEN abs(moment - micros) > attribution THEN {LATE} ELSE {PLACED} END AS fate
-            FROM ({landings}) AS landing LEFT JOIN setups USING (code) {levels}
+                WHEN abs(moment - micros) > attribution THEN {LATE} ELSE {PLACED} END AS outcome
+            FROM ({placements}) AS placement LEFT JOIN setups USING (code) {levels}
             WHERE sound OR seq IS NULL AND run = {self.log.run}""",
         )
         db.table(
-            "acts",
+            "interactions",
             f"""SELECT seq, code, lost, goal, doc, team, points, micros, anonymous,
-                bit_or(fate) AS fate, {level} AS level, {reward} AS reward,
+                bit_or(outcome) AS outcome, {level} AS level, {reward} AS reward,
                 CAST(count(*) AS INT) AS repeats
-            FROM fated GROUP BY ALL""",
+            FROM checked_feedback GROUP BY ALL""",
         )
         # Counting distinct values spills badly, so a large log is counted in slices.
         slices = 1 + self.counts[_overall("searches")] // _SEARCHES_AT_ONCE
         for part in range(slices):
-            placed = f"acts WHERE fate & {PLACED} > 0 AND seq % {slices} = {part}"
+            placed = f"interactions WHERE outcome & {PLACED} > 0 AND seq % {slices} = {part}"
             for anonymous, count in db.rows(
                 f"SELECT anonymous, count(DISTINCT seq) FROM {placed} GROUP BY anonymous"
             ):
                 self.counts[_overall("answered")] += count
                 self.counts[_overall("anonymous")] += count * anonymous
-        placed = f"{self._for_goal()} AND fate & {PLACED} > 0"
+        placed = f"{self._for_goal()} AND outcome & {PLACED} > 0"
         self.so_far.answered = self._calendar(placed)
         self.counts[FOR_GOAL] = sum(day.events for day in self.so_far.answered.values())
         self.closed.answered = self._calendar(f"{placed} AND micros <= {self.closed_until}")
-        for fate, count, repeats in db.rows(
-            "SELECT fate, count(*), sum(repeats) FROM acts GROUP BY fate ORDER BY fate"
+        for outcome, count, repeats in db.rows(
+            "SELECT outcome, count(*), sum(repeats) FROM interactions GROUP BY ALL ORDER BY ALL"
         ):
-            if fate & PLACED:
+            if outcome & PLACED:
                 self.counts[_overall("feedback")] += count
-            elif fate & LATE:
+            elif outcome & LATE:
                 self._set_aside(
                     "late",
-                    fate,
+                    outcome,
                     count,
                     repeats,
                     "the feedback came outside its search's attribution window",
                 )
-            if fate & STRAY:
+            if outcome & STRAY:
                 reason = "the feedback's doc was not on the page, or its score is out of range"
-                self._set_aside("strays", fate, count, repeats if fate == STRAY else count, reason)
-            if not fate:
+                self._set_aside(
+                    "strays", outcome, count, repeats if outcome == STRAY else count, reason
+                )
+            if not outcome:
                 # An orphan has no segment or search time, so it cannot be put in a filtered part.
-                self._set_aside("orphans", fate, 0 if filtered else count, repeats, ORPHAN)
+                self._set_aside("orphans", outcome, 0 if filtered else count, repeats, ORPHAN)
 
     def _for_goal(self) -> str:
-        """SQL for the `acts` that make votes."""
+        """SQL for the `interactions` that make votes."""
         names = self.db.among("goal", kind_of(self.rules.feedback).deciding(self.rules.goal))
         if self.rules.weigh_by == "count":
-            return f"acts WHERE {names}"
+            return f"interactions WHERE {names}"
         if not self.has_orders:
-            return "acts WHERE false"
+            return "interactions WHERE false"
         valued = "(SELECT seq, goal, doc FROM earned WHERE value IS NOT NULL) AS valued"
-        return f"acts SEMI JOIN {valued} USING (seq, goal, doc) WHERE {names}"
+        return f"interactions SEMI JOIN {valued} USING (seq, goal, doc) WHERE {names}"
 
-    def _set_aside(self, statistic: str, fate: int, count: int, rows: int, reason: str) -> None:
+    def _set_aside(self, statistic: str, outcome: int, count: int, rows: int, reason: str) -> None:
         self.counts[_overall(statistic)] += count
         [(seq, search, goal, doc)] = self.db.rows(
-            f"SELECT seq, lost, goal, doc FROM acts WHERE fate = {fate} ORDER BY ALL LIMIT 1"
+            f"""SELECT seq, lost, goal, doc FROM interactions WHERE outcome = {outcome}
+            ORDER BY ALL LIMIT 1"""
         )
         if seq is not None:
             [(search,)] = self.db.rows(f"SELECT id FROM logged WHERE seq = {seq}")

@@ -29,8 +29,8 @@ def open_margins(tally: BulkTally) -> bool:
     `plain` is the margin without coverage. Tells whether the two may differ.
     """
     points = f"""SELECT seq, code, pair, goal, doc, {SIDE} * points AS points, 0 AS extra
-        FROM acts JOIN matches USING (code)
-        WHERE fate & {PLACED} > 0 AND substring(goal, 1, 1) <> ':'"""
+        FROM interactions JOIN matches USING (code)
+        WHERE outcome & {PLACED} > 0 AND substring(goal, 1, 1) <> ':'"""
     if has_coverage := open_credit(tally):
         points += " UNION ALL SELECT seq, code, pair, goal, doc, points, extra FROM credited"
     tally.db.view("earnings", points)
@@ -40,8 +40,9 @@ def open_margins(tally: BulkTally) -> bool:
     mean_sign = f"CAST(div({UNIT} * {signs}, count(*)) AS BIGINT)"
     ratings = f"""
         UNION ALL SELECT seq, code, pair, '{RATING}', {mean_sign}, {mean_sign}
-        FROM acts JOIN matches USING (code) JOIN (
-            SELECT seq, team AS rival, level AS rival_level FROM acts WHERE level IS NOT NULL
+        FROM interactions JOIN matches USING (code) JOIN (
+            SELECT seq, team AS rival, level AS rival_level
+            FROM interactions WHERE level IS NOT NULL
         ) AS rivals USING (seq)
         WHERE level IS NOT NULL AND team = a AND rival = b GROUP BY seq, code, pair"""
     tally.db.table("margins", clicks + ratings * (RATED in tally.log.goals))
