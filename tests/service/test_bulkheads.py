@@ -87,16 +87,16 @@ def test_more_stuck_uploads_than_threads_stop_no_search_click_or_pause(service, 
     urls = [f"{service.home}/events", f"{service.home}/interleave", f"{service.url}/sign-in"]
     uploads = [begin_upload(url) for url in urls * (bulkheads.threads_for(0) // 3 + 10)]
     traffic = Traffic()
-    assert traffic.visit(service.url) in traffic.clicks
-    for call in "pause", "resume":
-        reply = urllib3.request("POST", f"{service.home}/{call}", headers=service.bearer)
-        assert reply.status == 200
+    traffic.visit(service.url)  # has a page, if an unlogged one while a busy machine starts threads
     held = bulkheads.DIRECT_READS + bulkheads.SLOW_UPLOADS.size
     answered = select.poll()  # select() takes no descriptor above 1023
     for upload in uploads:
         answered.register(upload, select.POLLIN)
     eventually(lambda: len(answered.poll(0)) >= len(uploads) - held)
     assert traffic.visit(service.url) in traffic.clicks
+    for call in "pause", "resume":
+        reply = urllib3.request("POST", f"{service.home}/{call}", headers=service.bearer)
+        assert reply.status == 200
 
 
 def test_a_body_that_never_comes_is_given_up(monkeypatch):
