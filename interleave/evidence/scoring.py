@@ -9,7 +9,6 @@ from interleave.evidence.events import Feedback, FollowUp, NextPage, Search
 from interleave.evidence.kind import PageScore, counted_name
 from interleave.evidence.registry import kind_of
 from interleave.evidence.tuning import score_trial
-from interleave.statistics.rules import Rules
 from interleave.statistics.tallies import Counts, Key
 
 FOR_GOAL: Key = ("for_goal", "", "", "", "")
@@ -61,6 +60,7 @@ def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp
     """Sets late and stray feedback aside, and counts each kind."""
     docs = set(search.docs).union(*(page.docs for page in follow_ups if isinstance(page, NextPage)))
     window = timedelta(microseconds=search.rules.window)
+    deciding = kind_of(search.rules.feedback).deciding(search.rules.goal)
     sound: list[FollowUp] = []
     placed, for_goal, late, strays = set(), set(), set(), set()
     counts: Counts = {}
@@ -72,10 +72,10 @@ def _sift(search: Search, follow_ups: Sequence[FollowUp]) -> tuple[list[FollowUp
         elif search.time and event.time and abs(event.time - search.time) > window:
             late.add(event.identity())
         else:
-            placed.add(event.identity())
+            placed.add(identity := event.identity())
             sound.append(event)
-            if _is_for_goal(event, search.rules):
-                for_goal.add(event.identity())
+            if _is_for_goal(event, deciding, search.rules.weigh_by):
+                for_goal.add(identity)
             if type(event) is Credited:
                 count_credited(counts, event.action, event.value, event.was_clicked)
     return sound, counts | {
@@ -97,11 +97,11 @@ def _count_credited(follow_ups: Sequence[FollowUp]) -> Counts:
     return counts
 
 
-def _is_for_goal(event: Feedback, rules: Rules) -> bool:
-    if rules.weigh_by == "value" and not (type(event) is Credited and event.value is not None):
+def _is_for_goal(event: Feedback, deciding: set[str], weigh_by: str) -> bool:
+    if weigh_by == "value" and not (type(event) is Credited and event.value is not None):
         return False
     name = event.action if isinstance(event, Click) else f":{event.__struct_config__.tag}"
-    return name in kind_of(rules.feedback).deciding(rules.goal)
+    return name in deciding
 
 
 def _is_stray(event: FollowUp, search: Search, docs: set[str]) -> bool:

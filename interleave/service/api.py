@@ -65,10 +65,7 @@ class Api:
     ) -> None:
         # WSGI hands over the bytes of a path as Latin-1.
         self._experiments = {n.encode().decode("latin-1"): e for n, e in experiments.items()}
-        self._engines = {
-            name: bulkheads.Bulkhead("searches on this experiment", bulkheads.ENGINE_SEARCHES)
-            for name in self._experiments
-        }
+        self._engines = {name: bulkheads.for_engine() for name in self._experiments}
         self._batches = bulkheads.Pace()
         self._access = access
         self._store = store

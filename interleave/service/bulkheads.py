@@ -89,6 +89,11 @@ _EVENTS_PER_SECOND = 2000  # in strangers' larger batches
 _SPARE_ENGINES = 1  # for an experiment that a reload adds
 
 
+def for_engine() -> Bulkhead:
+    """Each experiment has its own, so that one slow engine holds up no other."""
+    return Bulkhead("searches on this experiment", ENGINE_SEARCHES)
+
+
 def threads_for(engines: int) -> int:
     """The most that a worker may need. Each starts only when all the others are busy."""
     others = DIRECT_READS + sum(each.size for each in _ALL)

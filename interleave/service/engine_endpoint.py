@@ -59,9 +59,7 @@ def with_engine_endpoints(
 class _Endpoint:
     def __init__(self, experiment: Experiment, patches: Patches, access: Access) -> None:
         self._experiment, self._patches, self._access = experiment, patches, access
-        self._bulkhead = bulkheads.Bulkhead(
-            "searches on this experiment", bulkheads.ENGINE_SEARCHES
-        )
+        self._bulkhead = bulkheads.for_engine()
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse, path: str) -> list[bytes]:
         began, headers = time.perf_counter(), COMMON_HEADERS + self._patches.headers

@@ -7,7 +7,7 @@ Versions with one `name` replace each other.
 from collections.abc import Mapping
 
 from interleave.errors import InputError
-from interleave.evidence.events import MAX_VALUE
+from interleave.evidence.events import MAX_VALUE, PURCHASE
 from interleave.offline.database import Database
 from interleave.offline.readers.cells import refuse, refuse_thousands, with_ids
 from interleave.offline.readers.identity import is_stand_in
@@ -69,7 +69,7 @@ def logged_orders(db: Database, skips: Skips, experiment: str) -> str:
         f"""SELECT {name} AS id, who, docs AS doc, {value} AS amount,
             try_cast({value} AS DOUBLE) AS value, {happened} AS own_time,
             {instant(happened)} AS happened, micros AS logged, seq AS turn,
-            coalesce(nullif({of_kind("action")}, ''), 'purchase') AS action,
+            coalesce(nullif({of_kind("action")}, ''), '{PURCHASE}') AS action,
             coalesce(CAST(try_cast({of_kind("run")} AS DOUBLE) AS INT), 1) AS run
         FROM {_lines(db, "conversion", experiment)}""",
     )
@@ -102,7 +102,7 @@ def tabled_orders(source: LogInput, mapped: Mapping[str, str], dates: str | None
         "order_cells",
         f"""SELECT order_user AS who, order_doc AS doc, order_time AS time, seq, order_value,
             if({is_stand_in(db, "order_id")}, NULL, order_id) AS id,
-            coalesce(nullif(lower(trim(order_action)), ''), 'purchase') AS action,
+            coalesce(nullif(lower(trim(order_action)), ''), '{PURCHASE}') AS action,
             if({db.is_blank("order_value")}, NULL, {_plain_number("order_value")}) AS value
         FROM {rows} WHERE NOT {nobody}""",
     )
